@@ -1,0 +1,198 @@
+package lab
+
+import (
+	"bytes"
+	"cmp"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+//go:embed assets/target.sh
+var targetScript string
+
+const startTimeout = 2 * time.Minute
+
+// serial numbers the targets of all labs, which share one network.
+var serial atomic.Int32
+
+// A Spec describes a target.
+//
+// Every target has its own host name, processes and mounts; private copies of
+// /etc, /usr, /var and /opt; and empty /tmp, /run, /home and /root. The users
+// root and lab (uid 4242, bash, sudo without a password) accept the lab's key.
+type Spec struct {
+	Name       string   // host name and ssh alias; by default "targetN"
+	Setup      string   // run inside by sh -e, as root, before sshd starts
+	SSHDConfig string   // takes precedence over the stock sshd_config
+	Share      []string // controller folders to show, read-only, at the same path
+
+	// SlowClose installs the interpreter [SlowClose].
+	SlowClose bool
+	// OwnNetwork gives the target a network namespace, in which Setup may add
+	// interfaces. Its eth0 is joined to the controller by a veth pair.
+	OwnNetwork bool
+	// ListenAll makes sshd answer on all of 127/8, on a port other than 22.
+	ListenAll bool
+}
+
+// A Target is a running host.
+type Target struct {
+	Name string
+	Addr string
+	Port int
+
+	init     *exec.Cmd
+	lifeline io.WriteCloser // the target ends when this closes
+	stopped  chan struct{}
+}
+
+// Start returns once the target's sshd listens.
+func (l *Lab) Start(spec Spec) (*Target, error) {
+	if spec.OwnNetwork && spec.ListenAll {
+		return nil, errors.New("a target with its own network cannot listen on the controller's 127/8")
+	}
+	n := int(serial.Add(1))
+	t := &Target{
+		Name:    cmp.Or(spec.Name, "target"+strconv.Itoa(n)),
+		Addr:    fmt.Sprintf("127.10.%d.%d", n/250, n%250+1),
+		Port:    22,
+		stopped: make(chan struct{}),
+	}
+	if spec.OwnNetwork {
+		t.Addr = vethAddr(n, 2)
+	}
+	listen, known := t.Addr, t.Addr
+	if spec.ListenAll {
+		t.Port = 2200 + n
+		listen, known = "0.0.0.0", fmt.Sprintf("[127.*]:%d", t.Port)
+	}
+	if err := l.boot(t, spec, n, listen); err != nil {
+		return nil, fmt.Errorf("start target %s: %w", t.Name, err)
+	}
+	l.mu.Lock()
+	l.targets = append(l.targets, t)
+	l.mu.Unlock()
+	return t, errors.Join(
+		l.appendTo(l.KnownHosts, known+" "+l.HostKey+"\n"),
+		l.appendTo(l.Dir+"/targets.conf", fmt.Sprintf("Host %s\n  HostName %s\n  Port %d\n", t.Name, t.Addr, t.Port)))
+}
+
+func (l *Lab) boot(t *Target, spec Spec, n int, listen string) error {
+	shares := append([]string(nil), spec.Share...)
+	python, pythonErr := findPython27()
+	if pythonErr == nil && python.prefix != "/usr" {
+		shares = append(shares, python.prefix)
+	}
+	var preload string
+	if spec.SlowClose {
+		var err error
+		if preload, err = l.buildSlowClose(n); err != nil || pythonErr != nil {
+			return errors.Join(err, pythonErr)
+		}
+	}
+	config := fmt.Sprintf("HostKey /etc/ssh/lab_host_key\nListenAddress %s\n", net.JoinHostPort(listen, strconv.Itoa(t.Port)))
+	if spec.ListenAll {
+		config += "MaxStartups 1000\n" // it stands for many hosts
+	}
+
+	var log bytes.Buffer
+	t.init = exec.Command("/bin/sh", append([]string{"-c", `eval "$LAB_SCRIPT"`, "init"}, shares...)...)
+	t.init.Dir, t.init.Stdout, t.init.Stderr = "/", &log, &log
+	t.init.SysProcAttr = targetNamespaces(spec.OwnNetwork)
+	t.init.Env = []string{
+		"PATH=" + systemPath, "LAB_SCRIPT=" + targetScript, "LAB_DIR=" + l.Dir, "LAB_NAME=" + t.Name,
+		"LAB_SETUP=" + spec.Setup, "LAB_SPEC_CONFIG=" + spec.SSHDConfig, "LAB_CONFIG=" + config,
+		"LAB_PRELOAD=" + preload, "LAB_PYTHON=" + python.path, "LAB_SLOW_PYTHON=" + SlowClose,
+	}
+	var err error
+	if t.lifeline, err = t.init.StdinPipe(); err != nil {
+		return err
+	}
+	if err := t.init.Start(); err != nil {
+		return err
+	}
+	go func() {
+		_ = t.init.Wait() // it only ever ends by failing or by being killed
+		close(t.stopped)
+	}()
+	if spec.OwnNetwork {
+		err = t.connect(n)
+	}
+	if err == nil {
+		err = t.awaitSSHD()
+	}
+	if err != nil {
+		t.Stop()
+		return fmt.Errorf("%w: %s", err, bytes.TrimSpace(log.Bytes()))
+	}
+	return nil
+}
+
+func vethAddr(n, end int) string { return fmt.Sprintf("10.%d.%d.%d", 77+n/250, n%250, end) }
+
+func (t *Target) connect(n int) error {
+	_, err := runSh(`ip link add "$1" type veth peer name eth0 netns "$2" && ip addr add "$3" dev "$1" && ip link set "$1" up &&
+		nsenter -t "$2" -n sh -c "ip link set lo up && ip addr add $4 dev eth0 && ip link set eth0 up"`,
+		"lab"+strconv.Itoa(n), strconv.Itoa(t.PID()), vethAddr(n, 1)+"/30", t.Addr+"/30")
+	return err
+}
+
+func (t *Target) awaitSSHD() error {
+	if _, err := io.WriteString(t.lifeline, "start\n"); err != nil {
+		return err
+	}
+	deadline := time.After(startTimeout)
+	for {
+		select {
+		case <-t.stopped:
+			return errors.New("its set-up failed")
+		case <-deadline:
+			return fmt.Errorf("sshd did not listen within %s: %s", startTimeout, t.Log())
+		case <-time.After(5 * time.Millisecond):
+			if _, err := os.Stat(t.Path("/run/lab/sshd.pid")); err == nil {
+				return nil
+			}
+		}
+	}
+}
+
+// PID returns the target's first process, for entering its namespaces.
+func (t *Target) PID() int { return t.init.Process.Pid }
+
+// Path returns the name under which the controller sees a file of the target.
+func (t *Target) Path(name string) string { return fmt.Sprintf("/proc/%d/root%s", t.PID(), name) }
+
+// Log returns what the target's sshd has logged.
+func (t *Target) Log() string {
+	log, _ := os.ReadFile(t.Path("/run/lab/sshd.log"))
+	return string(log)
+}
+
+// Command prepares a command that runs inside the target as root, without ssh or PAM.
+func (t *Target) Command(name string, args ...string) *exec.Cmd {
+	cmd := exec.Command("nsenter", append([]string{"-t", strconv.Itoa(t.PID()), "-m", "-u", "-p", "-n", "--", name}, args...)...)
+	cmd.Env = []string{"PATH=" + systemPath, "HOME=/root"}
+	return cmd
+}
+
+// Sh runs a script as Command does and returns its stdout. An error carries its stderr.
+func (t *Target) Sh(script string) (string, error) {
+	cmd := t.Command("/bin/sh", "-s")
+	cmd.Stdin = strings.NewReader("{\n:\n" + script + "\n} </dev/null\n")
+	return output(cmd)
+}
+
+// Stop ends every process of the target and discards its files. It may be called twice.
+func (t *Target) Stop() {
+	_ = t.init.Process.Kill() // it may have ended already
+	<-t.stopped
+}
