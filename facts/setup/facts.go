@@ -1,0 +1,96 @@
+package setup
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Facts are what setup gathered. They hold the environment, so they may hold secrets.
+type Facts map[string]any
+
+func (f Facts) describe(p *Profile) {
+	interfaces, _ := f["ansible_interfaces"].([]any)
+	route, _ := f["ansible_default_ipv4"].(map[string]any)
+	p.Interfaces = len(interfaces)
+	p.FQDN, _ = f["ansible_fqdn"].(string)
+	p.Address, _ = route["address"].(string)
+}
+
+// Lost lists the top-level facts that other lacks.
+func (f Facts) Lost(other Facts) (lost []string) {
+	for name := range f {
+		if _, ok := other[name]; !ok {
+			lost = append(lost, name)
+		}
+	}
+	slices.Sort(lost)
+	return lost
+}
+
+// volatile matches the facts that differ between any two runs or logins.
+var volatile = regexp.MustCompile(`^(gather_subset|ansible_(` + strings.Join([]string{
+	`date_time`, `uptime_seconds`, `loadavg`, `memfree_mb`, `swapfree_mb`,
+	`memory_mb\.\w+\.(free|used|cached)`,
+	`mounts\..*\.(size|block|inode)_(available|used|total)`,
+	`env\.(SSH_\w+|SUDO_COMMAND|SUDO_TTY|TMPDIR|XDG_SESSION_\w+|MOTD_SHOWN|KRB5CCNAME|SHLVL|TERM|_)`,
+}, "|") + `))(\.|$)`)
+
+// Changed lists the facts, as dotted paths, on which all runs before agree and
+// no run after agrees with them. Volatile facts are left out.
+func Changed(before, after []Facts) (changed []string) {
+	old, now := flattenAll(before), flattenAll(after)
+	if len(old) == 0 || len(now) == 0 {
+		return nil
+	}
+	paths := maps.Clone(old[0])
+	maps.Copy(paths, now[0])
+	for path := range paths {
+		differs := func(run map[string]string) bool { return run[path] != old[0][path] }
+		agrees := func(run map[string]string) bool { return !differs(run) }
+		if !slices.ContainsFunc(old, differs) && !slices.ContainsFunc(now, agrees) && !volatile.MatchString(path) {
+			changed = append(changed, path)
+		}
+	}
+	slices.Sort(changed)
+	return changed
+}
+
+func flattenAll(runs []Facts) (flat []map[string]string) {
+	for _, run := range runs {
+		if run == nil {
+			continue
+		}
+		leaves := map[string]string{}
+		for name, value := range run {
+			flatten(leaves, name, value)
+		}
+		flat = append(flat, leaves)
+	}
+	return flat
+}
+
+// flatten ignores the order of lists, which comes from sets and threads.
+func flatten(leaves map[string]string, path string, value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, inner := range value {
+			flatten(leaves, path+"."+key, inner)
+		}
+	case []any:
+		var items []string
+		for _, item := range value {
+			if entry, ok := item.(map[string]any); ok && entry["mount"] != nil {
+				flatten(leaves, fmt.Sprint(path, ".", entry["mount"], ".", entry["device"]), entry)
+			} else {
+				items = append(items, fmt.Sprint(item))
+			}
+		}
+		slices.Sort(items)
+		leaves[path] = fmt.Sprint(items)
+	default:
+		leaves[path] = fmt.Sprintf("=%v", value)
+	}
+}

@@ -1,0 +1,98 @@
+package facts
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// nofileSource says where the soft open-file limit comes from. An entry is named
+// only if it explains the limit that was really seen.
+func nofileSource(f Facts, who identity, pamLines []string) string {
+	if entry, ok := winningEntry(who, pamLines); ok && entry.explains(f) {
+		return fmt.Sprintf("%s (%s)", entry.place, strings.Join(entry.fields, " "))
+	}
+	switch {
+	case f.MaxFilesPerProc > 0 && int64(f.NofileSoft) == f.MaxFilesPerProc:
+		return "kern.maxfilesperproc, as no login class sets a lower limit"
+	case f.OS == "FreeBSD":
+		class := "default"
+		if f.UID == 0 {
+			class = "root"
+		}
+		return fmt.Sprintf("login class %s, or inherited from the caller", cmp.Or(f.LoginClass, class))
+	case f.Container != "":
+		return "the container runtime (" + f.Container + ")"
+	}
+	return "inherited from the calling process, or the system's default"
+}
+
+// A pamEntry is a line of limits.conf that sets the soft open-file limit.
+type pamEntry struct {
+	place  string   // file:line
+	fields []string // domain, type, item, value
+}
+
+func (e pamEntry) explains(f Facts) bool {
+	value := e.fields[3]
+	asked, ok := parseLimit(value, 1)
+	if value == "-1" || value == "infinity" {
+		asked, ok = Unlimited, true
+	}
+	return ok && min(asked, f.NofileHard) == f.NofileSoft
+}
+
+var grepLine = regexp.MustCompile(`^(.*?:\d+):([^#]*)`)
+
+// winningEntry follows pam_limits: a user beats a group, which beats "*", and
+// among equals the last one read wins.
+func winningEntry(who identity, lines []string) (winner pamEntry, found bool) {
+	best := anyone
+	for _, line := range lines {
+		m := grepLine.FindStringSubmatch(line)
+		if m == nil {
+			continue
+		}
+		fields := strings.Fields(m[2])
+		if len(fields) < 4 || fields[2] != "nofile" || fields[1] != "soft" && fields[1] != "-" {
+			continue
+		}
+		if p := who.matches(fields[0]); p >= best {
+			best, winner, found = p, pamEntry{m[1], fields[:4]}, true
+		}
+	}
+	return winner, found
+}
+
+type precedence int
+
+const (
+	noMatch precedence = iota
+	anyone
+	byGroup
+	byUser
+)
+
+func (who identity) matches(domain string) precedence {
+	group, isGroup := strings.CutPrefix(domain, "@")
+	switch {
+	case domain == who.name, !isGroup && inRange(domain, who.uid):
+		return byUser
+	case isGroup && (slices.Contains(who.groups, group) || inRange(group, who.gid)):
+		return byGroup
+	case domain == "*":
+		return anyone
+	}
+	return noMatch
+}
+
+// inRange reads the forms "min:max", "min:" and ":id".
+func inRange(text string, id int) bool {
+	from, to, ok := strings.Cut(text, ":")
+	low, lowErr := strconv.Atoi(cmp.Or(from, to))
+	high, highErr := strconv.Atoi(cmp.Or(to, strconv.Itoa(id)))
+	return ok && lowErr == nil && highErr == nil && low <= id && id <= high
+}
