@@ -1,0 +1,80 @@
+"""Resolves every selected host with Ansible's own inventory, variables, templating and option rules."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+import eetune_playbook
+from ansible import constants as C
+from ansible import context, release
+from ansible.plugins.loader import vars_loader
+from ansible.vars.hostvars import HostVars
+from eetune_host import Resolver
+
+
+def resolve(adhoc: Any, request: dict[str, Any], helper_folder: str) -> dict[str, Any]:
+    play = adhoc.get_plays()[0]
+    manager, loader = play.get_variable_manager(), play.get_loader()
+    inventory = manager._inventory
+    HostVars(inventory=inventory, variable_manager=manager, loader=loader)  # for templates that use hostvars
+
+    vars_path = list(C.DEFAULT_VARS_PLUGIN_PATH)
+    settings = os.environ["_EETUNE_SETTINGS_DIR"]
+    if request["settings"]:
+        vars_loader.add_directory(os.path.join(helper_folder, "vars"))
+
+    sources = list(context.CLIARGS["inventory"] or [])
+    implicit = sources == ["/etc/ansible/hosts"] and not inventory.hosts
+    pattern = context.CLIARGS["args"]
+    selected = inventory.get_hosts("localhost" if implicit and pattern == "all" else pattern)
+    plays: dict[Any, list[Any]] = {host: [play] for host in selected}
+
+    fact_use = None
+    if request["playbooks"]:
+        loaded = eetune_playbook.load(request["playbooks"], manager, loader)
+        plays = eetune_playbook.plays_by_host(loaded, manager, loader)
+        if pattern != "all":
+            plays = {host: its for host, its in plays.items() if host in selected}
+        fact_use = eetune_playbook.fact_use(loaded, loader)
+
+    hosts = []
+    for host, its in plays.items():
+        entry = {"name": host.name, "groups": sorted(g.name for g in host.get_groups() if g.name != "all")}
+        try:
+            chosen = eetune_playbook.first_gathering(its)
+            resolver = Resolver(host, chosen, manager, loader, in_playbook=chosen is not play)
+            entry.update(resolver.describe(request["secrets"]), prefetchable=eetune_playbook.gathers_once(its))
+        except Exception as error:
+            entry["error"] = str(error)
+        hosts.append(entry)
+
+    forks, origin = C.config.get_config_value_and_origin("DEFAULT_FORKS")
+    return {
+        "version": release.__version__,
+        "install": [sys.executable, os.path.dirname(release.__file__), C.DEFAULT_MODULE_COMPRESSION],
+        "config_file": C.CONFIG_FILE,
+        "forks": forks if origin != "default" else 0,
+        "implicit": implicit,
+        "sources": sources,
+        "vars_path": vars_path,
+        "reads_settings": any(os.path.realpath(path) == os.path.realpath(settings) for path in vars_path),
+        "own_fact_cache": C.CACHE_PLUGIN.rpartition(".")[2] != "memory",
+        "gathering": C.DEFAULT_GATHERING,
+        "python_by_distribution": python_by_distribution(),
+        "fact_use": fact_use,
+        "hosts": hosts,
+    }
+
+
+def python_by_distribution() -> dict[str, dict[str, str]]:
+    """Spreads the interpreter table, which newer releases lack, from families to their members."""
+    table = getattr(C, "_INTERPRETER_PYTHON_DISTRO_MAP", None) or getattr(C, "INTERPRETER_PYTHON_DISTRO_MAP", {})
+    if not table:
+        return {}
+    from ansible.module_utils.facts.system.distribution import Distribution
+
+    spread = {name: table.get(family.lower()) for family, names in Distribution.OS_FAMILY_MAP.items() for name in names}
+    spread.update(table, rhel=table.get("redhat"), ol=table.get("redhat"))
+    return {name.lower(): {str(k): v for k, v in versions.items()} for name, versions in spread.items() if versions}

@@ -1,0 +1,54 @@
+package journal
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/eetune/eetune/plugins"
+)
+
+// Diff shows a change to a person.
+func Diff(c plugins.Change) string {
+	var b strings.Builder
+	for _, e := range c.Files {
+		b.WriteString(diffFile(e.Path, e.Before, e.After))
+	}
+	for _, s := range c.Settings {
+		b.WriteString(diffValue(s.Name, s.Before, s.After))
+	}
+	if len(c.Vars) > 0 {
+		b.WriteString("+++ Ansible variables, on the controller\n")
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Vars)) {
+		fmt.Fprintf(&b, "+%s: %s\n", name, c.Vars[name])
+	}
+	return b.String()
+}
+
+func diffFile(path string, before, after *plugins.Content) string {
+	label := func(c *plugins.Content) string {
+		if c == nil {
+			return "/dev/null"
+		}
+		return path
+	}
+	switch {
+	case before.Equal(after):
+		return ""
+	case bytes.ContainsRune([]byte(before.String()+after.String()), 0), before.String() == after.String():
+		return fmt.Sprintf("Binary files %s and %s differ\n", label(before), label(after))
+	}
+	return udiff.Unified(label(before), label(after), before.String(), after.String())
+}
+
+func diffValue(name, before, after string) string {
+	if before == after {
+		return ""
+	}
+	return fmt.Sprintf("-%[1]s: %[2]q\n+%[1]s: %[3]q\n", name, before, after)
+}

@@ -1,0 +1,167 @@
+package launch
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/eetune/eetune/plugins"
+	"github.com/eetune/eetune/plugins/protocol"
+)
+
+// ServeCommand is the hidden argument by which eetune runs itself as a built-in backend.
+const ServeCommand = "serve-backend"
+
+const filePrefix = "eetune-plugin-"
+
+// A Spec is what the configuration says of one plugin.
+type Spec struct {
+	Name    string            `mapstructure:"name"`
+	Path    string            `mapstructure:"path"`
+	SHA256  string            `mapstructure:"sha256"`
+	Options map[string]string `mapstructure:"options"`
+}
+
+// A Finder knows where backends come from.
+type Finder struct {
+	Builtin []plugins.Backend
+	Dirs    []string
+	Specs   []Spec
+	// Timeout bounds each call that disrupts nothing.
+	Timeout time.Duration
+	Log     zerolog.Logger
+}
+
+// A Set is the backends of one run.
+type Set []*Plugin
+
+// Find returns every backend, with its options set. External ones are started
+// to describe themselves; one that cannot be used has Err. An error means that
+// the configuration is wrong.
+func (f Finder) Find() (set Set, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	add := func(name, path string, command ...string) *Plugin {
+		p := &Plugin{Path: path, command: command, timeout: f.Timeout, log: f.Log.With().Str("plugin", name).Logger()}
+		p.description.Info.Name = name
+		set = append(set, p)
+		return p
+	}
+	for _, backend := range f.Builtin {
+		name := backend.Info().Name
+		add(name, "", self, ServeCommand, name).description = protocol.Describe(backend)
+	}
+	for _, spec := range f.Specs {
+		switch {
+		case spec.Path == "":
+		case set.Named(spec.Name) != nil:
+			return nil, fmt.Errorf("there is already a plugin called %s; give %s another name", spec.Name, spec.Path)
+		default:
+			add(spec.Name, spec.Path, spec.Path)
+		}
+	}
+	for _, dir := range f.Dirs {
+		entries, _ := os.ReadDir(dir) // most of the folders do not exist
+		for _, entry := range entries {
+			if name, ok := strings.CutPrefix(entry.Name(), filePrefix); ok && plainName.MatchString(name) && set.Named(name) == nil {
+				add(name, filepath.Join(dir, entry.Name()), filepath.Join(dir, entry.Name()))
+			}
+		}
+	}
+
+	specs := map[string]Spec{}
+	for _, spec := range f.Specs {
+		if set.Named(spec.Name) == nil {
+			return nil, fmt.Errorf("the settings name a plugin %q, and no file %s%s is in %s; install it, or give its path", spec.Name, filePrefix, spec.Name, strings.Join(f.Dirs, ", "))
+		}
+		specs[spec.Name] = spec
+	}
+	for _, p := range set {
+		if p.checksum = specs[p.Name()].SHA256; p.Path != "" {
+			p.describe()
+		}
+		if p.Err == nil {
+			if err := p.Configure(specs[p.Name()].Options); err != nil {
+				set.Close()
+				return nil, err
+			}
+		}
+	}
+	return set, nil
+}
+
+// describe starts an external plugin with an empty environment, as it has yet to declare one.
+func (p *Plugin) describe() {
+	process, d, err := p.start()
+	if err == nil {
+		p.process = process
+		if d.Info.Name != p.Name() {
+			err = fmt.Errorf("it calls itself %.40q; name the file or the entry to match", d.Info.Name)
+		}
+	}
+	if err != nil {
+		p.Err = fmt.Errorf("%s: %w", p.label(), err)
+	} else {
+		p.description = d
+	}
+	if err != nil || len(d.Info.Env) > 0 || d.Provides {
+		p.Close()
+	}
+}
+
+// vet refuses a program that someone else could have replaced: eetune lends it root on every host.
+func vet(path, checksum string) error {
+	file, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+	for _, name := range []string{file, filepath.Dir(file), filepath.Dir(path)} {
+		info, err := os.Stat(name)
+		if err != nil {
+			return err
+		}
+		owner := int(info.Sys().(*syscall.Stat_t).Uid)
+		if owner != 0 && owner != os.Getuid() {
+			return fmt.Errorf("%s belongs to another user; make it root's or yours", name)
+		}
+		if info.Mode()&0o022 != 0 && (name == file || info.Mode()&0o002 != 0 && info.Mode()&os.ModeSticky == 0) {
+			return fmt.Errorf("others can write to %s; run `chmod go-w` on it", name)
+		}
+		if name == file && (!info.Mode().IsRegular() || info.Mode()&0o111 == 0) {
+			return errors.New("it is not an executable file; run `chmod +x` on it, or remove it")
+		}
+	}
+	if checksum == "" {
+		return nil
+	}
+	data, err := os.ReadFile(file)
+	if actual := fmt.Sprintf("%x", sha256.Sum256(data)); err == nil && !strings.EqualFold(actual, checksum) {
+		err = fmt.Errorf("its SHA-256 checksum is %s, not the pinned %s; update the pin if you trust the new file", actual, checksum)
+	}
+	return err
+}
+
+// Named returns a plugin, or nil.
+func (s Set) Named(name string) *Plugin {
+	if i := slices.IndexFunc(s, func(p *Plugin) bool { return p.Name() == name }); i >= 0 {
+		return s[i]
+	}
+	return nil
+}
+
+// Close ends every plugin's process.
+func (s Set) Close() {
+	for _, p := range s {
+		p.Close()
+	}
+}
