@@ -1,0 +1,171 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/eetune/eetune/remote/internal/secret"
+	"github.com/eetune/eetune/remote/internal/words"
+)
+
+// Become changes user as Ansible's become plugins do. Empty fields take
+// Ansible's defaults: sudo, to root.
+type Become struct {
+	Method   string // sudo, doas or su
+	User     string
+	Exe      string // may be several words, such as "sudo su -"
+	Flags    string
+	Password *Password
+}
+
+// Wrap returns a transport whose processes run as b.User.
+func (b Become) Wrap(t Transport) Transport {
+	b.Method = cmp.Or(b.Method[strings.LastIndexByte(b.Method, '.')+1:], "sudo") // without its collection
+	b.User = cmp.Or(b.User, "root")
+	w := &becomeTransport{Transport: t, Become: b}
+	w.needsTTY.Store(b.Password != nil && b.Method != "sudo")
+	return w
+}
+
+type becomeTransport struct {
+	Transport
+	Become
+	needsTTY atomic.Bool
+}
+
+var errNoPassword = errors.New("no password was given")
+
+func (w *becomeTransport) Start(ctx context.Context, cmd Command) (Process, error) {
+	var err error
+	if cmd.Args, err = w.command(announced(cmd.Args)); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrBecome, err)
+	}
+	cmd.TTY = cmd.TTY || w.needsTTY.Load()
+	p, err := w.authenticate(ctx, cmd)
+	if r, ok := errors.AsType[*refusal](err); ok && !cmd.TTY && r.mentions("tty", "terminal") {
+		cmd.TTY = true
+		if p, err = w.authenticate(ctx, cmd); err == nil {
+			w.needsTTY.Store(true)
+		}
+	}
+	return p, w.explain(err)
+}
+
+// authenticate starts cmd and answers its prompt, at most once.
+func (w *becomeTransport) authenticate(ctx context.Context, cmd Command) (Process, error) {
+	var report func(secret.Outcome)
+	p, _, err := enter(ctx, w.Transport, cmd, func(p Process, output string) (bool, error) {
+		switch {
+		case !secret.IsPrompt(output):
+			return false, nil
+		case w.Password == nil:
+			return false, errNoPassword
+		case report != nil:
+			return false, secret.ErrRejected
+		}
+		text, reportOutcome, err := w.Password.Borrow(ctx, w.Transport)
+		if err != nil {
+			return false, err
+		}
+		report = reportOutcome
+		_, _ = io.WriteString(p, text+"\n") // a failed write shows as the end of the process
+		return true, nil
+	})
+	if err != nil && ctx.Err() != nil {
+		err = interruption(ctx)
+	}
+	r, refused := errors.AsType[*refusal](err)
+	if report == nil {
+		return p, err
+	}
+	if refused {
+		r.output = w.Password.Scrub(r.output)
+	}
+	switch {
+	case err == nil, refused && r.mentions("sudoers", "not allowed to", "may not run", "not available", "must have a tty"):
+		report(secret.Accepted) // these are said only to someone who has authenticated
+	case refused:
+		report(secret.Rejected)
+		err = fmt.Errorf("%w (%s)", secret.ErrRejected, r.Error())
+	case errors.Is(err, secret.ErrRejected):
+		report(secret.Rejected)
+	default:
+		report(secret.Unknown)
+	}
+	return p, err
+}
+
+func (w *becomeTransport) explain(err error) error {
+	r, refused := errors.AsType[*refusal](err)
+	switch {
+	case errors.Is(err, errNoPassword), refused && w.Password == nil && r.mentions("password is required", "authentication required", "authorization required"):
+		return fmt.Errorf("%w: %s wants a password; give it with -K or ansible_become_password, or allow this user to become %s without one", ErrBecome, w.Method, w.User)
+	case errors.Is(err, secret.ErrRejected), errors.Is(err, secret.ErrWithheld), errors.Is(err, secret.ErrMultiline):
+		return fmt.Errorf("%w: %w; check the %s password given with -K or ansible_become_password", ErrBecome, err, w.Method)
+	case refused:
+		return fmt.Errorf("%w: %s; check that %s is installed and lets this user run %s as %s", ErrBecome, r.Error(), w.Method, shellPath, w.User)
+	}
+	return err
+}
+
+// command returns the arguments that run args as the other user.
+func (w *becomeTransport) command(args []string) ([]string, error) {
+	exe, err := words.Split(cmp.Or(strings.TrimSpace(w.Exe), w.Method))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read ansible_become_exe: %w", err)
+	}
+	flags, err := words.Split(w.Flags)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read ansible_become_flags: %w", err)
+	}
+	if err := checkName("user", w.User); err != nil {
+		return nil, err
+	}
+	switch w.Method {
+	case "sudo":
+		if w.Flags == "" {
+			flags = []string{"-H", "-S", "-n"}
+		}
+		if w.Password != nil {
+			flags = append(interactive(flags), "-p", "[sudo via eetune] password:")
+		}
+		return slices.Concat(exe, flags, []string{"-u", w.User}, args), nil
+	case "doas":
+		if w.Password == nil && !slices.Contains(flags, "-n") {
+			flags = append(flags, "-n")
+		}
+		return slices.Concat(exe, flags, []string{"-u", w.User}, args), nil
+	case "su":
+		return slices.Concat(exe, flags, []string{w.User, "-c", words.Join(args)}), nil
+	}
+	return nil, fmt.Errorf("the method %q is not supported; set ansible_become_method to sudo, doas or su", w.Method)
+}
+
+var bundledN = regexp.MustCompile(`^(-\w*)n`)
+
+// interactive takes -n out of sudo's flags.
+func interactive(flags []string) []string {
+	var kept []string
+	for _, flag := range flags {
+		if flag != "-n" && flag != "--non-interactive" {
+			kept = append(kept, bundledN.ReplaceAllString(flag, "$1"))
+		}
+	}
+	return kept
+}
+
+// checkName refuses a name that a program would take for an option, or that
+// cannot pass through csh.
+func checkName(kind, name string) error {
+	if name == "" || name[0] == '-' || strings.ContainsAny(name, "\x00\n") {
+		return fmt.Errorf("%q is not a valid %s name; correct it in the inventory", name, kind)
+	}
+	return nil
+}

@@ -1,0 +1,93 @@
+// Package wire is the protocol between the controller and the shell that runs a
+// script on a target.
+//
+// The target starts [Boot] and prints [Ready] on each stream. The controller
+// sends a [Request], in printable ASCII so that it passes any terminal, and
+// keeps the stream open for orders. The target answers with the script's own
+// output and a trailer, which a [Reply] takes apart.
+package wire
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"math"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// The commands below hold no dollar sign, which "sudo -i" would let a login
+// shell expand, and spell Ready with quotes, so that an error message that
+// repeats them is not taken for it.
+const (
+	// Ready is the line that separates a login's noise from what follows.
+	Ready = "eetune-ready"
+	// Announce prints Ready on each stream.
+	Announce = `echo eetune-"ready"; test -t 1 || echo eetune-"ready" >&2`
+	// Boot is the whole of what a process list shows.
+	Boot = "test -t 0 && stty raw -echo -iexten; command -v printf; command -v print; " + Announce +
+		"; eval \"`dd bs=1 count=256 2>/dev/null`\""
+)
+
+// Orders that may follow a Request. The end of the stream means Stop.
+const (
+	Alive   = "alive\n"   // restart the timer
+	Release = "release\n" // TERM the script
+	Stop    = "stop\n"    // TERM the script's group, then KILL it
+)
+
+// loader, padded to the size that Boot reads, has the rest read by the leader of
+// a process group: this shell if it is one, else one made by setsid (Linux) or
+// by job control (the BSDs, macOS).
+const (
+	loader = `set -- 'eval "$(head -n %d)"'; if kill -0 -$$ 2>/dev/null; then eval "$1"; ` +
+		`elif command -v setsid >/dev/null; then exec setsid /bin/sh -c "$1"; ` +
+		`else set -m 2>/dev/null; /bin/sh -c "$1"; fi; exit`
+	loaderSize = 256
+)
+
+var (
+	//go:embed supervisor.sh
+	supervisorSource string
+	supervisor       = regexp.MustCompile(`(?m)^\t*(#.*\n)?`).ReplaceAllString(supervisorSource, "")
+)
+
+// A Request asks for one script to be run.
+type Request struct {
+	Script    string
+	Stdin     []byte
+	Mark      string        // letters and digits that no output holds
+	Silence   time.Duration // the target stops the script after this long without an order
+	MaxOutput int
+}
+
+// Encode returns the request for the shell that printed greeting before Ready.
+func (r Request) Encode(greeting string) []byte {
+	// An external printf would show the data in a process list; OpenBSD's sh has print instead.
+	printer, octalPrefix := "printf", `\`
+	if strings.HasSuffix(strings.ReplaceAll(greeting, "\r", ""), "/printf\nprint\n") {
+		printer, octalPrefix = "print -n", `\0`
+	}
+	// Braces make a truncated text a syntax error, of which nothing runs.
+	b := make([]byte, loaderSize, loaderSize+len(supervisor)+(len(r.Script)+len(r.Stdin))*9/8+256)
+	b = fmt.Appendf(b, "{\neetune_mark=%s eetune_seconds=%.0f eetune_limit=%d\n", r.Mark, math.Ceil(r.Silence.Seconds()), r.MaxOutput+1)
+	b = appendEscaped(fmt.Appendf(b, "eetune_script() { %s '", printer), []byte("{ :; "+r.Script+"\n\n}"), octalPrefix)
+	b = appendEscaped(fmt.Appendf(b, "'; }\neetune_stdin() { %s '", printer), r.Stdin, octalPrefix)
+	b = fmt.Appendf(b, "'; }\n%s}\n", supervisor)
+	copy(b, fmt.Sprintf("%-*s", loaderSize, fmt.Sprintf(loader, bytes.Count(b, []byte("\n")))))
+	return b
+}
+
+// appendEscaped appends data as the inside of a single-quoted printf format.
+func appendEscaped(b, data []byte, octalPrefix string) []byte {
+	for i, c := range data {
+		plain := ' ' <= c && c <= '~' && c != '\'' && c != '\\' && c != '%' || c == '\n'
+		if plain && (i > 0 || c != '-') {
+			b = append(b, c)
+		} else {
+			b = append(append(b, octalPrefix...), '0'+c>>6, '0'+c>>3&7, '0'+c&7)
+		}
+	}
+	return b
+}

@@ -1,0 +1,11 @@
+package remote
+
+import "github.com/eetune/eetune/remote/internal/secret"
+
+// A Password is tried on one host at a time until one accepts it, and after two
+// rejections is sent nowhere. It prints and marshals as a mask.
+type Password = secret.Password
+
+// NewPassword returns nil for an empty text. Call it once for each distinct
+// text, and share the value among all hosts: it keeps the count of rejections.
+func NewPassword(text string) *Password { return secret.New(text) }

@@ -1,0 +1,240 @@
+package ssh
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/eetune/eetune/remote"
+	"github.com/eetune/eetune/remote/internal/words"
+	"github.com/eetune/eetune/remote/ssh/internal/hostkeys"
+)
+
+const (
+	// maxLogins at once through one door stays under sshd's stock MaxStartups of 10.
+	maxLogins = 8
+	// maxResolvers bounds the descriptors that "ssh -G" processes take.
+	maxResolvers = 8
+	// maxAttempts applies only when a server hangs up before it identifies itself.
+	maxAttempts    = 5
+	resolveTimeout = time.Minute
+)
+
+var (
+	errDropped = errors.New("the server closed the connection before the handshake")
+	errClosed  = errors.New("the dialer is closed")
+)
+
+// A needsSystem error says why Go hands a host over to the system's ssh.
+type needsSystem string
+
+func (n needsSystem) Error() string { return string(n) }
+
+// A Dialer makes the connections of one run, and keeps what they share:
+// configuration, keys, known hosts and connections to bastions. It is safe for
+// concurrent use, and its zero value is ready.
+type Dialer struct {
+	Log zerolog.Logger
+	// Passphrase is asked, one call at a time and at most once a file, when a
+	// server accepts an encrypted key. If it is nil, such keys are passed over.
+	Passphrase func(keyFile string) ([]byte, error)
+
+	once     sync.Once
+	life     context.Context
+	end      context.CancelCauseFunc
+	cleanups sync.WaitGroup
+
+	configs  memo[*config]
+	bastions memo[*client]
+	keyFiles memo[*keyFile]
+	agents   memo[*keyAgent]
+	known    hostkeys.Store
+	doors    limiter
+
+	askMu       sync.Mutex
+	passphrases map[string]func() ([]byte, error)
+}
+
+// A Conn is one login on a host.
+type Conn struct {
+	remote.Transport
+	// Timing of the login. The system's ssh does not tell the steps apart, so
+	// with it the whole time is under Auth.
+	Timing struct{ Connect, KeyExchange, Auth time.Duration }
+}
+
+type timing = struct{ Connect, KeyExchange, Auth time.Duration }
+
+// lifetime returns a context that ends with Close.
+func (d *Dialer) lifetime() context.Context {
+	d.once.Do(func() { d.life, d.end = context.WithCancelCause(context.Background()) })
+	return d.life
+}
+
+// closeWith has Close call cleanup, unless the returned function does so first.
+func (d *Dialer) closeWith(cleanup func()) func() {
+	d.cleanups.Add(1)
+	once := sync.OnceFunc(func() {
+		defer d.cleanups.Done()
+		cleanup()
+	})
+	stop := context.AfterFunc(d.lifetime(), once)
+	return func() {
+		stop()
+		once()
+	}
+}
+
+// Close ends every connection that the dialer made.
+func (d *Dialer) Close() error {
+	d.lifetime()
+	d.end(errClosed)
+	d.cleanups.Wait()
+	return nil
+}
+
+// Resolve says where o leads, without connecting.
+func (d *Dialer) Resolve(ctx context.Context, o Options) (Endpoint, error) {
+	c, err := d.configFor(ctx, o)
+	if err != nil {
+		return Endpoint{}, classify(ctx, err)
+	}
+	return c.endpoint(), nil
+}
+
+// Dial logs in afresh: only the way through a bastion is shared with other calls.
+func (d *Dialer) Dial(ctx context.Context, o Options) (*Conn, error) {
+	conn, err := d.dial(ctx, o)
+	if err != nil {
+		return nil, classify(ctx, err)
+	}
+	return conn, nil
+}
+
+func classify(ctx context.Context, err error) error {
+	switch {
+	case errors.Is(ctx.Err(), context.Canceled):
+		return ctx.Err()
+	case ctx.Err() != nil:
+		return fmt.Errorf("%w: the login %w (%w); check the address and the host's load", remote.ErrUnreachable, remote.ErrTimeout, ctx.Err())
+	}
+	return fmt.Errorf("%w: %w", remote.ErrUnreachable, err)
+}
+
+func (d *Dialer) dial(ctx context.Context, o Options) (*Conn, error) {
+	c, err := d.configFor(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(d.lifetime(), func() { cancel(errClosed) })()
+
+	var reason needsSystem
+	switch {
+	case o.System:
+		reason = "it was asked for"
+	case o.executable() != "ssh":
+		reason = needsSystem("ssh_executable is " + o.Executable)
+	default:
+		client, err := d.connect(ctx, c, o)
+		if err == nil {
+			return &Conn{Transport: client, Timing: client.timing}, nil
+		}
+		if !errors.As(err, &reason) {
+			return nil, err
+		}
+	}
+	d.Log.Info().Str("host", o.Host).Str("reason", string(reason)).Msg("using the system ssh")
+	return retry(ctx, func() (*Conn, error) { return d.startMaster(ctx, c, o) })
+}
+
+// retry tries again after a hang-up, which is how sshd sheds load past MaxStartups.
+func retry[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
+	for n := 1; ; n++ {
+		result, err := attempt()
+		if !errors.Is(err, errDropped) {
+			return result, err
+		}
+		if n == maxAttempts {
+			// The cause is only quoted, so that a host behind this one does not retry it too.
+			return result, fmt.Errorf("%s, %d times; check the port, and sshd's MaxStartups and log", err.Error(), n)
+		}
+		pause := 50 * time.Millisecond << n
+		select {
+		case <-time.After(pause/2 + rand.N(pause)):
+		case <-ctx.Done():
+			return result, context.Cause(ctx)
+		}
+	}
+}
+
+func (d *Dialer) configFor(ctx context.Context, o Options) (*config, error) {
+	args, err := o.arguments()
+	if err != nil {
+		return nil, err
+	}
+	args = append(args, o.Host)
+	c, err := d.resolve(ctx, o.executable(), args)
+	if err != nil && o.executable() != "ssh" && ctx.Err() == nil {
+		// A wrapper need not know -G, and is the one to judge its arguments.
+		if _, missing := exec.LookPath(o.executable()); missing == nil {
+			text := fmt.Sprintf("\nhostname %s\nport %d\nuser %s\n", o.Host, cmp.Or(o.Port, 22), cmp.Or(o.User, localUser().Username))
+			return &config{text: text, args: args}, nil
+		}
+	}
+	return c, err
+}
+
+// resolve asks OpenSSH what args mean, once.
+func (d *Dialer) resolve(ctx context.Context, exe string, args []string) (*config, error) {
+	return d.configs.get(ctx, exe+"\x00"+strings.Join(args, "\x00"), func() (*config, error) {
+		release, err := d.doors.acquire(d.lifetime(), "ssh -G", maxResolvers)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+		ctx, cancel := context.WithTimeout(d.lifetime(), resolveTimeout)
+		defer cancel()
+
+		var stderr bytes.Buffer
+		cmd := exec.CommandContext(ctx, exe, append([]string{"-G", "-T"}, args...)...)
+		cmd.Stderr, cmd.WaitDelay = &stderr, time.Second
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		out, err := cmd.Output()
+		c := &config{text: "\n" + string(out), args: args}
+		switch {
+		case cmd.Process == nil:
+			return nil, fmt.Errorf("%w; install the OpenSSH client, or correct ssh_executable", err)
+		case err != nil || c.get("hostname") == "":
+			return nil, fmt.Errorf("%s -G failed (%s); correct ssh_config or Ansible's ssh arguments", exe, words.Excerpt(stderr.String()))
+		}
+		return c, nil
+	})
+}
+
+// passphrase asks for a key's passphrase once, and remembers the answer.
+func (d *Dialer) passphrase(file string) ([]byte, error) {
+	if d.Passphrase == nil {
+		return nil, errors.New("it needs a passphrase")
+	}
+	d.askMu.Lock()
+	defer d.askMu.Unlock()
+	if d.passphrases[file] == nil {
+		if d.passphrases == nil {
+			d.passphrases = map[string]func() ([]byte, error){}
+		}
+		d.passphrases[file] = sync.OnceValues(func() ([]byte, error) { return d.Passphrase(file) })
+	}
+	return d.passphrases[file]()
+}
