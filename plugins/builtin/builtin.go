@@ -3,6 +3,7 @@ package builtin
 
 import (
 	"github.com/eetune/eetune/plugins"
+	"github.com/eetune/eetune/plugins/loginconf"
 	"github.com/eetune/eetune/plugins/modulerlimit"
 	"github.com/eetune/eetune/plugins/nofile"
 	"github.com/eetune/eetune/plugins/pamlimits"
@@ -12,6 +13,7 @@ import (
 // Backends is the list. A new cause or cure is one package and one line here.
 var Backends = []plugins.Backend{
 	nofile.Backend,
+	loginconf.Backend,
 	pamlimits.Backend,
 	modulerlimit.Backend,
 	wrapper.Backend,
