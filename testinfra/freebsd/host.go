@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -158,6 +159,27 @@ func (h *Host) Sh(tb testing.TB, script string) string {
 		tb.Fatalf("on %s: %.300s: %v\n%s", h.Name, script, err, out)
 	}
 	return out
+}
+
+// Root returns a runner for scripts on the host, which takes the same way as Try.
+func (h *Host) Root() remote.Runner { return rootRunner{h} }
+
+type rootRunner struct{ *Host }
+
+func (r rootRunner) Run(ctx context.Context, script remote.Script) (remote.Result, error) {
+	var stdout, stderr bytes.Buffer
+	var input strings.Builder
+	for _, b := range script.Stdin {
+		fmt.Fprintf(&input, `\%03o`, b)
+	}
+	cmd := r.root(ctx)
+	cmd.Stdin = strings.NewReader("printf '" + input.String() + "' | /bin/sh -c " + remote.Quote(script.Text) + "\n")
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	err := cmd.Run()
+	if _, exited := errors.AsType[*exec.ExitError](err); exited {
+		err = nil
+	}
+	return remote.Result{Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), Status: cmd.ProcessState.ExitCode()}, err
 }
 
 // InJail returns a script that runs script in the jail.

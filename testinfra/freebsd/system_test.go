@@ -3,8 +3,10 @@ package freebsd
 import (
 	"encoding/hex"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -94,13 +96,27 @@ func systemBehaviour(t *testing.T, h *Host) {
 	_ = h.Command(t.Context(), "ssh", "-o", "ControlPath="+h.bin+"/jails", "-O", "exit", h.Name).Run() // it holds this test's limits
 }
 
-// capMkdbAgrees has the real cap_mkdb compile every recorded case, and a file
-// large enough to split buckets, and compares each record with the prediction.
+// errnoText is a stale errno, which nothing can predict.
+var errnoText = regexp.MustCompile(`(file argument): .*`)
+
+// damage makes a few edits of the kinds that trip the parser.
+func damage(random *rand.Rand, text string) string {
+	pieces := []string{"", "\n", "\\", "\\\n", ":", "|", "#", "@", " ", "\r", "tc=", "tc=root:", "tc@:", "default", "\nroot|"}
+	for range 1 + random.IntN(4) {
+		at := random.IntN(len(text) + 1)
+		text = text[:at] + pieces[random.IntN(len(pieces))] + text[min(len(text), at+random.IntN(3)):]
+	}
+	return text
+}
+
+// capMkdbAgrees has the real cap_mkdb compile every recorded case, damaged copies
+// of them and a file that spans many pages, and compares all with the prediction.
 func capMkdbAgrees(t *testing.T, h *Host) {
 	paths, err := filepath.Glob("../../plugins/loginconf/capfile/testdata/cases/*.conf")
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no cases: %v", err)
 	}
+	random := rand.New(rand.NewPCG(1, 2))
 	texts := map[string]string{"large": "default:umask=022:\n"}
 	for i := range 40 {
 		texts["large"] += fmt.Sprintf("c%d|class %[1]d:x=%s:tc=default:\n", i, strings.Repeat("y", i*i*6))
@@ -111,6 +127,9 @@ func capMkdbAgrees(t *testing.T, h *Host) {
 			t.Fatal(err)
 		}
 		texts[filepath.Base(path)] = string(data)
+		for i := 0; i < 10 && len(data) < 1000; i++ {
+			texts[fmt.Sprint(filepath.Base(path), ", damaged ", i)] = damage(random, string(data))
+		}
 	}
 	for name, text := range texts {
 		file, err := capfile.Parse([]byte(text))
@@ -118,13 +137,14 @@ func capMkdbAgrees(t *testing.T, h *Host) {
 			t.Fatal(err)
 		}
 		out, _ := h.Try(`cd "$(mktemp -d)" && printf %s ` + remote.Quote(text) + ` >f && cap_mkdb -v f; echo "status $?"; od -An -v -tx1 f.db; rm -r "$PWD"`)
+		out = errnoText.ReplaceAllString(out, "$1")
 		want := file.Compile()
 		if want.DB != nil {
 			want.Stderr = append(want.Stderr, fmt.Sprintf("cap_mkdb: %d capability records", want.Records))
 		}
 		dump, ok := strings.CutPrefix(out, fmt.Sprintf("%s\nstatus %d\n", strings.Join(want.Stderr, "\n"), want.Status))
 		if !ok {
-			t.Errorf("%s: got %.200q, want %q and status %d", name, out, want.Stderr, want.Status)
+			t.Errorf("%s: got %.200q, want %q and status %d for %q", name, out, want.Stderr, want.Status, text)
 		}
 		if !ok || want.DB == nil {
 			continue
@@ -133,7 +153,8 @@ func capMkdbAgrees(t *testing.T, h *Host) {
 		if db, err := capfile.ReadDB(data); err != nil {
 			t.Errorf("%s: %v", name, err)
 		} else if odd := db.Differences(want.DB); len(odd) > 0 {
-			t.Errorf("%s: the records %q are not as predicted", name, odd)
+			t.Errorf("%s: the records %q are not as predicted for %q", name, odd, text)
 		}
 	}
+	t.Logf("compared %d files", len(texts))
 }
