@@ -24,6 +24,8 @@ const (
 	aliveCount   = 3
 )
 
+const keepAliveRequest = "keepalive@openssh.com"
+
 // A client is a transport over Go's SSH client.
 type client struct {
 	ssh          *gossh.Client
@@ -62,7 +64,7 @@ func (c *client) keepAlive(interval time.Duration, count int) {
 		case <-time.After(interval):
 		}
 		giveUp := time.AfterFunc(interval*time.Duration(count), c.close)
-		_, _, _ = c.ssh.SendRequest("keepalive@openssh.com", true, nil) // any answer will do
+		_, _, _ = c.ssh.SendRequest(keepAliveRequest, true, nil) // any answer will do
 		giveUp.Stop()
 	}
 }

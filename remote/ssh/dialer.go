@@ -52,7 +52,7 @@ type Dialer struct {
 	once     sync.Once
 	life     context.Context
 	end      context.CancelCauseFunc
-	cleanups sync.WaitGroup
+	cleanups sync.Map // of func()
 
 	configs  memo[*config]
 	bastions memo[*client]
@@ -68,8 +68,8 @@ type Dialer struct {
 // A Conn is one login on a host.
 type Conn struct {
 	remote.Transport
-	// Timing of the login. The system's ssh does not tell the steps apart, so
-	// with it the whole time is under Auth.
+	// Timing of the login. Auth includes opening the PAM session. The system's
+	// ssh does not tell the steps apart, so with it the whole time is under Auth.
 	Timing struct{ Connect, KeyExchange, Auth time.Duration }
 }
 
@@ -83,11 +83,12 @@ func (d *Dialer) lifetime() context.Context {
 
 // closeWith has Close call cleanup, unless the returned function does so first.
 func (d *Dialer) closeWith(cleanup func()) func() {
-	d.cleanups.Add(1)
-	once := sync.OnceFunc(func() {
-		defer d.cleanups.Done()
+	var once func()
+	once = sync.OnceFunc(func() {
 		cleanup()
+		d.cleanups.Delete(&once)
 	})
+	d.cleanups.Store(&once, once)
 	stop := context.AfterFunc(d.lifetime(), once)
 	return func() {
 		stop()
@@ -99,7 +100,9 @@ func (d *Dialer) closeWith(cleanup func()) func() {
 func (d *Dialer) Close() error {
 	d.lifetime()
 	d.end(errClosed)
-	d.cleanups.Wait()
+	for _, cleanup := range d.cleanups.Range {
+		cleanup.(func())() // waits for the call that the line above started
+	}
 	return nil
 }
 

@@ -109,6 +109,9 @@ func (l *login) run(open opener) (*client, error) {
 		c, channels, requests, err := gossh.NewClientConn(conn, l.config.address(), settings)
 		if err == nil {
 			ssh = gossh.NewClient(c, channels, requests)
+			// sshd opens the PAM session, which sets the limits, after it has
+			// let us in. It answers this only once that is done.
+			_, _, err = ssh.SendRequest(keepAliveRequest, true, nil)
 		}
 		result <- l.explain(err, conn)
 	}()
@@ -234,7 +237,7 @@ func (l *login) explain(err error, conn net.Conn) error {
 			return errDropped
 		}
 		p.Close() // so that its last words are in
-		if said := p.stderr.String(); said != "" && !strings.Contains(said, "_exchange_identification") {
+		if said := p.stderr.String(); !onlyHungUp(said) {
 			return fmt.Errorf("the ProxyCommand failed (%s); try it by hand", words.Excerpt(said))
 		}
 		return errDropped

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -192,6 +193,13 @@ func socketPair() (a, b *os.File, err error) {
 
 func hungUp(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
+
+var hangUpLine = regexp.MustCompile(`(?m)^(\w+_exchange_identification|Connection (closed|reset) by|Warning:).*`)
+
+// onlyHungUp reports whether an ssh's stderr blames nothing but an early hang-up.
+func onlyHungUp(stderr string) bool {
+	return strings.TrimSpace(hangUpLine.ReplaceAllString(stderr, "")) == ""
 }
 
 // A tail keeps the end of what is written to it.

@@ -121,7 +121,7 @@ func (m *master) awaitLogin(ctx context.Context, ask *askpass, timeout time.Dura
 		select {
 		case <-poll.C:
 			if _, err := os.Stat(m.socket()); err == nil {
-				return nil
+				return m.awaitSession(ctx, deadline.C)
 			}
 		case question := <-ask.questions:
 			if err := ask.respond(ctx, question); err != nil {
@@ -138,6 +138,24 @@ func (m *master) awaitLogin(ctx context.Context, ask *askpass, timeout time.Dura
 	}
 }
 
+// awaitSession runs an empty command: sshd opens the PAM session, which sets the
+// limits, only after it has let us in.
+func (m *master) awaitSession(ctx context.Context, deadline <-chan time.Time) error {
+	p, err := m.Start(ctx, remote.Command{Args: []string{"exit"}, Stdout: io.Discard, Stderr: io.Discard})
+	if err != nil {
+		return err
+	}
+	defer p.Stop()
+	select {
+	case <-p.Done():
+		return nil // whatever went wrong, the first script will say it better
+	case <-deadline:
+		return errors.New("the server stalled after authentication; check its PAM stack and the login profile")
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
 func (m *master) explain(ask *askpass) error {
 	said := ask.password.Scrub(m.stderr.String())
 	has := func(phrase string) bool { return strings.Contains(said, phrase) }
@@ -151,7 +169,7 @@ func (m *master) explain(ask *askpass) error {
 		return errors.New("the host key has changed; if that is expected, remove the old one with ssh-keygen -R")
 	case has("Host key verification failed"):
 		return errors.New("the host key is not known; log in once with ssh to check and accept it")
-	case has("_exchange_identification") && strings.Count(said, "\n") <= 4 && !has("connect") && !has("not found"):
+	case has("_exchange_identification") && onlyHungUp(said):
 		return errDropped
 	}
 	return fmt.Errorf("%s failed (%s); %s", m.exe, words.Excerpt(said), advice)

@@ -24,7 +24,8 @@ eetune_stop() {
 	eetune_find_victims
 	kill -TERM $eetune_victims
 	sleep 1
-	exec /bin/sh -c 'kill -KILL "$@"' sh $eetune_victims
+	/bin/sh -c 'kill -KILL "$@"' sh $eetune_victims # a list has this shell in it
+	exit
 }
 
 eetune_timer() {

@@ -19,8 +19,8 @@ for dir; do
 done
 
 mount -t tmpfs -o mode=700 layers /run/lab/layers
-for dir in etc usr var opt; do
-	[ -d "/$dir" ] || continue
+for dir in etc usr var opt bin sbin lib; do
+	if [ -L "/$dir" ] || [ ! -d "/$dir" ]; then continue; fi
 	layer=/run/lab/layers/$dir
 	mkdir "$layer" "$layer.work"
 	mount -t overlay -o "lowerdir=/$dir,upperdir=$layer,workdir=$layer.work" "$dir" "/$dir"

@@ -1,0 +1,6 @@
+package remote
+
+import "time"
+
+// SetSilence shortens the time for which a held shell waits to hear from the controller.
+func (s *Session) SetSilence(d time.Duration) { s.silence = d }

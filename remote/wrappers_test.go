@@ -1,0 +1,189 @@
+package remote_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/eetune/eetune/remote"
+	"github.com/eetune/eetune/remote/ssh"
+	"github.com/eetune/eetune/testinfra/lab"
+)
+
+// countTries has PAM record each password that it is given.
+const countTries = `sed -i '1i auth optional pam_exec.so quiet expose_authtok /usr/local/bin/count' /etc/pam.d/common-auth
+printf '#!/bin/sh\n[ -z "$(tr -d "\\\\0")" ] || echo try >>/tmp/tries\n' >/usr/local/bin/count; chmod +x /usr/local/bin/count
+: >/tmp/tries; chmod 666 /tmp/tries`
+
+func TestBecomeFailures(t *testing.T) {
+	w := newWorld(t)
+	lab.Need(t, "doas")
+	w.host(t, "host", "")
+	wrong := func() *remote.Password { return remote.NewPassword("not " + password) }
+	tests := map[string]func(*testing.T){}
+	for name, c := range map[string]struct {
+		user   string
+		become remote.Become
+		want   string
+	}{
+		"sudo without password":   {"asked", remote.Become{}, "wants a password; give it with -K"},
+		"sudo that would prompt":  {"asked", remote.Become{Flags: "-H"}, "wants a password"},
+		"doas without password":   {"asked", remote.Become{Method: "doas"}, "wants a password"},
+		"su without password":     {"lab", remote.Become{Method: "su"}, "wants a password"},
+		"sudo with a wrong one":   {"askedtty", remote.Become{Password: wrong()}, "password was rejected"},
+		"doas with a wrong one":   {"asked", remote.Become{Method: "doas", Password: wrong()}, "password was rejected"},
+		"su with a wrong one":     {"lab", remote.Become{Method: "su", Password: wrong()}, "password was rejected"},
+		"no right":                {"outsider", remote.Become{Password: remote.NewPassword(password)}, "not in the sudoers file"},
+		"not installed":           {"lab", remote.Become{Exe: "/no/sudo"}, "is installed"},
+		"unknown method":          {"lab", remote.Become{Method: "pbrun"}, "sudo, doas or su"},
+		"user that is an option":  {"lab", remote.Become{User: "-s"}, "not a valid user"},
+		"user that is a command":  {"lab", remote.Become{User: "x; $(id)"}, "unknown user x; $(id)"},
+		"unbalanced flags":        {"lab", remote.Become{Flags: "-H '"}, "ansible_become_flags"},
+		"password with two lines": {"asked", remote.Become{Password: remote.NewPassword("a\nb")}, "line break"},
+	} {
+		tests[name] = func(t *testing.T) {
+			err := try(t, c.become.Wrap(w.dial(t, c.user, "host", false)))
+			wantError(t, err, remote.ErrBecome, c.want)
+			if strings.Contains(fmt.Sprintf("%v %+v %#v", err, c.become, c.become), "Marker") {
+				t.Errorf("the password shows: %v", err)
+			}
+		}
+	}
+	concurrently(t, 4, tests)
+}
+
+func TestStalePasswordIsTriedTwice(t *testing.T) {
+	w := newWorld(t)
+	target := w.host(t, "host", countTries)
+	everywhere := func(secret *remote.Password) (failures int32) {
+		var failed atomic.Int32
+		var hosts sync.WaitGroup
+		for range 6 {
+			transport := remote.Become{Password: secret}.Wrap(w.dial(t, "asked", "host", false))
+			hosts.Go(func() {
+				for range 2 {
+					if errors.Is(try(t, transport), remote.ErrBecome) {
+						failed.Add(1)
+					}
+				}
+			})
+		}
+		hosts.Wait()
+		return failed.Load()
+	}
+	tries := func() int { return strings.Count(target.MustSh(t, "cat /tmp/tries; : >/tmp/tries"), "try") }
+	if failures, n := everywhere(remote.NewPassword("stale")), tries(); failures != 12 || n != 2 {
+		t.Errorf("stale password: %d failures after %d tries, want 12 after 2", failures, n)
+	}
+	if failures, n := everywhere(remote.NewPassword(password)), tries(); failures != 0 || n != 12 {
+		t.Errorf("good password: %d failures after %d tries, want 0 after 12", failures, n)
+	}
+}
+
+// A counter counts the processes that a transport starts.
+type counter struct {
+	remote.Transport
+	starts atomic.Int32
+}
+
+func (c *counter) Start(ctx context.Context, cmd remote.Command) (remote.Process, error) {
+	c.starts.Add(1)
+	return c.Transport.Start(ctx, cmd)
+}
+
+func TestSudoQuirks(t *testing.T) {
+	w := newWorld(t)
+	w.host(t, "host", `printf '#!/bin/sh\nsleep 4; exec sudo "$@"\n' >/usr/local/bin/slow; chmod +x /usr/local/bin/slow`)
+
+	counted := &counter{Transport: w.dial(t, "tty", "host", false)}
+	s := remote.Shell(remote.Become{}.Wrap(counted))
+	for range 3 {
+		output(t, s, "true")
+	}
+	if n := counted.starts.Load(); n != 4 {
+		t.Errorf("three scripts under requiretty took %d sessions, want 4", n)
+	}
+
+	slow := remote.Shell(remote.Become{Exe: "slow"}.Wrap(w.dial(t, "lab", "host", false)))
+	expect(t, slow, remote.Script{Text: "echo in time", Timeout: 3 * time.Second}, remote.Result{Stdout: []byte("in time\n")})
+}
+
+func TestSecretsStayOutOfProcesses(t *testing.T) {
+	w := newWorld(t)
+	w.host(t, "host", "")
+	secret := remote.NewPassword(password)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel()
+	watching.Go(func() {
+		for ctx.Err() == nil {
+			lines, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+			environments, _ := filepath.Glob("/proc/[0-9]*/environ")
+			for _, path := range append(lines, environments...) {
+				// The lab's own set-up holds the password, which it has to install.
+				if text, _ := os.ReadFile(path); strings.Contains(string(text), "Marker") && !strings.Contains(string(text), "LAB_SETUP=") {
+					t.Errorf("%s holds a secret: %q", path, text)
+					return
+				}
+			}
+		}
+	})
+	for _, system := range []bool{false, true} {
+		conn, err := w.dialer.Dial(t.Context(), ssh.Options{Host: "host", User: "askedtty", Password: secret, Args: "-o PubkeyAuthentication=no", System: system})
+		if err != nil {
+			t.Fatal(err)
+		}
+		expect(t, remote.Shell(remote.Become{Password: secret}.Wrap(conn)), remote.Script{Text: "sleep 0.3 # Marker", Stdin: []byte("Marker")}, remote.Result{})
+	}
+}
+
+func TestJailsWithStandIn(t *testing.T) {
+	w := newWorld(t)
+	w.host(t, "host", "")
+	root := w.dial(t, "root", "host", false)
+
+	names, err := remote.Jails(t.Context(), remote.Shell(root))
+	if want := []string{"web", "ioc-my_db", "it's $odd!"}; err != nil || !slices.Equal(names, want) {
+		t.Errorf("got %q, %v", names, err)
+	}
+	for jail, want := range map[remote.Jail]string{
+		{Name: "web"}:                              "1",
+		{Name: "it's $odd!"}:                       "3",
+		{Name: "my.db", Iocage: true}:              "2",
+		{Name: "web", ByHostname: true}:            "1",
+		{Name: "db.example.org", ByHostname: true}: "2",
+	} {
+		if got := output(t, remote.Shell(jail.Wrap(root)), "echo $JAIL"); got != want {
+			t.Errorf("%+v: in jail %q, want %s", jail, got, want)
+		}
+	}
+	for _, c := range []struct {
+		wrapper wrapper
+		want    string
+	}{
+		{remote.Jail{Name: "db.example.org"}, "unknown or stopped"},
+		{remote.Jail{Name: "we", ByHostname: true}, "unknown or stopped"},
+		{remote.Jail{Name: "gone", Iocage: true}, "not found"},
+		{remote.Jail{Name: "web", User: "nosuch"}, "no such user"},
+		{remote.Jail{Name: "-l"}, "not a valid jail name"},
+		{remote.Container{Engine: "podman", Exe: "engine", Name: "stopped"}, "unknown or stopped"},
+		{remote.Container{Engine: "podman", Exe: "engine", Name: "gone"}, "unknown or stopped"},
+		{remote.Container{Engine: "podman", Exe: "/no/podman", Name: "app"}, "No such file"},
+		{remote.Chroot{Dir: "/tmp"}, "holds /bin/sh"},
+	} {
+		wantError(t, try(t, c.wrapper.Wrap(root)), remote.ErrUnreachable, c.want)
+	}
+	user := w.dial(t, "lab", "host", false)
+	wantError(t, try(t, remote.Jail{Name: "web"}.Wrap(user)), remote.ErrBecome, "only root")
+	wantError(t, try(t, remote.Chroot{Exe: "/usr/sbin/chroot", Dir: "/"}.Wrap(user)), remote.ErrBecome, "only root")
+}
