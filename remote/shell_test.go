@@ -12,6 +12,7 @@ import (
 
 	"github.com/eetune/eetune/remote"
 	"github.com/eetune/eetune/remote/ssh"
+	"github.com/eetune/eetune/testinfra/lab"
 )
 
 // runAsController is the test binary in the part of a controller.
@@ -197,6 +198,21 @@ func TestOverSSH(t *testing.T) {
 		conn := w.dial(t, "lab", "host", false)
 		if got := output(t, remote.Shell(conn), "ulimit -n") + " " + output(t, remote.Shell(remote.Become{}.Wrap(conn)), "ulimit -n"); got != "700 800" {
 			t.Errorf("got %s", got)
+		}
+	})
+	t.Run("limits and environment are those of an Ansible task", func(t *testing.T) {
+		lab.Need(t, "ansible")
+		// Python itself sets LC_CTYPE.
+		const probe = `id; pwd; umask; cat /proc/self/limits; env | grep -Ev '^(_|SHLVL|SSH_C[A-Z]*|SUDO_COMMAND|LC_CTYPE)=' | sort`
+		conn := w.dial(t, "lab", "host", false)
+		for flag, transport := range map[string]remote.Transport{"-ulab": conn, "-b": remote.Become{}.Wrap(conn)} {
+			ansible := w.Command("ansible", "host", "-i", "host,", flag, "-m", "shell", "-a", probe,
+				"-e", "ansible_pipelining=true ansible_python_interpreter=/usr/bin/python3 ansible_ssh_args=-C")
+			out, err := ansible.Output()
+			_, want, _ := strings.Cut(strings.TrimSpace(string(out)), ">>\n")
+			if got := output(t, remote.Shell(transport), probe); err != nil || got != want {
+				t.Errorf("%s: %v\nscript:\n%s\ntask:\n%s", flag, err, got, out)
+			}
 		}
 	})
 	t.Run("no writable disk", func(t *testing.T) {

@@ -28,13 +28,11 @@ type config struct {
 // all returns every value of an option, whose name is in lower case.
 func (c *config) all(name string) []string {
 	var values []string
-	for rest, found := c.text, true; ; {
-		if _, rest, found = strings.Cut(rest, "\n"+name+" "); !found {
-			return values
-		}
+	for _, rest := range strings.Split(c.text, "\n"+name+" ")[1:] {
 		value, _, _ := strings.Cut(rest, "\n")
 		values = append(values, value)
 	}
+	return values
 }
 
 // get returns an option's value, with "none" as empty.

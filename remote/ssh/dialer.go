@@ -21,10 +21,6 @@ import (
 )
 
 const (
-	// maxLogins at once through one door stays under sshd's stock MaxStartups of 10.
-	maxLogins = 8
-	// maxResolvers bounds the descriptors that "ssh -G" processes take.
-	maxResolvers = 8
 	// maxAttempts applies only when a server hangs up before it identifies itself.
 	maxAttempts    = 5
 	resolveTimeout = time.Minute
@@ -202,7 +198,7 @@ func (d *Dialer) configFor(ctx context.Context, o Options) (*config, error) {
 // resolve asks OpenSSH what args mean, once.
 func (d *Dialer) resolve(ctx context.Context, exe string, args []string) (*config, error) {
 	return d.configs.get(ctx, exe+"\x00"+strings.Join(args, "\x00"), func() (*config, error) {
-		release, err := d.doors.acquire(d.lifetime(), "ssh -G", maxResolvers)
+		release, err := d.doors.acquire(d.lifetime(), "ssh -G")
 		if err != nil {
 			return nil, err
 		}

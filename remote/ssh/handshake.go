@@ -51,7 +51,7 @@ func (d *Dialer) connect(ctx context.Context, c *config, o Options) (*client, er
 		if err != nil {
 			return nil, err
 		}
-		release, err := d.doors.acquire(ctx, door, maxLogins)
+		release, err := d.doors.acquire(ctx, door)
 		if err != nil {
 			return nil, err
 		}

@@ -51,11 +51,15 @@ func (m *memo[V]) forget(key string) {
 	delete(m.entries, key)
 }
 
-// A limiter lets a few holders of each key proceed at once.
+// maxHolders stays under sshd's stock MaxStartups and MaxSessions, both 10. It
+// also bounds the descriptors that "ssh -G" processes take.
+const maxHolders = 8
+
+// A limiter lets maxHolders holders of each key proceed at once.
 type limiter struct{ slots sync.Map }
 
-func (l *limiter) acquire(ctx context.Context, key string, size int) (release func(), err error) {
-	stored, _ := l.slots.LoadOrStore(key, make(chan struct{}, size))
+func (l *limiter) acquire(ctx context.Context, key string) (release func(), err error) {
+	stored, _ := l.slots.LoadOrStore(key, make(chan struct{}, maxHolders))
 	slots := stored.(chan struct{})
 	select {
 	case slots <- struct{}{}:

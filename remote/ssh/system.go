@@ -22,12 +22,8 @@ import (
 	"github.com/eetune/eetune/remote/internal/words"
 )
 
-const (
-	// maxSessions stays under sshd's stock MaxSessions of 10.
-	maxSessions = 8
-	// sshFailure is the status with which ssh reports a failure of its own.
-	sshFailure = 255
-)
+// sshFailure is the status with which ssh reports a failure of its own.
+const sshFailure = 255
 
 //go:embed master.sh
 var masterScript string
@@ -48,7 +44,7 @@ type master struct {
 func (m *master) socket() string { return filepath.Join(m.dir, "control") }
 
 func (d *Dialer) startMaster(ctx context.Context, c *config, o Options) (conn *Conn, err error) {
-	release, err := d.doors.acquire(ctx, c.door(), maxLogins)
+	release, err := d.doors.acquire(ctx, c.door())
 	if err != nil {
 		return nil, err
 	}
@@ -181,7 +177,7 @@ func (m *master) Close() error {
 }
 
 func (m *master) Start(ctx context.Context, c remote.Command) (remote.Process, error) {
-	release, err := m.sessions.acquire(ctx, "", maxSessions)
+	release, err := m.sessions.acquire(ctx, "")
 	if err != nil {
 		return nil, err
 	}

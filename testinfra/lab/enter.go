@@ -36,10 +36,10 @@ func Enter() error {
 		return err
 	}
 	runtime.LockOSThread() // the parent-death signal follows the thread
-	defer runtime.UnlockOSThread()
 	cmd := withOurStreams(self, append([]string{initName, self}, os.Args...))
 	cmd.SysProcAttr = labNamespaces()
 	if err := startAndRelay(cmd); err != nil {
+		runtime.UnlockOSThread()
 		return fmt.Errorf("the lab needs the right to create namespaces: %w", err)
 	}
 	_ = cmd.Wait() // the status is read below
@@ -60,7 +60,7 @@ func requirements() error {
 		return errors.New("the lab needs root")
 	}
 	for _, tool := range []string{"sshd", "ssh", "ssh-keygen", "sudo", "ip", "nsenter"} {
-		if _, err := lookPath(tool); err != nil {
+		if !installed(tool) {
 			return fmt.Errorf("the lab needs %s, which is not installed", tool)
 		}
 	}

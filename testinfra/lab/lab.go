@@ -165,11 +165,10 @@ func writeProgram(path, text string) error {
 	return err
 }
 
-func lookPath(tool string) (string, error) {
-	if path, err := exec.LookPath(tool); err == nil {
-		return path, nil
-	}
-	return systemTool(tool)
+func installed(tool string) bool {
+	_, inPath := exec.LookPath(tool)
+	_, inSystem := systemTool(tool)
+	return inPath == nil || inSystem == nil
 }
 
 // systemTool ignores PATH, which may lack sbin or hold another lab's wrappers.

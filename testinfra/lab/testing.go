@@ -73,7 +73,7 @@ func (t *Target) MustSh(tb testing.TB, script string) string {
 func Need(tb testing.TB, tools ...string) {
 	tb.Helper()
 	for _, tool := range tools {
-		if _, err := lookPath(tool); err != nil {
+		if !installed(tool) {
 			Missing(tb, fmt.Errorf("this test needs %s, which is not installed", tool))
 		}
 	}

@@ -14,7 +14,7 @@ import (
 func TestSplit(t *testing.T) {
 	for line, want := range map[string][]string{
 		"":                                 nil,
-		` -o  ProxyCommand="nc %h $P" ''`:  {"-o", "ProxyCommand=nc %h $P", ""},
+		`-o  ProxyCommand="nc %h $P" ''`:   {"-o", "ProxyCommand=nc %h $P", ""},
 		`a\ b "c\"d\e" 'f\' #g` + "\n~/*h": {"a b", `c"d\e`, `f\`, "#g", "~/*h"},
 	} {
 		if got, err := Split(line); err != nil || !slices.Equal(got, want) {
