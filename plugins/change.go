@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -78,6 +79,20 @@ func (c Change) OnSubject() bool { return len(c.Files)+len(c.Settings) > 0 }
 
 // Empty reports whether the change does nothing.
 func (c Change) Empty() bool { return !c.OnSubject() && len(c.Vars) == 0 }
+
+// Inverse returns the files and settings of the change, from after to before.
+func (c Change) Inverse() Change {
+	back := Change{Summary: "undo: " + c.Summary}
+	for _, e := range slices.Backward(c.Files) {
+		e.Before, e.After = e.After, e.Before
+		back.Files = append(back.Files, e)
+	}
+	for _, s := range slices.Backward(c.Settings) {
+		s.Before, s.After = s.After, s.Before
+		back.Settings = append(back.Settings, s)
+	}
+	return back
+}
 
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 

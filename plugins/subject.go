@@ -47,6 +47,15 @@ type Route struct {
 	GatherSubset []string `json:"gather_subset,omitempty"`
 }
 
+// CommandsPerTask is how many commands Ansible sends for one module. Without
+// pipelining it finds the home folder, makes a folder, uploads, sets the mode, runs and cleans up.
+func (r Route) CommandsPerTask() int {
+	if r.Pipelining && r.Become != "su" {
+		return 1
+	}
+	return 6
+}
+
 // DefaultNofile is the lowest cap that is set unasked: a daemon that a task
 // starts inherits it, and databases need that many files.
 const DefaultNofile = 65536

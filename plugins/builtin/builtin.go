@@ -3,18 +3,26 @@ package builtin
 
 import (
 	"github.com/eetune/eetune/plugins"
+	"github.com/eetune/eetune/plugins/connection"
+	"github.com/eetune/eetune/plugins/gathersubset"
+	"github.com/eetune/eetune/plugins/hostsfile"
 	"github.com/eetune/eetune/plugins/loginconf"
 	"github.com/eetune/eetune/plugins/modulerlimit"
 	"github.com/eetune/eetune/plugins/nofile"
 	"github.com/eetune/eetune/plugins/pamlimits"
+	"github.com/eetune/eetune/plugins/slowstep"
 	"github.com/eetune/eetune/plugins/wrapper"
 )
 
 // Backends is the list. A new cause or cure is one package and one line here.
 var Backends = []plugins.Backend{
 	nofile.Backend,
+	slowstep.Backend,
 	loginconf.Backend,
 	pamlimits.Backend,
 	modulerlimit.Backend,
 	wrapper.Backend,
+	hostsfile.Backend,
+	gathersubset.Backend,
+	connection.Backend,
 }

@@ -81,7 +81,7 @@ func Run(t *testing.T, backend plugins.Backend, c Case) {
 		s.expect(original, "the backend's undo")
 		s.undoAroundEdit(change)
 	} else {
-		s.execute(inverse(change))
+		s.execute(change.Inverse())
 	}
 	s.expect(original, "undoing")
 }
@@ -129,19 +129,6 @@ func (s suite) undoAroundEdit(change plugins.Change) {
 	s.execute(later)
 	s.execute(s.undo(change))
 	s.execute(cleanUp)
-}
-
-func inverse(c plugins.Change) plugins.Change {
-	back := plugins.Change{Summary: c.Summary}
-	for _, e := range c.Files {
-		e.Before, e.After = e.After, e.Before
-		back.Files = append(back.Files, e)
-	}
-	for _, v := range c.Settings {
-		v.Before, v.After = v.After, v.Before
-		back.Settings = append(back.Settings, v)
-	}
-	return back
 }
 
 // execute makes a change as eetune would, without the journal.

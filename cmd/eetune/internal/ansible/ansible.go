@@ -35,7 +35,7 @@ type Ansible struct {
 	Arguments []string
 	Playbooks []string
 	// VaultPassword was typed by the user.
-	VaultPassword string
+	VaultPassword Secret
 	Project       journal.Project
 	// CacheDir keeps payloads between runs, if it can be written.
 	CacheDir string
@@ -65,7 +65,7 @@ const (
 var turns = make(chan struct{}, runtime.NumCPU())
 
 // ask runs ansible with the helper as its only callback, and decodes the helper's answer.
-func (a *Ansible) ask(ctx context.Context, q request, arguments []string, passwords map[string]string, answer any) error {
+func (a *Ansible) ask(ctx context.Context, q request, arguments []string, passwords map[string]Secret, answer any) error {
 	dir, err := os.MkdirTemp("", "eetune-")
 	if err != nil {
 		return err
@@ -102,11 +102,10 @@ func (a *Ansible) ask(ctx context.Context, q request, arguments []string, passwo
 		if passwords[flag] == "" {
 			continue
 		}
-		r, w, err := os.Pipe()
+		r, err := passwords[flag].Pipe()
 		if err != nil {
 			return err
 		}
-		go func() { defer w.Close(); _, _ = io.WriteString(w, passwords[flag]) }()
 		arguments = append([]string{fmt.Sprintf("%s=/dev/fd/%d", flag, 3+len(files))}, arguments...)
 		files = append(files, r)
 	}

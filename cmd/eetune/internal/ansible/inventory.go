@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -27,7 +28,9 @@ type Inventory struct {
 	// Implicit says that there is no inventory, so that the host is this machine.
 	Implicit bool     `json:"implicit"`
 	Sources  []string `json:"sources"`
-	VarsPath []string `json:"vars_path"`
+	// VarsPath is where Ansible looks for vars plugins; OwnVarsPath says that the user has set it.
+	VarsPath    []string `json:"vars_path"`
+	OwnVarsPath bool     `json:"own_vars_path"`
 	// ReadsSettings says that plain Ansible finds the project's settings.
 	ReadsSettings        bool                         `json:"reads_settings"`
 	OwnFactCache         bool                         `json:"own_fact_cache"`
@@ -35,6 +38,12 @@ type Inventory struct {
 	PythonByDistribution map[string]map[string]string `json:"python_by_distribution"`
 	FactUse              *tune.FactUse                `json:"fact_use"`
 	Hosts                []Host                       `json:"hosts"`
+
+	// The passwords of hosts that have none of their own, and whether ansible.cfg wants them asked for.
+	Password          Secret `json:"password"`
+	BecomePassword    Secret `json:"become_password"`
+	AskPassword       bool   `json:"ask_password"`
+	AskBecomePassword bool   `json:"ask_become_password"`
 }
 
 // Public is the part of a host that `eetune hosts` prints. Nil means that Ansible passes nothing.
@@ -105,6 +114,15 @@ func (Secret) String() string { return "***" }
 
 // MarshalText implements [encoding.TextMarshaler].
 func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// Pipe returns a file from which the secret can be read once, to give a program as its password file.
+func (s Secret) Pipe() (*os.File, error) {
+	r, w, err := os.Pipe()
+	if err == nil {
+		go func() { defer w.Close(); _, _ = w.WriteString(string(s)) }()
+	}
+	return r, err
+}
 
 // Kind is the connection plugin's short name.
 func (h *Host) Kind() string {
@@ -177,7 +195,7 @@ func (a *Ansible) resolve(ctx context.Context, pattern string, q request) (*Inve
 		arguments = append([]string{"--playbook-dir=" + filepath.Dir(a.Playbooks[0])}, arguments...)
 	}
 	inventory := new(Inventory)
-	return inventory, a.ask(ctx, q, arguments, map[string]string{"--vault-password-file": a.VaultPassword}, inventory)
+	return inventory, a.ask(ctx, q, arguments, map[string]Secret{"--vault-password-file": a.VaultPassword}, inventory)
 }
 
 func (a *Ansible) refuseOld(ctx context.Context) error {
@@ -236,8 +254,8 @@ func (a *Ansible) TimeTask(ctx context.Context, h *Host, vars map[string]string,
 	var answer struct {
 		Task setup.Millis `json:"task_ms"`
 	}
-	err := a.ask(ctx, request{TimeTask: true}, arguments, map[string]string{
-		"--vault-password-file": a.VaultPassword, "--connection-password-file": string(password), "--become-password-file": string(becomePassword),
+	err := a.ask(ctx, request{TimeTask: true}, arguments, map[string]Secret{
+		"--vault-password-file": a.VaultPassword, "--connection-password-file": password, "--become-password-file": becomePassword,
 	}, &answer)
 	return answer.Task.Round(), err
 }

@@ -30,6 +30,15 @@ func Diff(c plugins.Change) string {
 	return b.String()
 }
 
+// ReverseDiff shows what undoing a change does.
+func ReverseDiff(c plugins.Change) string {
+	diff := Diff(c.Inverse())
+	for _, name := range slices.Sorted(maps.Keys(c.Vars)) {
+		diff += fmt.Sprintf("-%s: %s\n", name, c.Vars[name])
+	}
+	return diff
+}
+
 func diffFile(path string, before, after *plugins.Content) string {
 	label := func(c *plugins.Content) string {
 		if c == nil {

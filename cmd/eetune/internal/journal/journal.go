@@ -7,6 +7,7 @@ package journal
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
@@ -71,10 +72,11 @@ func NewID() string {
 	return time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
 }
 
-// NewRecord stamps a change.
+// NewRecord stamps a change. Its ID follows from the run, so that a plan can name the undo script.
 func NewRecord(stamp Stamp, backend, cause string, change plugins.Change) Record {
+	id := fmt.Sprintf("%s-%s-%.2x", stamp.Run, backend, sha256.Sum256([]byte(change.Summary)))
 	return Record{
-		Version: Version, ID: NewID(), Time: time.Now().UTC(), Stamp: stamp,
+		Version: Version, ID: id, Time: time.Now().UTC(), Stamp: stamp,
 		Backend: backend, Cause: cause, Summary: change.Summary, Change: change,
 	}
 }

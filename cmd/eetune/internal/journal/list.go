@@ -3,6 +3,7 @@ package journal
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -45,7 +46,7 @@ func (t *Target) inspect(ctx context.Context, e *Entry, differing []int, answere
 	for i, edit := range e.Change.Files {
 		if slices.Contains(differing, i+1) {
 			now, err := plugins.ReadFile(ctx, t.Root, edit.Path)
-			if declined, ok := err.(*plugins.Declined); ok { //nolint:errorlint // ReadFile does not wrap it
+			if declined, ok := errors.AsType[*plugins.Declined](err); ok {
 				now = plugins.Text(declined.Reason + "\n")
 			} else if err != nil {
 				return err

@@ -99,6 +99,14 @@ func readJSON(path string, into any, version *int) error {
 // Empty reports whether no variable is set.
 func (s *Snapshot) Empty() bool { return len(s.settings.Hosts) == 0 }
 
+// Keys lists the hosts that have variables.
+func (s *Snapshot) Keys() (keys []HostKey) {
+	for _, h := range s.settings.Hosts {
+		keys = append(keys, h.HostKey)
+	}
+	return slices.Compact(keys)
+}
+
 // Vars returns all the variables of a host.
 func (s *Snapshot) Vars(key HostKey) map[string]string {
 	vars := map[string]string{}

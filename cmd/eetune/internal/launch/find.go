@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -43,17 +44,16 @@ type Finder struct {
 // A Set is the backends of one run.
 type Set []*Plugin
 
-// Find returns every backend, with its options set. External ones are started
-// to describe themselves; one that cannot be used has Err. An error means that
-// the configuration is wrong.
+// Find returns every backend. It starts only those for which the configuration
+// has options, to check them. An error means that the configuration is wrong.
 func (f Finder) Find() (set Set, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
 	add := func(name, path string, command ...string) *Plugin {
-		p := &Plugin{Path: path, command: command, timeout: f.Timeout, log: f.Log.With().Str("plugin", name).Logger()}
-		p.description.Info.Name = name
+		p := &Plugin{Path: path, name: name, command: command, given: map[string]string{}, timeout: f.Timeout, log: f.Log}
+		p.ready = sync.OnceValue(p.describe)
 		set = append(set, p)
 		return p
 	}
@@ -79,44 +79,42 @@ func (f Finder) Find() (set Set, err error) {
 		}
 	}
 
-	specs := map[string]Spec{}
 	for _, spec := range f.Specs {
-		if set.Named(spec.Name) == nil {
-			return nil, fmt.Errorf("the settings name a plugin %q, and no file %s%s is in %s; install it, or give its path", spec.Name, filePrefix, spec.Name, strings.Join(f.Dirs, ", "))
+		p := set.Named(spec.Name)
+		if p == nil {
+			err = fmt.Errorf("the settings name a plugin %q, and no file %s%s is in %s; install it, or give its path", spec.Name, filePrefix, spec.Name, strings.Join(f.Dirs, ", "))
+		} else if p.checksum = spec.SHA256; len(spec.Options) > 0 && p.Ready() == nil {
+			err = p.Configure(spec.Options)
 		}
-		specs[spec.Name] = spec
-	}
-	for _, p := range set {
-		if p.checksum = specs[p.Name()].SHA256; p.Path != "" {
-			p.describe()
-		}
-		if p.Err == nil {
-			if err := p.Configure(specs[p.Name()].Options); err != nil {
-				set.Close()
-				return nil, err
-			}
+		if err != nil {
+			set.Close()
+			return nil, err
 		}
 	}
 	return set, nil
 }
 
 // describe starts an external plugin with an empty environment, as it has yet to declare one.
-func (p *Plugin) describe() {
-	process, d, err := p.start()
-	if err == nil {
-		p.process = process
-		if d.Info.Name != p.Name() {
-			err = fmt.Errorf("it calls itself %.40q; name the file or the entry to match", d.Info.Name)
+func (p *Plugin) describe() (err error) {
+	if p.Path != "" {
+		p.mu.Lock()
+		p.process, p.description, err = p.start()
+		p.mu.Unlock()
+		if named := p.description.Info.Name; err == nil && named != p.name {
+			err = fmt.Errorf("it calls itself %.40q; name the file or the entry to match", named)
+		}
+		if err != nil || len(p.description.Info.Env) > 0 || p.description.Provides {
+			p.Close()
 		}
 	}
+	if err == nil {
+		p.options, err = p.description.Info.Resolve(nil)
+	}
 	if err != nil {
-		p.Err = fmt.Errorf("%s: %w", p.label(), err)
-	} else {
-		p.description = d
+		err = fmt.Errorf("%s: %w", p.label(), err)
+		p.log.Warn().Msgf("%v; going on without it", err)
 	}
-	if err != nil || len(d.Info.Env) > 0 || d.Provides {
-		p.Close()
-	}
+	return err
 }
 
 // vet refuses a program that someone else could have replaced: eetune lends it root on every host.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"regexp"
 	"sync"
@@ -22,13 +23,14 @@ import (
 type Plugin struct {
 	// Path is the plugin's file, or empty for a built-in one.
 	Path string
-	// Err is why the plugin cannot be used.
-	Err error
 
+	name        string
 	command     []string
 	checksum    string
 	description protocol.Description
+	given       map[string]string
 	options     plugins.Options
+	ready       func() error
 	timeout     time.Duration
 	log         zerolog.Logger
 
@@ -45,18 +47,30 @@ const (
 	maxItems     = 100
 )
 
-// Description implements tune.Backend.
-func (p *Plugin) Description() protocol.Description { return p.description }
+// Ready returns why the plugin cannot be used. It starts an external one, to have it describe itself.
+func (p *Plugin) Ready() error { return p.ready() }
+
+// Description implements tune.Backend. A plugin that is not ready can do nothing.
+func (p *Plugin) Description() protocol.Description {
+	if p.Ready() != nil {
+		return protocol.Description{Info: plugins.Info{Name: p.name}}
+	}
+	return p.description
+}
 
 // Name is the backend's name.
-func (p *Plugin) Name() string { return p.description.Info.Name }
+func (p *Plugin) Name() string { return p.name }
 
 // Options returns the values in force.
 func (p *Plugin) Options() plugins.Options { return p.options }
 
-// Configure checks and sets the options.
+// Configure checks the given options, and adds them to those of the configuration.
 func (p *Plugin) Configure(given map[string]string) (err error) {
-	p.options, err = p.description.Info.Resolve(given)
+	if err := p.Ready(); err != nil {
+		return err
+	}
+	maps.Copy(p.given, given)
+	p.options, err = p.description.Info.Resolve(p.given)
 	return err
 }
 

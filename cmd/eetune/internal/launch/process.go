@@ -42,7 +42,7 @@ func (p *Plugin) start() (_ *process, d protocol.Description, err error) {
 			return nil, d, err
 		}
 	}
-	pr := &process{cmd: exec.Command(p.command[0], p.command[1:]...), log: p.log}
+	pr := &process{cmd: exec.Command(p.command[0], p.command[1:]...), log: p.log.With().Str("plugin", p.name).Logger()}
 	if pr.sockets, err = socketDir(); err != nil {
 		return nil, d, err
 	}

@@ -67,6 +67,9 @@ func (a *attempt) runTimed(ctx context.Context) error {
 		if slices.ContainsFunc(entries, func(e journal.Entry) bool { return e.State.Unfinished() }) {
 			return fmt.Errorf("its journal shows interrupted work, so it has %w", journal.ErrStale)
 		}
+		if slices.ContainsFunc(entries, func(e journal.Entry) bool { return e.ID == a.record.ID }) {
+			a.record.ID += "-" + journal.NewID() // a saved plan, applied again
+		}
 		return a.change(ctx, entries)
 	})
 }
@@ -278,6 +281,6 @@ func (a *attempt) report(ctx context.Context, now Session, after *series) {
 		r.Changes = active(entries)
 	}
 	if !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Is(Planned) && f.Fix.Diff != a.finding.Fix.Diff }) {
-		now.MarkSettled(ctx, true)
+		a.markSettled(ctx, now, r, true)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/journal"
 	"github.com/eetune/eetune/facts/setup"
@@ -42,7 +41,7 @@ func (c *check) run(ctx context.Context) error {
 	if r.describe(c.history); r.Status == Interrupted {
 		return nil
 	}
-	r.Settled = r.Status == OK && c.MaxAge > 0 && c.session.Settled(time.Now().Add(-c.MaxAge))
+	r.Settled = r.Status == OK && c.settled(c.session, r)
 	r.Status = OK
 	if r.Settled && !c.KeepFacts {
 		return nil
@@ -220,7 +219,7 @@ func (c *check) conclude(ctx context.Context) error {
 	case r.Status == OK && c.baseline.stopped():
 		return errors.New("setup was stopped at its deadline, and no backend could say why; `eetune check -v` shows where it was")
 	case !r.Has(Planned) && !c.NoTrials && !c.baseline.stopped():
-		c.session.MarkSettled(ctx, c.MaxAge > 0 && !c.ReadOnly && len(r.Changes) > 0)
+		c.markSettled(ctx, c.session, r, c.MaxAge > 0 && !c.ReadOnly)
 	}
 	for _, fault := range c.faults {
 		c.note(fault.Error())

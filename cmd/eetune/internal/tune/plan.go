@@ -81,7 +81,15 @@ func (c *check) ask(ctx context.Context, backend Backend, view plugins.Subject, 
 	}
 	reason = "it has nothing to propose"
 	for _, candidate := range candidates {
-		fix := newFix(candidate, c.session.Traits())
+		info, traits := backend.Description().Info, c.session.Traits()
+		if traits.NoVars && len(candidate.Change.Vars) > 0 {
+			reason = "it sets an Ansible variable, and the inventory does not have this host"
+			continue
+		}
+		fix := newFix(candidate)
+		if candidate.Change.OnSubject() && traits.Recovery != nil {
+			fix.Recovery = traits.Recovery(journal.NewRecord(c.Stamp, info.Name, f.Cause, candidate.Change).ID)
+		}
 		if candidate.Trial != nil && c.mayRepeat() {
 			trial, v, err := c.try(ctx, *candidate.Trial, c.Gain)
 			if err != nil {
@@ -93,7 +101,6 @@ func (c *check) ask(ctx context.Context, backend Backend, view plugins.Subject, 
 			}
 			fix.Trial, fix.LostFacts = trial.timing(), c.baseline.last().Facts.Lost(trial.last().Facts)
 		}
-		info := backend.Description().Info
 		if fix.Why = cmp.Or(c.breaksPlaybook(fix), c.needsConsent(info, f.Cause)); fix.Why != "" {
 			fix.State = Offered
 		}
@@ -103,14 +110,11 @@ func (c *check) ask(ctx context.Context, backend Backend, view plugins.Subject, 
 	return reason, nil
 }
 
-func newFix(candidate plugins.Candidate, traits Traits) *Fix {
+func newFix(candidate plugins.Candidate) *Fix {
 	change := candidate.Change
 	fix := &Fix{
 		State: Planned, Summary: change.Summary, Notes: slices.Clone(change.Notes), Diff: journal.Diff(change),
 		Vars: change.Vars, Candidate: &candidate, PriorHashes: map[string]string{},
-	}
-	if change.OnSubject() {
-		fix.Recovery = traits.Recovery
 	}
 	for _, e := range change.Files {
 		fix.PriorHashes[e.Path] = "absent"

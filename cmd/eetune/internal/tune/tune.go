@@ -4,6 +4,7 @@ package tune
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/journal"
@@ -35,10 +36,10 @@ type Session interface {
 	Admin(ctx context.Context) (remote.Runner, error)
 	Measure(ctx context.Context, way Way) (Sample, error)
 	Journal() journal.Journal
-	// Settled reports whether the subject needed no tuning, at some time after
-	// since, in the state that it has now. MarkSettled says that it needs none.
-	Settled(since time.Time) bool
-	MarkSettled(ctx context.Context, shared bool)
+	// Settled reports whether MarkSettled was called after since, under the same
+	// terms and with the subject as it is now. A shared mark is left on the subject.
+	Settled(terms string, since time.Time) bool
+	MarkSettled(ctx context.Context, terms string, shared bool)
 	Close()
 }
 
@@ -56,8 +57,11 @@ type Traits struct {
 	Disrupts bool
 	// Backends, unless nil, lists the only backends that may change the subject.
 	Backends []string
-	// Recovery says how to undo a change if eetune and its timer are both gone.
-	Recovery string
+	// NoVars says that Ansible does not know the subject, so that no variable can reach it.
+	NoVars bool
+	// Recovery, if set, returns the command that undoes a change without eetune.
+	Recovery func(id string) string
+	Notes    []string
 }
 
 // A Way is what to measure.
@@ -140,6 +144,7 @@ func (t *Tuner) visit(ctx context.Context, subject Subject, work func(Session, *
 	if err == nil {
 		defer session.Close()
 		r.Facts, r.Fingerprint = session.Traits().Facts, session.Traits().Fingerprint
+		r.Notes = slices.Clone(session.Traits().Notes)
 		err = work(session, &r)
 	}
 	r.fail(err)

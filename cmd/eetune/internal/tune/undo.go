@@ -114,7 +114,7 @@ func (t *Tuner) askUndo(ctx context.Context, session Session, e journal.Entry) (
 // applyUndo writes files that nobody has logged in with yet, so it is a change like any other, timer included.
 func (t *Tuner) applyUndo(ctx context.Context, subject Subject, book journal.Journal, e journal.Entry, change plugins.Change) error {
 	record := journal.NewRecord(t.Stamp, e.Backend, e.Cause, change)
-	record.Undoes = e.ID
+	record.ID, record.Undoes = journal.NewID(), e.ID
 	err := book.Begin(ctx, record, t.RevertAfter)
 	if err == nil {
 		var fresh Session

@@ -9,6 +9,8 @@ from typing import Any
 import eetune_playbook
 from ansible import constants as C
 from ansible import context, release
+from ansible.cli import CLI
+from ansible.module_utils.common.text.converters import to_text
 from ansible.plugins.loader import vars_loader
 from ansible.vars.hostvars import HostVars
 from eetune_host import Resolver
@@ -59,13 +61,29 @@ def resolve(adhoc: Any, request: dict[str, Any], helper_folder: str) -> dict[str
         "implicit": implicit,
         "sources": sources,
         "vars_path": vars_path,
+        "own_vars_path": C.config.get_config_value_and_origin("DEFAULT_VARS_PLUGIN_PATH")[1] != "default",
         "reads_settings": any(os.path.realpath(path) == os.path.realpath(settings) for path in vars_path),
         "own_fact_cache": C.CACHE_PLUGIN.rpartition(".")[2] != "memory",
         "gathering": C.DEFAULT_GATHERING,
+        "ask_password": asks("DEFAULT_ASK_PASS", "ANSIBLE_ASK_PASS"),
+        "ask_become_password": asks("DEFAULT_BECOME_ASK_PASS", "ANSIBLE_BECOME_ASK_PASS"),
+        "password": password_from("connection_password_file") if request["secrets"] else None,
+        "become_password": password_from("become_password_file") if request["secrets"] else None,
         "python_by_distribution": python_by_distribution(),
         "fact_use": fact_use,
         "hosts": hosts,
     }
+
+
+def asks(setting: str, variable: str) -> bool:
+    """eetune turns these prompts off for this process, and asks in Ansible's place."""
+    del os.environ[variable]
+    return bool(C.config.get_config_value(setting))
+
+
+def password_from(argument: str) -> str | None:
+    path = context.CLIARGS.get(argument)
+    return to_text(CLI.get_password_from_file(path)) if path else None
 
 
 def python_by_distribution() -> dict[str, dict[str, str]]:

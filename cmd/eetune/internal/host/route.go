@@ -1,0 +1,179 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os/user"
+	"strings"
+	"time"
+
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
+	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/facts/setup"
+	"github.com/eetune/eetune/plugins"
+	"github.com/eetune/eetune/remote"
+	"github.com/eetune/eetune/remote/ssh"
+)
+
+// A link is one connection to a host, with a runner for each identity.
+type link struct {
+	route plugins.Route
+	task  remote.Runner // as a task runs
+	plain remote.Runner // the same, without become
+	root  remote.Runner // the way to root, should task not be it
+	// login has the handshake's times. It is nil where the route cannot be timed.
+	login *setup.Login
+	close func()
+}
+
+const notPOSIX = "eetune tunes hosts with a POSIX shell, not Windows or network devices"
+
+// connect enters a host as its connection plugin does.
+func (h *Host) connect(ctx context.Context, spec *ansible.Host) (*link, error) {
+	kind := spec.Kind()
+	l := &link{login: new(setup.Login), route: plugins.Route{
+		Connection: kind, LoginUser: value(spec.User), Pipelining: spec.Pipelining,
+		SSHArgs: spec.SSH.Args, GatherSubset: spec.Setup().GatherSubset,
+	}}
+	switch kind {
+	case "winrm", "psrp", "network_cli", "netconf", "httpapi", "libssh", "grpc":
+		return nil, tune.Skip(notPOSIX)
+	}
+	if h.site.Bridge != nil {
+		return h.site.borrow(ctx, l, spec)
+	}
+
+	outer := remote.Local()
+	if options, overSSH := h.site.sshOptions(spec); overSSH {
+		endpoint, err := h.site.Dialer.Resolve(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		conn, err := h.site.Dialer.Dial(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		outer, l.route.LoginUser, l.route.Multiplexed = conn, endpoint.User, endpoint.Multiplexed
+		l.login.Connect, l.login.KeyExchange, l.login.Auth = setup.ToMillis(conn.Timing.Connect), setup.ToMillis(conn.Timing.KeyExchange), setup.ToMillis(conn.Timing.Auth)
+	} else if me, err := user.Current(); err == nil && kind == "local" {
+		l.route.LoginUser = me.Username
+	}
+	l.close = func() { outer.Close() }
+
+	become := remote.Become{
+		Method: spec.Escalation.Method, Exe: spec.Escalation.Exe, Flags: spec.Escalation.Flags,
+		Password: h.site.password(spec.Escalation.Password, h.site.Inventory.BecomePassword),
+	}
+	becomes := spec.Escalation.Runs
+	if method := become.Method; becomes && method != "sudo" && method != "doas" && method != "su" {
+		outer.Close()
+		return nil, tune.Skip(fmt.Sprintf("eetune has no become method %s; the module eetune.host.tune reaches this host from a play", method))
+	}
+	asRoot := func(t remote.Transport) remote.Transport {
+		if l.route.LoginUser == "root" {
+			return t
+		}
+		return become.Wrap(t)
+	}
+	enterJail := func(host remote.Transport, jail remote.Jail) (inner, root remote.Transport) {
+		l.route.Jail, l.route.LoginUser, l.route.Relogin = jail.Name, jail.User, jail.User != ""
+		// Root goes by plain jexec, which works however broken the jail's login.conf is.
+		inner, jail.User = jail.Wrap(host), ""
+		return inner, jail.Wrap(host)
+	}
+
+	var inner, root remote.Transport
+	switch address := value(spec.Address); {
+	case h.jail != "":
+		l.route.Connection, becomes = "jail", false
+		inner, root = enterJail(asRoot(outer), remote.Jail{Name: h.jail, User: "root"})
+	case kind == "ssh", kind == "local":
+		inner, root, l.route.Relogin = outer, asRoot(outer), kind == "ssh"
+	case kind == "jail", kind == "iocage":
+		inner, root = enterJail(outer, remote.Jail{Name: address, User: cmp.Or(spec.Inner.User, value(spec.User)), Iocage: kind == "iocage"})
+	case kind == "sshjail":
+		name, _, _ := strings.Cut(address, "@")
+		host := outer
+		if becomes { // on the jail's host
+			host, becomes = become.Wrap(outer), false
+		}
+		inner, root = enterJail(host, remote.Jail{Name: name, ByHostname: true})
+	case kind == "jailexec":
+		host := outer
+		if method := cmp.Or(spec.Inner.Escalation, "doas"); method != "none" {
+			host = remote.Become{Method: method}.Wrap(outer)
+		}
+		jail := remote.Jail{Name: cmp.Or(spec.Inner.Name, spec.Name)}
+		if spec.Inner.User != "root" {
+			jail.User = spec.Inner.User
+		}
+		inner, root = enterJail(host, jail)
+	case kind == "docker", kind == "podman":
+		container := remote.Container{
+			Engine: kind, Exe: spec.Inner.Exe, ExtraArgs: spec.Inner.ExtraArgs,
+			Name: cmp.Or(spec.Inner.Name, address), User: cmp.Or(spec.Inner.User, value(spec.User)),
+		}
+		inner, container.User = container.Wrap(outer), "0"
+		root = container.Wrap(outer)
+	case kind == "chroot":
+		inner = remote.Chroot{Exe: spec.Inner.Exe, Dir: address}.Wrap(outer)
+		root = inner
+	default:
+		return nil, tune.Skip(fmt.Sprintf("eetune has no %s connection; the module eetune.host.tune reaches this host from a play", spec.Connection))
+	}
+
+	l.plain, l.root = remote.Shell(inner), remote.Shell(root)
+	l.task = l.plain
+	if becomes {
+		become.User, l.route.Become = value(spec.BecomeUser), become.Method
+		l.task = remote.Shell(become.Wrap(inner))
+	}
+	return l, nil
+}
+
+// sshOptions reports whether the route starts with ssh, and how.
+func (s *Site) sshOptions(spec *ansible.Host) (ssh.Options, bool) {
+	address := value(spec.Address)
+	switch spec.Kind() {
+	case "ssh":
+	case "sshjail":
+		_, address, _ = strings.Cut(address, "@")
+	case "jailexec":
+		address = cmp.Or(spec.Inner.JailHost, address)
+	default:
+		return ssh.Options{}, false
+	}
+	o := spec.SSH
+	return ssh.Options{
+		Host: address, Port: value(spec.Port), User: value(spec.User), KeyFile: o.KeyFile, KeyText: []byte(o.KeyText),
+		Password: s.password(o.Password, s.Inventory.Password), Args: o.Args, CommonArgs: o.CommonArgs, ExtraArgs: o.ExtraArgs,
+		Executable: o.Executable, HostKeyChecking: o.HostKeyChecking, Timeout: time.Duration(o.Timeout) * time.Second, System: s.SystemSSH,
+	}, true
+}
+
+// borrow links to the host through a play's connection. There is only one, so
+// a new link replaces the login under all earlier ones.
+func (s *Site) borrow(ctx context.Context, l *link, spec *ansible.Host) (*link, error) {
+	l.login, l.close = nil, func() {}
+	l.task, l.plain, l.root = s.Bridge.As(ansible.AsTask), s.Bridge.As(ansible.AsLogin), s.Bridge.As(ansible.AsRoot)
+	if spec.Escalation.Runs {
+		l.route.Become = spec.Escalation.Method
+	}
+	switch spec.Kind() {
+	case "ssh":
+		l.route.Relogin = true
+	case "jail", "iocage":
+		l.route.Jail, l.route.Relogin = value(spec.Address), spec.User != nil
+	case "sshjail", "jailexec":
+		l.route.Jail, l.route.LoginUser, l.route.Become = spec.Name, "", ""
+	}
+	return l, s.Bridge.Reconnect(ctx)
+}
+
+func value[T any](p *T) (v T) {
+	if p != nil {
+		v = *p
+	}
+	return v
+}

@@ -1,0 +1,89 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/facts/setup"
+)
+
+// A causeTotal sums one cause over a run's hosts.
+type causeTotal struct {
+	Cause        string
+	Hosts, Cured int
+	Cost         setup.Millis
+}
+
+// byCause returns the costliest cause first.
+func byCause(run Run) []causeTotal {
+	totals := map[string]causeTotal{}
+	add := func(f tune.Finding, hosts int) {
+		total := totals[f.Cause]
+		total.Cause, total.Hosts, total.Cost = f.Cause, total.Hosts+hosts, total.Cost+f.Cost*setup.Millis(hosts)
+		if f.Is(tune.FixKept) {
+			total.Cured += hosts
+		}
+		totals[f.Cause] = total
+	}
+	for _, host := range run.Hosts {
+		for _, f := range host.Findings {
+			if host.SameAs == "" {
+				add(f, 1)
+			}
+		}
+	}
+	for _, shared := range run.Findings {
+		add(shared.Finding, len(shared.Hosts))
+	}
+	return slices.SortedFunc(maps.Values(totals), func(a, b causeTotal) int {
+		return cmp.Or(cmp.Compare(b.Cost, a.Cost), strings.Compare(a.Cause, b.Cause))
+	})
+}
+
+// saved sums the measured gains of the changes that were kept.
+func saved(run Run) (total setup.Millis) {
+	for _, host := range run.Hosts {
+		if host.SameAs == "" && host.Before != nil && host.After != nil && (host.Status == tune.Tuned || host.Has(tune.FixKept)) {
+			total += host.Before.Median - host.After.Median
+		}
+	}
+	return total
+}
+
+// tally reads like "3 hosts: 2 ok, 1 tuned".
+func tally(hosts []tune.Result) string {
+	counts := map[tune.Status]int{}
+	for _, host := range hosts {
+		counts[host.Status]++
+	}
+	var parts []string
+	for _, status := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprint(counts[status], " ", status))
+	}
+	return english.Plural(len(hosts), "host", "") + ": " + strings.Join(parts, ", ")
+}
+
+func (t *Terminal) summary(run Run) {
+	if totals := byCause(run); len(run.Hosts) > 1 && len(totals) > 0 {
+		rows := [][]string{{"CAUSE", "HOSTS", "CURED", "COST PER RUN, ALL HOSTS"}}
+		for _, total := range totals {
+			rows = append(rows, []string{total.Cause, fmt.Sprint(total.Hosts), fmt.Sprint(total.Cured), total.Cost.String()})
+		}
+		t.Table(0, rows)
+		t.blank()
+	}
+	if gain := saved(run); gain > 0 {
+		t.say(0, bold, "%s. Saved per run, over all hosts: %s.", tally(run.Hosts), gain)
+	} else if len(run.Hosts) > 0 {
+		t.say(0, bold, "%s.", tally(run.Hosts))
+	}
+	for _, note := range run.Notes {
+		t.Say("%s", note)
+	}
+}

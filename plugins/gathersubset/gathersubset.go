@@ -1,0 +1,62 @@
+// Package gathersubset leaves slow collectors out of fact gathering. It never
+// unmounts or disables anything on a host.
+package gathersubset
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/eetune/eetune/plugins"
+)
+
+// Backend is the planner.
+var Backend plugins.Backend = backend{}
+
+type backend struct{}
+
+func (backend) Info() plugins.Info {
+	return plugins.Info{
+		Name: "gather-subset", Summary: "leaves the slow collectors, and their facts, out of fact gathering",
+		Fixes: []string{"dead-mount", "many-mounts", "slow-command", "many-interfaces", "external-facts", "local-facts"},
+		Rank:  90, OptIn: true,
+	}
+}
+
+// Plan gives every finding the same change, as a host has only one subset. A
+// collector is the narrowest part that Ansible can leave out: "!mounts" skips nothing.
+func (backend) Plan(_ context.Context, s plugins.Subject, f plugins.Finding) ([]plugins.Candidate, error) {
+	var exclusions []string
+	for _, each := range append(s.Findings, f) {
+		for collector := range strings.SplitSeq(each.Data["collectors"], ",") {
+			if collector != "" && !slices.Contains(s.Route.GatherSubset, "!"+collector) {
+				exclusions = append(exclusions, "!"+collector)
+			}
+		}
+	}
+	if len(exclusions) == 0 {
+		return nil, plugins.Decline("the collector is already excluded, and another one needs it")
+	}
+	slices.Sort(exclusions)
+	exclusions = slices.Compact(exclusions)
+
+	// Exclusions alone would leave only the minimal set.
+	subset := slices.DeleteFunc(slices.Clone(s.Route.GatherSubset), func(name string) bool { return slices.Contains(exclusions, "!"+name) })
+	if len(s.Route.GatherSubset) == 0 {
+		subset = []string{"all"}
+	}
+	subset = append(subset, exclusions...)
+	list := strings.Join(subset, ",")
+	return []plugins.Candidate{{
+		Trial: &plugins.Trial{GatherSubset: subset},
+		Change: plugins.Change{
+			Summary: "gather the subset " + list,
+			Vars:    map[string]string{"eetune_gather_subset": list},
+			Notes: []string{
+				"it takes effect through the role eetune.host.tune and `eetune run --prefetch`",
+				fmt.Sprintf("in any other play, add: module_defaults: {ansible.builtin.setup: {gather_subset: ['%s']}}", strings.Join(subset, "', '")),
+			},
+		},
+	}}, nil
+}
