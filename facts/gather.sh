@@ -30,8 +30,9 @@ printf 'uname %s\nid %s\ninvoker %s\n' "$system" "$(id)" "${SUDO_USER:-${DOAS_US
 case $system in
 Linux*)
 	if [ -r /proc/self/limits ]; then lines limit /proc/self/limits; else ulimits; fi
-	lines fs.nr_open /proc/sys/fs/nr_open
-	lines fs.file-max /proc/sys/fs/file-max
+	# The shell reads a byte at a time, and these files answer only the first read.
+	echo "fs.nr_open $(cat /proc/sys/fs/nr_open 2>/dev/null)"
+	echo "fs.file-max $(cat /proc/sys/fs/file-max 2>/dev/null)"
 	lines machine /proc/sys/kernel/random/boot_id
 	lines os-release /etc/os-release
 	lines container /run/systemd/container

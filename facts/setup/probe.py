@@ -72,7 +72,7 @@ def trace(owner, function, kind, name, detail=None):
 def trace_commands():
     # type: () -> None
     popen = subprocess.Popen  # type: Any
-    spawn, wait = popen.__init__, popen.wait
+    spawn = popen.__init__
 
     def traced_spawn(self, args, *rest, **kwargs):
         # type: (Any, Any, Any, Any) -> None
@@ -86,14 +86,18 @@ def trace_commands():
             if not hasattr(self, "eetune_span"):
                 log("end", id=span)
 
-    def traced_wait(self, *args, **kwargs):
-        # type: (Any, Any, Any) -> Any
-        status = wait(self, *args, **kwargs)
-        if hasattr(self, "eetune_span"):
-            log("end", id=self.__dict__.pop("eetune_span"))
-        return status
+    def ending(wait):
+        # type: (Callable[..., Any]) -> Callable[..., Any]
+        def traced(self, *args, **kwargs):
+            # type: (Any, Any, Any) -> Any
+            status = wait(self, *args, **kwargs)
+            if status is not None and hasattr(self, "eetune_span"):
+                log("end", id=self.__dict__.pop("eetune_span"))
+            return status
 
-    popen.__init__, popen.wait = traced_spawn, traced_wait
+        return traced
+
+    popen.__init__, popen.wait, popen.poll = traced_spawn, ending(popen.wait), ending(popen.poll)
 
 
 def watch_memory():

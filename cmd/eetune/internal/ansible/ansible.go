@@ -184,8 +184,10 @@ func explain(message string) error {
 func unpackHelper(dir string) error {
 	helper, _ := fs.Sub(helperFiles, "helper")
 	varsName, varsText := journal.VarsPlugin()
-	return errors.Join(
+	shared, err := fs.ReadFile(collection(), "plugins/plugin_utils/installation.py")
+	return errors.Join(err,
 		os.CopyFS(dir, helper),
+		os.WriteFile(filepath.Join(dir, "installation.py"), shared, 0o600),
 		os.Mkdir(filepath.Join(dir, "callback"), 0o700),
 		os.Rename(filepath.Join(dir, "eetune_helper.py"), filepath.Join(dir, "callback", "eetune_helper.py")),
 		os.Mkdir(filepath.Join(dir, "vars"), 0o700),

@@ -144,7 +144,7 @@ echo %[1]s; echo "$err"; echo %[1]s
 `
 
 func (b bridged) Run(ctx context.Context, s remote.Script) (remote.Result, error) {
-	marker, limit := rand.Text(), cmp.Or(s.MaxOutput, remote.DefaultMaxOutput)
+	marker, limit := "EETUNE-"+rand.Text(), cmp.Or(s.MaxOutput, remote.DefaultMaxOutput)
 	const statusRoom = 8
 	program := fmt.Sprintf(frame, marker, shtext.Print(s.Stdin), remote.Quote(s.Text), limit+statusRoom)
 	// The allowance is for connecting and become, which Timeout does not count.

@@ -250,7 +250,7 @@ func (a *Ansible) With(ctx context.Context, h *Host, vars map[string]string) (*H
 
 // TimeTask has real Ansible run setup on a host, with vars in force, and returns the task's time.
 func (a *Ansible) TimeTask(ctx context.Context, h *Host, vars map[string]string, password, becomePassword Secret) (setup.Millis, error) {
-	arguments := []string{"--module-name=ansible.builtin.setup", "--args=" + mustJSON(h.Setup()), "--extra-vars=" + mustJSON(vars), "--", only(h)}
+	arguments := []string{"--module-name=ansible.builtin.setup", h.Setup().flag(), "--extra-vars=" + mustJSON(vars), "--", only(h)}
 	var answer struct {
 		Task setup.Millis `json:"task_ms"`
 	}

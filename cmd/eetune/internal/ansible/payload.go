@@ -1,12 +1,14 @@
 package ansible
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/google/renameio/v2"
@@ -20,6 +22,20 @@ type SetupArguments struct {
 	GatherTimeout int      `json:"gather_timeout,omitempty"`
 	FactPath      string   `json:"fact_path,omitempty"`
 	Filter        []string `json:"filter,omitempty"`
+}
+
+// flag spells the arguments as key=value, as older releases take no JSON there.
+func (s SetupArguments) flag() string {
+	flag := "--args="
+	for _, pair := range [][2]string{
+		{"gather_subset", strings.Join(s.GatherSubset, ",")}, {"gather_timeout", strconv.Itoa(s.GatherTimeout)},
+		{"fact_path", s.FactPath}, {"filter", strings.Join(s.Filter, ",")},
+	} {
+		if pair[1] != "" && pair[1] != "0" {
+			flag += fmt.Sprintf("%s=%q ", pair[0], pair[1])
+		}
+	}
+	return flag
 }
 
 // Payload returns the program that this Ansible sends to run setup. It is
@@ -58,13 +74,13 @@ func (a *Ansible) capture(ctx context.Context, arguments SetupArguments, moduleN
 	}
 	err = a.run(ctx, []string{
 		"all", "--inventory=eetune,", "--connection=local", "--playbook-dir=" + dir,
-		"--module-name=ansible.builtin.setup", "--args=" + mustJSON(arguments), "--extra-vars=" + mustJSON(vars),
+		"--module-name=ansible.builtin.setup", arguments.flag(), "--extra-vars=" + mustJSON(vars),
 	}, []string{
 		"ANSIBLE_PIPELINING=1", "ANSIBLE_KEEP_REMOTE_FILES=0", "ANSIBLE_LOAD_CALLBACK_PLUGINS=0", "ANSIBLE_CACHE_PLUGIN=memory",
 		"ANSIBLE_INVENTORY_ENABLED=host_list", "ANSIBLE_STRATEGY=linear", "ANSIBLE_LOCAL_TEMP=" + dir,
 	}, nil)
 	payload, readErr := os.ReadFile(saved)
-	if err := errors.Join(err, readErr); err != nil {
+	if err := cmp.Or(err, readErr); err != nil {
 		return nil, fmt.Errorf("capturing Ansible's setup module: %w", err)
 	}
 	return payload, nil

@@ -15,7 +15,7 @@ func (s *session) settledKey(terms string) string {
 			changes = append(changes, e.Backend+e.Summary)
 		}
 	}
-	return digest(terms, s.host.Name(), s.spec.Address, s.Traits().Fingerprint, changes, s.spec.Backends, s.spec.Pipelining, site.Inventory.Version, site.Version)
+	return digest(terms, s.host.Name(), s.spec.Address, s.Traits().Fingerprint, changes, s.spec.Backends, site.Inventory.Version, site.Version)
 }
 
 // The controller's mark is an empty file, whose time is when it was made.

@@ -14,14 +14,19 @@ from ansible.inventory.host import Host
 from ansible.plugins.vars import BaseVarsPlugin
 
 FOLDER = os.environ.get("_EETUNE_SETTINGS_DIR") or os.path.dirname(os.path.abspath(__file__))
+SETTINGS = os.path.join(FOLDER, "settings.json")
 
 
-@functools.lru_cache(maxsize=None)
 def settings() -> dict[str, list[dict[str, Any]]]:
+    """A task may change the file in the middle of a play."""
+    return read(os.stat(SETTINGS).st_mtime_ns if os.path.exists(SETTINGS) else None)
+
+
+@functools.lru_cache(maxsize=1)
+def read(written: int | None) -> dict[str, list[dict[str, Any]]]:
     entries = []
-    path = os.path.join(FOLDER, "settings.json")
-    if os.path.exists(path):
-        with open(path, encoding="utf-8") as file:
+    if written is not None:
+        with open(SETTINGS, encoding="utf-8") as file:
             entries = json.load(file)["hosts"]
     by_host: dict[str, list[dict[str, Any]]] = {}
     # eetune passes the variables that it is still proving in the environment.

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import os
-import sys
 from typing import Any
 
 import eetune_playbook
 from ansible import constants as C
-from ansible import context, release
+from ansible import context
 from ansible.cli import CLI
 from ansible.module_utils.common.text.converters import to_text
 from ansible.plugins.loader import vars_loader
 from ansible.vars.hostvars import HostVars
 from eetune_host import Resolver
+from installation import installation
 
 
 def resolve(adhoc: Any, request: dict[str, Any], helper_folder: str) -> dict[str, Any]:
@@ -54,8 +54,7 @@ def resolve(adhoc: Any, request: dict[str, Any], helper_folder: str) -> dict[str
 
     forks, origin = C.config.get_config_value_and_origin("DEFAULT_FORKS")
     return {
-        "version": release.__version__,
-        "install": [sys.executable, os.path.dirname(release.__file__), C.DEFAULT_MODULE_COMPRESSION],
+        **installation(),
         "config_file": C.CONFIG_FILE,
         "forks": forks if origin != "default" else 0,
         "implicit": implicit,
@@ -69,7 +68,6 @@ def resolve(adhoc: Any, request: dict[str, Any], helper_folder: str) -> dict[str
         "ask_become_password": asks("DEFAULT_BECOME_ASK_PASS", "ANSIBLE_BECOME_ASK_PASS"),
         "password": password_from("connection_password_file") if request["secrets"] else None,
         "become_password": password_from("become_password_file") if request["secrets"] else None,
-        "python_by_distribution": python_by_distribution(),
         "fact_use": fact_use,
         "hosts": hosts,
     }
@@ -84,15 +82,3 @@ def asks(setting: str, variable: str) -> bool:
 def password_from(argument: str) -> str | None:
     path = context.CLIARGS.get(argument)
     return to_text(CLI.get_password_from_file(path)) if path else None
-
-
-def python_by_distribution() -> dict[str, dict[str, str]]:
-    """Spreads the interpreter table, which newer releases lack, from families to their members."""
-    table = getattr(C, "_INTERPRETER_PYTHON_DISTRO_MAP", None) or getattr(C, "INTERPRETER_PYTHON_DISTRO_MAP", {})
-    if not table:
-        return {}
-    from ansible.module_utils.facts.system.distribution import Distribution
-
-    spread = {name: table.get(family.lower()) for family, names in Distribution.OS_FAMILY_MAP.items() for name in names}
-    spread.update(table, rhel=table.get("redhat"), ol=table.get("redhat"))
-    return {name.lower(): {str(k): v for k, v in versions.items()} for name, versions in spread.items() if versions}

@@ -1,0 +1,41 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/eetune/eetune/testinfra/build"
+	"github.com/eetune/eetune/testinfra/lab"
+)
+
+// bin holds eetune; pluginBin holds the test plugin, which eetune must not find by itself.
+var bin, pluginBin, root string
+
+type runner func() int
+
+func (r runner) Run() int { return r() }
+
+func TestMain(m *testing.M) {
+	os.Exit(lab.Main(runner(func() int {
+		dir, err := os.MkdirTemp("", "eetune-e2e-")
+		defer os.RemoveAll(dir)
+		bin, pluginBin = filepath.Join(dir, "bin"), filepath.Join(dir, "plugins")
+		if err == nil {
+			root, err = build.Root()
+		}
+		if err == nil {
+			err = build.Programs(bin, "cmd/eetune")
+		}
+		if err == nil {
+			err = build.Programs(pluginBin, "testinfra/e2e/eetune-plugin-test")
+		}
+		if err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			return 1
+		}
+		os.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+		return m.Run()
+	})))
+}
