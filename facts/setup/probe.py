@@ -16,7 +16,6 @@ import os
 import resource
 import runpy
 import socket
-import subprocess
 import sys
 import tempfile
 import threading
@@ -71,7 +70,8 @@ def trace(owner, function, kind, name, detail=None):
 
 def trace_commands():
     # type: () -> None
-    popen = subprocess.Popen  # type: Any
+    # Not imported sooner: Python 2 reads the open-file limit then, and the payload may lower it.
+    popen = __import__("subprocess").Popen
     spawn = popen.__init__
 
     def traced_spawn(self, args, *rest, **kwargs):
@@ -113,9 +113,7 @@ def watch_memory():
 def run_module(*args, **kwargs):
     # type: (Any, Any) -> Any
     """By now the payload has made its files importable, and has set its own limit."""
-    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    if NOFILE:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (NOFILE, hard))
+    trace_commands()
     log("limit", nofile=resource.getrlimit(resource.RLIMIT_NOFILE)[0])
 
     collectors = __import__("ansible.module_utils.facts.collector", fromlist=["BaseFactCollector"])
@@ -151,7 +149,8 @@ def log_compile_time():
 
 
 log("started", at=STARTED, python=sys.version.split()[0], executable=text(sys.executable), stdlib=text(STDLIB))
-trace_commands()
+if NOFILE:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
 trace(os, "statvfs", "mount", lambda path: path)
 trace(socket, "gethostbyaddr", "lookup", lambda name: name, lambda found: found[2][0])
 for resolver in ("getaddrinfo", "gethostbyname"):

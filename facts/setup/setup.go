@@ -20,7 +20,7 @@ type Replay struct {
 	Interpreter string
 	// Payload is the program that Ansible pipes to the interpreter.
 	Payload []byte
-	// Nofile, unless zero, is the soft open-file limit to run under.
+	// Nofile, unless zero, is the soft open-file limit to run under. A limit in the payload wins.
 	Nofile int64
 	// Deadline is the longest that one step may take. The run may take ten times as long.
 	Deadline time.Duration

@@ -64,7 +64,7 @@ var spawnTest string
 func loopCost(ctx context.Context, s plugins.Subject, limit int64) (setup.Millis, error) {
 	tried := min(limit, probeMax)
 	out, err := remote.Output(ctx, s.Task, remote.Script{
-		Text: fmt.Sprintf("%s - %d %d | tail -n 2", facts.ShellCommand(s.Facts.Interpreter), low, tried), Stdin: []byte(spawnTest),
+		Text: fmt.Sprintf("for limit in %d %d; do %s -c %s $limit | tail -n 1; done", low, tried, facts.ShellCommand(s.Facts.Interpreter), remote.Quote(spawnTest)),
 	})
 	var atLow, atTried float64
 	if err == nil {

@@ -1,9 +1,12 @@
-"""Runs on the target, under Python 2.7 or 3: prints the seconds that one spawn takes at each soft limit given."""
+"""Runs on the target, under Python 2.7 or 3: prints the seconds that one spawn takes at the soft limit given."""
 
 import resource
-import subprocess
 import sys
 import time
+
+resource.setrlimit(resource.RLIMIT_NOFILE, (int(sys.argv[1]), resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+import subprocess  # noqa: E402 - Python 2 reads the limit once, here
 
 
 def spawn():
@@ -15,7 +18,4 @@ def spawn():
     return took
 
 
-hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-for soft in sys.argv[1:]:
-    resource.setrlimit(resource.RLIMIT_NOFILE, (int(soft), hard))
-    print("%f" % min(spawn() for _ in range(3)))
+print("%f" % min(spawn() for _ in range(3)))

@@ -99,7 +99,11 @@ func (s *session) Measure(ctx context.Context, way tune.Way) (tune.Sample, error
 	if way.GatherSubset != nil {
 		arguments.GatherSubset = way.GatherSubset
 	}
-	payload, err := site.Ansible.Payload(ctx, site.Inventory, arguments, s.spec.ModuleNofile)
+	moduleNofile := s.spec.ModuleNofile
+	if way.Nofile > 0 {
+		moduleNofile = 0 // or the payload would set it again
+	}
+	payload, err := site.Ansible.Payload(ctx, site.Inventory, arguments, moduleNofile)
 	if err != nil {
 		return tune.Sample{}, err
 	}
