@@ -58,7 +58,7 @@ type Host struct {
 func StandIn(tb testing.TB) *Host {
 	tb.Helper()
 	l := lab.ForTest(tb)
-	lab.Need(tb, "tcsh", "su")
+	lab.Need(tb, "tcsh")
 	shared := filepath.Join(l.Dir, "standin")
 	Build(tb, shared+"/standin", "github.com/eetune/eetune/testinfra/freebsd/standin")
 	target := l.MustStart(tb, lab.Spec{Name: "fbsd", SlowClose: true, Share: []string{shared}, Setup: assign(

@@ -27,6 +27,11 @@ func limitOf(t *testing.T, h *Host, command ...string) string {
 	return strings.TrimSpace(string(out))
 }
 
+// hangUp ends the connection that carries jexec, since it keeps the limits of its login.
+func (h *Host) hangUp(t *testing.T) {
+	_ = h.Command(t.Context(), "ssh", "-o", "ControlPath="+h.bin+"/jails", "-O", "exit", h.Name).Run() // there may be none
+}
+
 func login(h *Host, user string) []string {
 	return []string{"ssh", "-o", "ControlPath=none", "-o", "BatchMode=yes", "-l", user, h.Name}
 }
@@ -93,7 +98,7 @@ func systemBehaviour(t *testing.T, h *Host) {
 			t.Errorf("%s: got %s, want %s", step.what, got, step.want)
 		}
 	}
-	_ = h.Command(t.Context(), "ssh", "-o", "ControlPath="+h.bin+"/jails", "-O", "exit", h.Name).Run() // it holds this test's limits
+	h.hangUp(t)
 }
 
 // errnoText is a stale errno, which nothing can predict.

@@ -31,16 +31,11 @@ printf %s "$login_conf" >/etc/login.conf
 rm -f /etc/os-release
 ln -s "$python" /usr/local/bin/python
 
-for service in sshd su; do
-	cat >"/etc/pam.d/$service" <<END
+cat >/etc/pam.d/sshd <<END
 auth required pam_permit.so
-account required pam_exec.so quiet seteuid /usr/libexec/standin/pam-class
-session required pam_exec.so quiet seteuid /usr/libexec/standin/pam-class
+account required pam_exec.so quiet /usr/libexec/standin/pam-class
+session required pam_exec.so quiet /usr/libexec/standin/pam-class
 END
-done
-echo 'session required pam_permit.so' >/etc/pam.d/sudo
-echo 'account required pam_permit.so' >>/etc/pam.d/sudo
-echo 'auth required pam_permit.so' >>/etc/pam.d/sudo
 
 # The jail shares /usr but for /usr/local, as a thin jail does. The lab's root
 # folder is the controller's, so jails live under /var.
@@ -79,7 +74,11 @@ for name in $("$program"); do
 	esac
 	$gnu/ln -sf /usr/libexec/standin/standin "$place/$name"
 done
-for name in base64 bash chattr flock getfattr prlimit setsid shuf tac; do $gnu/rm -f "/usr/bin/$name"; done
+$gnu/rm /usr/bin/su
+install -m 4750 -g wheel "$program" /usr/bin/su
+for name in base64 bash capsh chattr findmnt flock getfattr ip lsb_release lsblk prlimit setsid shuf sudo tac; do
+	$gnu/rm -f "/usr/bin/$name" "/usr/sbin/$name"
+done
 
 for enter in env "jexec $jail"; do
 	$enter cap_mkdb /etc/login.conf

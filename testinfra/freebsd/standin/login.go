@@ -3,8 +3,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"strconv"
 	"syscall"
 
@@ -62,18 +64,18 @@ func classesOf(a account, personal bool) ([]capfile.Class, error) {
 	return applied, nil
 }
 
-// impose gives a process the limits that a child of the caller gets under these classes.
+// impose gives a process the limits that this one's would become under these classes.
 func impose(pid int, applied []capfile.Class) error {
-	var limit unix.Rlimit
-	if err := unix.Prlimit(os.Getppid(), unix.RLIMIT_NOFILE, nil, &limit); err != nil { // Go has raised our own
-		return err
-	}
-	text, _ := setting("kern.maxfilesperproc")
-	ceiling, err := strconv.ParseInt(text, 10, 64)
+	// Go has raised its own soft limit, and shows the inherited one only to a child.
+	out, err := exec.Command("/bin/sh", "-c", "ulimit -S -n; ulimit -H -n").Output()
 	if err != nil {
 		return err
 	}
-	soft, hard := int64(limit.Cur), int64(limit.Max)
+	var soft, hard, ceiling int64
+	text, _ := setting("kern.maxfilesperproc")
+	if _, err := fmt.Sscan(string(out)+text, &soft, &hard, &ceiling); err != nil {
+		return err
+	}
 	for _, class := range applied {
 		soft, hard = class.Apply(soft, hard, ceiling)
 	}
@@ -85,18 +87,28 @@ func impose(pid int, applied []capfile.Class) error {
 }
 
 // pamClass runs under pam_exec. It refuses an account whose class is broken, and
-// sets the limits of the sshd or su that called it, so once for a connection.
+// sets the limits of the sshd that called it, so once for a connection.
 func pamClass(call) error {
 	all, i, err := findAccount(os.Getenv("PAM_USER"))
 	if err != nil || i < 0 {
 		return fmt.Errorf("no such user (%w)", err)
 	}
-	user, su := all[i], os.Getenv("PAM_SERVICE") == "su"
-	applied, err := classesOf(user, user.uid() == 0)
-	if err != nil || os.Getenv("PAM_TYPE") != "open_session" || su && user.uid() != 0 {
+	applied, err := classesOf(all[i], all[i].uid() == 0)
+	if err != nil || os.Getenv("PAM_TYPE") != "open_session" {
 		return err
 	}
 	return impose(os.Getppid(), applied)
+}
+
+// su is installed setuid for the group wheel, and asks for no password.
+func su(c call) error {
+	if len(c.operands) != 3 || c.operands[0] != "root" || c.operands[1] != "-c" {
+		return untaught(c.args...)
+	}
+	if syscall.Setuid(0) != nil || become("root") != nil {
+		return errors.New("Sorry") //nolint:staticcheck // FreeBSD's wording
+	}
+	return execute([]string{"tcsh", "-c", c.operands[2]})
 }
 
 func limits(c call) error {

@@ -39,6 +39,7 @@ var tools = map[string]tool{
 	"sed":       {"Ee:f:i:nru", sed},
 	"sha256":    {"q", sha256sum},
 	"stat":      {"f:", stat},
+	"su":        {"", su},
 	"sysctl":    {"n", sysctl},
 	"uname":     {"mnprs", uname},
 	"wc":        {"clmw", wc},
