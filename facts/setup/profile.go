@@ -106,6 +106,8 @@ type Login struct {
 	Session     Millis `json:"session_ms"` // PAM and MOTD, once a connection
 	Shell       Millis `json:"shell_ms"`   // an empty command, with its round trips
 	Become      Millis `json:"become_ms"`
+	// RoundTrip is the network's delay, or zero if it is unknown.
+	RoundTrip Millis `json:"round_trip_ms"`
 }
 
 // PerConnection is what each new connection costs before its first command.

@@ -40,12 +40,16 @@ func (d *diagnosis) collector(c setup.Collector) {
 	for _, step := range c.Steps {
 		own, stuck := step.Time-step.Spawn, step.Unfinished && c.Unfinished
 		blame := charge{cost: min(own, rest), culprit: step.Name, collector: c.Name, evidence: d.describe(step, c)}
+		floor := d.floor
+		if step.Kind != setup.Command && crowd.cause == "" {
+			floor = d.callFloor
+		}
 		switch {
 		case step.Kind == setup.Command && scripts != "" && own < d.floor && !stuck:
 			blame.cause = scripts
 			smallScripts = append(smallScripts, blame)
 			continue
-		case own < d.floor && !stuck, step.Name == "",
+		case own < floor && !stuck, step.Name == "",
 			crowd.cause != "" && !stuck && own/setup.Millis(step.Count) < d.floor/2 && step.Slowest < own/2:
 			quick += own
 			continue

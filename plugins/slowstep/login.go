@@ -17,6 +17,10 @@ func (d *diagnosis) login() {
 	if d.Route.Multiplexed {
 		logins = 1
 	}
+	auth := l.Auth
+	if l.KeyExchange == 0 { // the system's ssh gives one time for some 15 round trips, and an empty command takes 3
+		auth = max(auth-5*l.Shell, 0)
+	}
 	// sudo looks up the host's own name too, and that is one cause, not two.
 	lookup := slices.IndexFunc(d.charges, func(c charge) bool { return c.cause == "hostname-lookup" })
 
@@ -26,13 +30,13 @@ func (d *diagnosis) login() {
 		roundTrips, times int
 	}{
 		{"key exchange", l.KeyExchange, 4, logins},
-		{"authentication", l.Auth, 6, logins},
+		{"authentication", auth, 6, logins},
 		{"PAM and MOTD", l.Session, 2, logins},
 		{"shell start-up", l.Shell, 6, commands},
 		{"become", l.Become, 4, 1},
 	} {
 		// The network's own delay is nobody's fault.
-		if part.took-l.Connect*setup.Millis(part.roundTrips) < d.floor {
+		if part.took-l.RoundTrip*setup.Millis(part.roundTrips) < d.floor {
 			continue
 		}
 		if part.name == "become" && lookup >= 0 {

@@ -23,7 +23,7 @@ func (backend) Diagnose(_ context.Context, s plugins.Subject) ([]plugins.Finding
 	// Importing the module is the same work on every host, so it tells how slow
 	// or busy this one is. A step is slow only beside that.
 	imports := max(p.Imports-p.Compile, 0)
-	d := diagnosis{Subject: s, floor: max(2.5*s.Wishes.MinGain, 0.75*imports), usualSpawn: imports / 50}
+	d := diagnosis{Subject: s, floor: max(2.5*s.Wishes.MinGain, 0.75*imports), callFloor: max(2.5*s.Wishes.MinGain, 0.25*imports), usualSpawn: imports / 50}
 	for _, collector := range p.Collectors {
 		d.collector(collector)
 	}
@@ -35,8 +35,9 @@ func (backend) Diagnose(_ context.Context, s plugins.Subject) ([]plugins.Finding
 // A diagnosis gives each part of the time to at most one cause.
 type diagnosis struct {
 	plugins.Subject
-	// floor is the least that counts as slow.
-	floor setup.Millis
+	// floor is the least that counts as slow, and callFloor the same for a lookup
+	// or a statvfs, which compute next to nothing.
+	floor, callFloor setup.Millis
 	// usualSpawn is the most that starting a process takes. More is the open-file limit's doing.
 	usualSpawn setup.Millis
 	charges    []charge

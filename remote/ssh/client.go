@@ -29,7 +29,7 @@ const keepAliveRequest = "keepalive@openssh.com"
 // A client is a transport over Go's SSH client.
 type client struct {
 	ssh          *gossh.Client
-	timing       timing
+	timing       Timing
 	environment  []string
 	forwardAgent bool
 	sessions     atomic.Int32 // open now

@@ -64,12 +64,18 @@ type Dialer struct {
 // A Conn is one login on a host.
 type Conn struct {
 	remote.Transport
-	// Timing of the login. Auth includes opening the PAM session. The system's
-	// ssh does not tell the steps apart, so with it the whole time is under Auth.
-	Timing struct{ Connect, KeyExchange, Auth time.Duration }
+	Timing Timing
 }
 
-type timing = struct{ Connect, KeyExchange, Auth time.Duration }
+// Timing splits a login into its steps. The system's ssh does not tell them
+// apart, so with it the whole time is under Auth.
+type Timing struct {
+	Connect, KeyExchange, Auth time.Duration
+	// Session is PAM's, with the MOTD.
+	Session time.Duration
+	// RoundTrip is the network's delay, through any jump hosts. It is no step.
+	RoundTrip time.Duration
+}
 
 // lifetime returns a context that ends with Close.
 func (d *Dialer) lifetime() context.Context {

@@ -104,6 +104,7 @@ func (l *login) run(open opener) (*client, error) {
 
 	// A handshake takes no context, and may be stuck in an agent or at a prompt.
 	var ssh *gossh.Client
+	var admitted, opened time.Time
 	result := make(chan error, 1)
 	go func() {
 		c, channels, requests, err := gossh.NewClientConn(conn, l.config.address(), settings)
@@ -111,6 +112,10 @@ func (l *login) run(open opener) (*client, error) {
 			ssh = gossh.NewClient(c, channels, requests)
 			// sshd opens the PAM session, which sets the limits, after it has
 			// let us in. It answers this only once that is done.
+			admitted = time.Now()
+			_, _, err = ssh.SendRequest(keepAliveRequest, true, nil)
+		}
+		if opened = time.Now(); err == nil {
 			_, _, err = ssh.SendRequest(keepAliveRequest, true, nil)
 		}
 		result <- l.explain(err, conn)
@@ -126,7 +131,7 @@ func (l *login) run(open opener) (*client, error) {
 		return nil, err
 	}
 	client := l.dialer.newClient(ssh, l.config, !l.changedKey)
-	client.timing = timing{connected.Sub(started), exchanged.Sub(connected), time.Since(exchanged)}
+	client.timing = Timing{connected.Sub(started), exchanged.Sub(connected), admitted.Sub(exchanged), opened.Sub(admitted), time.Since(opened)}
 	return client, nil
 }
 

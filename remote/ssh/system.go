@@ -94,7 +94,7 @@ func (d *Dialer) startMaster(ctx context.Context, c *config, o Options) (conn *C
 		m.close()
 		return nil, err
 	}
-	return &Conn{Transport: m, Timing: timing{Auth: time.Since(started)}}, nil
+	return &Conn{Transport: m, Timing: Timing{Auth: time.Since(started)}}, nil
 }
 
 // socketDir makes a private folder whose name leaves room for a socket's.

@@ -99,8 +99,6 @@ func startTarget(ts *testscript.TestScript, _ bool, args []string) {
 		switch key, value, _ := strings.Cut(arg, "="); key {
 		case "slow-close":
 			spec.SlowClose = true
-		case "network":
-			spec.OwnNetwork = true
 		case "setup":
 			later += ts.ReadFile(value)
 		case "sshd":

@@ -116,12 +116,10 @@ func (h *Host) Open(ctx context.Context, vars map[string]string) (tune.Session, 
 		return nil, err
 	}
 	s := &session{host: h, spec: spec, vars: vars, link: l}
-	began := time.Now()
 	if s.facts, err = facts.Gather(ctx, l.task, h.python(spec)); err != nil {
 		l.close()
 		return nil, err
 	}
-	s.firstCommand = time.Since(began)
 	s.book = &book{session: s, target: journal.Target{Dir: s.facts.JournalDir()}}
 	return s, nil
 }

@@ -15,7 +15,7 @@ const quickLogin setup.Millis = 200
 // logs in once more and keeps the better time of each: the first login of a run
 // competes with everyone else's.
 func (s *session) timeLogin(ctx context.Context) (*setup.Login, error) {
-	first, err := s.link.timeParts(ctx, setup.ToMillis(s.firstCommand), true)
+	first, err := s.link.timeCommands(ctx)
 	if err != nil || max(first.PerConnection(), first.Shell, first.Become) < quickLogin {
 		return first, err
 	}
@@ -24,39 +24,27 @@ func (s *session) timeLogin(ctx context.Context) (*setup.Login, error) {
 		return nil, err
 	}
 	defer l.close()
-	opening, err := timeNothing(ctx, l.plain)
-	if err != nil {
-		return nil, err
-	}
-	again, err := l.timeParts(ctx, opening, false)
+	again, err := l.timeCommands(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return &setup.Login{
 		Connect: min(first.Connect, again.Connect), KeyExchange: min(first.KeyExchange, again.KeyExchange), Auth: min(first.Auth, again.Auth),
 		Session: min(first.Session, again.Session), Shell: min(first.Shell, again.Shell), Become: min(first.Become, again.Become),
+		RoundTrip: min(first.RoundTrip, again.RoundTrip),
 	}, nil
 }
 
-// timeParts is given the time of the link's first command, which alone waits for PAM and the MOTD.
-func (l *link) timeParts(ctx context.Context, opening setup.Millis, openedWithBecome bool) (*setup.Login, error) {
+// timeCommands adds the times of an empty command, without become and with it, to the handshake's.
+func (l *link) timeCommands(ctx context.Context) (*setup.Login, error) {
 	login := *l.login
 	var err error
-	if login.Shell, err = timeNothing(ctx, l.plain); err != nil {
-		return nil, err
+	if login.Shell, err = timeNothing(ctx, l.plain); err != nil || l.route.Become == "" {
+		return &login, err
 	}
-	if l.route.Become != "" {
-		both, err := timeNothing(ctx, l.task)
-		if err != nil {
-			return nil, err
-		}
-		login.Become = max(both-login.Shell, 0).Round()
-	}
-	if openedWithBecome {
-		opening -= login.Become
-	}
-	login.Session = max(opening-login.Shell, 0).Round()
-	return &login, nil
+	both, err := timeNothing(ctx, l.task)
+	login.Become = max(both-login.Shell, 0).Round()
+	return &login, err
 }
 
 func timeNothing(ctx context.Context, r remote.Runner) (setup.Millis, error) {

@@ -55,7 +55,8 @@ func (h *Host) connect(ctx context.Context, spec *ansible.Host) (*link, error) {
 			return nil, err
 		}
 		outer, l.route.LoginUser, l.route.Multiplexed = conn, endpoint.User, endpoint.Multiplexed
-		l.login.Connect, l.login.KeyExchange, l.login.Auth = setup.ToMillis(conn.Timing.Connect), setup.ToMillis(conn.Timing.KeyExchange), setup.ToMillis(conn.Timing.Auth)
+		took, ms := conn.Timing, setup.ToMillis
+		l.login = &setup.Login{Connect: ms(took.Connect), KeyExchange: ms(took.KeyExchange), Auth: ms(took.Auth), Session: ms(took.Session), RoundTrip: ms(took.RoundTrip)}
 	} else if me, err := user.Current(); err == nil && kind == "local" {
 		l.route.LoginUser = me.Username
 	}

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"strings"
-	"time"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
 	"github.com/eetune/eetune/cmd/eetune/internal/journal"
@@ -29,11 +28,10 @@ type session struct {
 	facts facts.Facts
 	book  *book
 
-	firstCommand time.Duration
-	login        *setup.Login
-	admin        remote.Runner
-	adminErr     error
-	taskWarm     bool
+	login    *setup.Login
+	admin    remote.Runner
+	adminErr error
+	taskWarm bool
 }
 
 func (s *session) Close()                   { s.link.close() }

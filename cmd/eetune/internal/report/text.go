@@ -2,6 +2,8 @@ package report
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,7 +60,7 @@ func groupHosts(hosts []tune.Result, d Detail) (groups [][]tune.Result) {
 	for _, host := range hosts {
 		key := fmt.Sprint(host.Status, host.Error, host.Notes, host.SameAs != "")
 		for _, f := range host.Findings {
-			key += likeness(f)
+			key += withoutOwnName(likeness(f), host)
 		}
 		for _, c := range host.Changes {
 			if d.Changes {
@@ -75,6 +77,23 @@ func groupHosts(hosts []tune.Result, d Detail) (groups [][]tune.Result) {
 	}
 	return groups
 }
+
+// withoutOwnName lets changes that differ only in the host's own name stand together.
+func withoutOwnName(text string, host tune.Result) string {
+	own := []string{host.Name}
+	if host.Profile != nil {
+		short, _, _ := strings.Cut(host.Profile.FQDN, ".")
+		own = append(own, host.Profile.FQDN, short)
+	}
+	return word.ReplaceAllStringFunc(text, func(w string) string {
+		if slices.Contains(own, w) {
+			return "\x01"
+		}
+		return w
+	})
+}
+
+var word = regexp.MustCompile(`[\w.-]+`)
 
 // Headline gives a host's times in a few words.
 func Headline(r tune.Result) string {
@@ -114,7 +133,7 @@ func (t *Terminal) host(group []tune.Result, d Detail) {
 		t.say(2, statusStyles[r.Status], "%s", r.Error)
 	}
 	if len(group) > 1 && len(r.Findings) > 0 && !d.Brief {
-		t.say(2, faint, "Each has the same; the figures are those of %s.", r.Name)
+		t.say(2, faint, "All have the same; names and figures are those of %s.", r.Name)
 	}
 	for _, f := range r.Findings {
 		t.finding(f, d)

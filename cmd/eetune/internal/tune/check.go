@@ -217,7 +217,7 @@ func (c *check) conclude(ctx context.Context) error {
 	case len(c.faults) > 0 && r.Status != Tunable:
 		return c.faults[0]
 	case r.Status == OK && c.baseline.stopped():
-		return errors.New("setup was stopped at its deadline, and no backend could say why; `eetune check -v` shows where it was")
+		return fmt.Errorf("setup was stopped (%s), and no backend could say why; `eetune check -v` shows where it was", c.baseline.last().Profile.Stopped)
 	case !r.Has(Planned) && !c.NoTrials && !c.baseline.stopped():
 		c.markSettled(ctx, c.session, r, c.MaxAge > 0 && !c.ReadOnly)
 	}

@@ -1270,6 +1270,7 @@ type Login struct {
 	SessionMs     float64                `protobuf:"fixed64,4,opt,name=session_ms,json=sessionMs,proto3" json:"session_ms,omitempty"`
 	ShellMs       float64                `protobuf:"fixed64,5,opt,name=shell_ms,json=shellMs,proto3" json:"shell_ms,omitempty"`
 	BecomeMs      float64                `protobuf:"fixed64,6,opt,name=become_ms,json=becomeMs,proto3" json:"become_ms,omitempty"`
+	RoundTripMs   float64                `protobuf:"fixed64,7,opt,name=round_trip_ms,json=roundTripMs,proto3" json:"round_trip_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1342,6 +1343,13 @@ func (x *Login) GetShellMs() float64 {
 func (x *Login) GetBecomeMs() float64 {
 	if x != nil {
 		return x.BecomeMs
+	}
+	return 0
+}
+
+func (x *Login) GetRoundTripMs() float64 {
+	if x != nil {
+		return x.RoundTripMs
 	}
 	return 0
 }
@@ -2165,7 +2173,7 @@ const file_v1_proto_rawDesc = "" +
 	"\x06detail\x18\a \x01(\tR\x06detail\x12\x1e\n" +
 	"\n" +
 	"unfinished\x18\b \x01(\bR\n" +
-	"unfinished\"\xbe\x01\n" +
+	"unfinished\"\xe2\x01\n" +
 	"\x05Login\x12\x1d\n" +
 	"\n" +
 	"connect_ms\x18\x01 \x01(\x01R\tconnectMs\x12&\n" +
@@ -2174,7 +2182,8 @@ const file_v1_proto_rawDesc = "" +
 	"\n" +
 	"session_ms\x18\x04 \x01(\x01R\tsessionMs\x12\x19\n" +
 	"\bshell_ms\x18\x05 \x01(\x01R\ashellMs\x12\x1b\n" +
-	"\tbecome_ms\x18\x06 \x01(\x01R\bbecomeMs\"\xf9\x02\n" +
+	"\tbecome_ms\x18\x06 \x01(\x01R\bbecomeMs\x12\"\n" +
+	"\rround_trip_ms\x18\a \x01(\x01R\vroundTripMs\"\xf9\x02\n" +
 	"\aFinding\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x18\n" +
 	"\asummary\x18\x02 \x01(\tR\asummary\x12\x17\n" +

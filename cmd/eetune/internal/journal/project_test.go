@@ -1,0 +1,73 @@
+package journal
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/eetune/eetune/plugins"
+)
+
+func varsRecord(backend string, vars map[string]string) Record {
+	return NewRecord(Stamp{Run: NewID()}, backend, "cause", plugins.Change{Summary: "set", Vars: vars})
+}
+
+func TestSettingsDoNotDependOnOrderOrTime(t *testing.T) {
+	var texts []string
+	for range 2 {
+		p := Project{Dir: t.TempDir()}
+		var group sync.WaitGroup
+		for i := range 10 {
+			group.Go(func() {
+				if err := p.Set([]HostKey{{Host: fmt.Sprint("h", i)}}, varsRecord("b", map[string]string{"x": "1", "y": "2"}), Kept); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		group.Wait()
+		text, _ := os.ReadFile(filepath.Join(p.Dir, "settings.json"))
+		texts = append(texts, string(text))
+	}
+	if texts[0] != texts[1] || strings.Count(texts[0], `"host"`) != 10 {
+		t.Errorf("settings differ, or lost a host:\n%s\n%s", texts[0], texts[1])
+	}
+}
+
+func TestSettingsFollowTheirChanges(t *testing.T) {
+	p, key := Project{Dir: t.TempDir()}, HostKey{"web", "prod"}
+	for _, step := range []struct {
+		vars  map[string]string
+		state State
+		want  map[string]string
+		shown State
+	}{
+		{map[string]string{"a": "1"}, Kept, map[string]string{"a": "1"}, Kept},
+		{map[string]string{"b": "2"}, Kept, map[string]string{"a": "1", "b": "2"}, Kept},
+		{map[string]string{"a": "3"}, Reverted, map[string]string{"a": "1", "b": "2"}, Kept},
+		{nil, Undone, nil, Undone},
+	} {
+		if err := p.Set([]HostKey{key}, varsRecord("b", step.vars), step.state); err != nil {
+			t.Fatal(err)
+		}
+		s, err := p.Read()
+		if err != nil || !maps.Equal(s.Vars(key), step.want) || s.Entries(key)[0].State != step.shown || len(s.Vars(HostKey{"web", "staging"})) > 0 {
+			t.Errorf("after %s %v: %v %v %v", step.state, step.vars, s.Vars(key), s.Entries(key), err)
+		}
+	}
+}
+
+func TestUnreadableSettingsAreNeverOverwritten(t *testing.T) {
+	for text, want := range map[string]string{"<<<<<<< HEAD\n": "finish the merge", `{"version": 2}`: "upgrade eetune"} {
+		p := Project{Dir: t.TempDir()}
+		path := filepath.Join(p.Dir, "settings.json")
+		_ = os.WriteFile(path, []byte(text), 0o644)
+		err := p.Set([]HostKey{{Host: "h"}}, varsRecord("b", map[string]string{"a": "1"}), Kept)
+		if now, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), want) || string(now) != text {
+			t.Errorf("%q: %v, and the file is %q", text, err, now)
+		}
+	}
+}
