@@ -41,6 +41,7 @@ func TestReal(t *testing.T) {
 	h, binary := Real(t), buildEetune(t)
 	t.Run("system", func(t *testing.T) { systemBehaviour(t, h) })
 	t.Run("cap_mkdb", func(t *testing.T) { capMkdbAgrees(t, h) })
+	t.Run("refusals", func(t *testing.T) { refusalsHold(t, h) })
 	raiseLimit(t, h, 471_519) // as with 16 GiB
 	runScenarios(t, h, binary)
 }

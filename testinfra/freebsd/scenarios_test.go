@@ -14,6 +14,7 @@ const (
 	loginConf = " --backend login-conf --nofile " + nofile
 	apply     = "apply --yes" + loginConf
 	undo      = "undo --yes"
+	poll      = time.Second
 
 	asRoot   = "fbsd ansible_host=HOST ansible_user=root"
 	asUser   = "fbsd ansible_host=HOST ansible_user=" + User + " ansible_become_method=su"
@@ -195,21 +196,28 @@ func revertTimer(t *testing.T, p project) {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	await(t, "a login under the cap", func() bool { _, err := p.Try("test -e /tmp/capped"); return err == nil })
-	_ = cmd.Process.Kill() // Wait tells
-	if err := cmd.Wait(); err == nil || p.state() == original {
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+	for !p.has("/tmp/capped") {
+		select {
+		case err := <-ended:
+			t.Fatalf("eetune ended without a login under the cap: %v", err)
+		case <-time.After(poll):
+		}
+	}
+	if err := cmd.Process.Kill(); err != nil || <-ended == nil || p.state() == original {
 		t.Fatalf("eetune was not killed with its change in force: %v", err)
 	}
-	await(t, "the timer", func() bool { _, err := p.Try("ls /var/db/eetune/changes/*/is-reverted"); return err == nil })
+	for deadline := time.Now().Add(5 * time.Minute); !p.has("/var/db/eetune/changes/*/is-reverted"); time.Sleep(poll) {
+		if time.Now().After(deadline) {
+			t.Fatal("the timer did not revert the change")
+		}
+	}
 	p.wantState(original, "after the timer")
 	p.wantCapped(false, login(p.Host, User))
 }
 
-func await(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); !done(); time.Sleep(500 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
+func (p project) has(pattern string) bool {
+	_, err := p.Try("ls " + pattern)
+	return err == nil
 }

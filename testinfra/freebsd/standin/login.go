@@ -106,7 +106,7 @@ func su(c call) error {
 		return untaught(c.args...)
 	}
 	if syscall.Setuid(0) != nil || become("root") != nil {
-		return errors.New("Sorry") //nolint:staticcheck // FreeBSD's wording
+		return errors.New("Sorry")
 	}
 	return execute([]string{"tcsh", "-c", c.operands[2]})
 }
