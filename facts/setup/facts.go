@@ -45,18 +45,53 @@ func Changed(before, after []Facts) (changed []string) {
 	if len(old) == 0 || len(now) == 0 {
 		return nil
 	}
+	churned := churn(old[0], now[0])
 	paths := maps.Clone(old[0])
 	maps.Copy(paths, now[0])
 	for path := range paths {
 		differs := func(run map[string]string) bool { return run[path] != old[0][path] }
 		agrees := func(run map[string]string) bool { return !differs(run) }
-		if !slices.ContainsFunc(old, differs) && !slices.ContainsFunc(now, agrees) && !volatile.MatchString(path) {
+		if !slices.ContainsFunc(old, differs) && !slices.ContainsFunc(now, agrees) && !volatile.MatchString(path) && !churned(path) {
 			changed = append(changed, path)
 		}
 	}
 	slices.Sort(changed)
 	return changed
 }
+
+// churn matches the facts of interfaces and mounts that came or went, as those
+// of containers do at any moment. If none stayed, something else is wrong.
+func churn(old, now map[string]string) func(path string) bool {
+	var prefixes []string
+	for _, kind := range []*regexp.Regexp{interfaceFact, mountFact} {
+		var moved []string
+		var stayed bool
+		for _, pair := range [][2]map[string]string{{old, now}, {now, old}} {
+			for path := range pair[0] {
+				if m := kind.FindStringSubmatch(path); m != nil && pair[1][path] == "" {
+					moved = append(moved, m[1])
+				} else if m != nil {
+					stayed = true
+				}
+			}
+		}
+		if stayed && len(moved) > 0 {
+			prefixes = append(prefixes, moved...)
+			if kind == interfaceFact {
+				prefixes = append(prefixes, "ansible_interfaces", "ansible_all_ipv", "ansible_locally_reachable_ips")
+			}
+		}
+	}
+	return func(path string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(path, prefix) })
+	}
+}
+
+// These match one fact of each interface or mount, and capture what all its facts start with.
+var (
+	interfaceFact = regexp.MustCompile(`^(ansible_[^.]+(?:\.\d+)?\.)mtu$`)
+	mountFact     = regexp.MustCompile(`^(ansible_mounts\..*\.)fstype$`)
+)
 
 func flattenAll(runs []Facts) (flat []map[string]string) {
 	for _, run := range runs {

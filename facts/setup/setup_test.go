@@ -76,6 +76,17 @@ func TestChanged(t *testing.T) {
 	if got := Changed(before, after); !slices.Equal(got, []string{"ansible_env.NEW", "ansible_fqdn"}) {
 		t.Errorf("got %v", got)
 	}
+
+	busy := run(`{"ansible_interfaces": ["lo", "veth1"], "ansible_lo": {"mtu": 1}, "ansible_veth1": {"mtu": 1, "active": true}}`)
+	for text, want := range map[string]int{
+		`{"ansible_interfaces": ["lo"], "ansible_lo": {"mtu": 1}}`: 0,
+		`{"ansible_interfaces": ["lo"], "ansible_lo": {"mtu": 2}}`: 1,
+		`{"ansible_interfaces": []}`:                               4,
+	} {
+		if got := Changed([]Facts{busy}, []Facts{run(text)}); len(got) != want {
+			t.Errorf("%s: got %v", text, got)
+		}
+	}
 }
 
 func FuzzParseRun(f *testing.F) {

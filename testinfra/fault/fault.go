@@ -23,7 +23,7 @@ func hold(code string) string {
 var faults = map[string]fault{
 	// Under Debian's PAM a high limit must be configured in, and "*" does not match root.
 	"nofile": {amount: "$(ulimit -Hn)", script: `printf '%s - nofile %s\n' '*' "$n" root "$n" >/etc/security/limits.d/50-high.conf`},
-	"hostname-lookup": {amount: "1", ownNetwork: true, script: `printf '127.0.0.1 localhost\n::1 ip6-localhost\n' >/etc/hosts
+	"hostname-lookup": {amount: "2", ownNetwork: true, script: `printf '127.0.0.1 localhost\n::1 ip6-localhost\n' >/etc/hosts
 printf 'nameserver 127.0.0.53\noptions timeout:%s attempts:1\n' "$n" >/etc/resolv.conf
 ` + hold(`import socket; s = socket.socket(type=socket.SOCK_DGRAM); s.bind(("127.0.0.53", 53))`)},
 	"dead-mount": {script: "mkdir /opt/dead\n" + hold(`import ctypes, os; fd = os.open("/dev/fuse", os.O_RDWR); `+

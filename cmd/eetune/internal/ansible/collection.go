@@ -17,7 +17,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-//go:embed collection/*.* collection/meta collection/playbooks collection/roles collection/plugins/*/*.py
+//go:embed collection/*.md collection/galaxy.yml collection/meta collection/playbooks collection/roles collection/plugins/*/*.py
 var collectionFiles embed.FS
 
 func collection() fs.FS {

@@ -84,7 +84,7 @@ take_back() {
 		return 0
 	fi
 	left=0
-	for step in $(sort -rn steps); do
+	for step in $(echo "$steps" | sort -rn); do
 		if holds "$step" before; then
 			continue
 		elif ! holds "$step" after; then

@@ -142,12 +142,12 @@ func (a *attempt) baseline(ctx context.Context) error {
 	if a.canInterleave() {
 		return nil
 	}
-	// No more can be taken later, so take enough for the gain that is expected.
-	wanted := maxSamples / 2
-	if a.finding.Cost > a.before.median()/2 {
-		wanted = minSamples + 1
-	}
-	for len(a.before.samples) < wanted && err == nil {
+	// No more can be taken later, so go on until two thirds of the expected gain would show through this noise.
+	for len(a.before.samples) < maxSamples && err == nil {
+		hoped := project(a.before.times(), func(t setup.Millis) setup.Millis { return max(t-a.finding.Cost*2/3, t/4) })
+		if len(hoped) > minSamples && judge(a.before.times(), hoped, a.Gain) == faster {
+			break
+		}
 		err = a.before.take(ctx)
 	}
 	a.before.next = nil

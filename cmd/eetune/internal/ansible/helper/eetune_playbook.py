@@ -94,7 +94,8 @@ def fact_use(plays: list[Any], loader: Any) -> dict[str, Any]:
 
 
 def files_under(folder: str) -> list[str]:
-    return [os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names if "/." not in parent[len(folder) :]]
+    visible = ((parent, names) for parent, _, names in os.walk(folder) if "/." not in parent[len(folder) :])
+    return [os.path.join(parent, name) for parent, names in visible for name in names]
 
 
 def referenced(line: str, here: str, base: str) -> Iterator[str]:

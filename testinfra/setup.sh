@@ -1,0 +1,81 @@
+#!/bin/sh
+# Installs what a make target needs and this machine lacks, and says what that is.
+# Usage: setup.sh demo|test|lint|ansible|guest
+# Outside CI, what cannot be installed is only reported, and the tests that need it are skipped by name.
+set -eu
+
+tools=${EETUNE_TOOLS:?run this through make}
+PATH=$PATH:/usr/sbin:/sbin
+
+cannot() {
+	echo "setup: $*" >&2
+	[ "${CI-}" != true ] || exit 1
+}
+
+# debian PACKAGE...
+debian() {
+	command -v dpkg-query >/dev/null || {
+		cannot "this is not Debian or Ubuntu; install the equivalents of: $*"
+		return
+	}
+	missing=
+	for package; do
+		[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing="$missing $package"
+	done
+	[ -n "$missing" ] || return 0
+	as_root=
+	if [ "$(id -u)" != 0 ]; then
+		as_root=sudo
+		if ! command -v sudo >/dev/null || { ! sudo -n true 2>/dev/null && [ ! -t 0 ]; }; then
+			cannot "root is needed to install these packages:$missing"
+			return
+		fi
+	fi
+	echo "setup: installing with apt-get:$missing"
+	case $missing in *openssh-server*)
+		echo "setup: Debian starts an SSH service with openssh-server; eetune does not need that, and 'systemctl disable --now ssh' stops it"
+		;;
+	esac
+	$as_root apt-get -qq update || true # an unrelated source may be out of reach
+	# shellcheck disable=SC2086 # the list is wanted as words
+	$as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install -y --no-install-recommends $missing >/dev/null ||
+		cannot "apt-get could not install:$missing"
+}
+
+# conda NAME PROGRAM PACKAGE... installs packages into $tools/NAME, unless PROGRAM is there.
+conda() {
+	prefix=$tools/$1 program=$2
+	shift 2
+	[ ! -x "$prefix/bin/$program" ] || return 0
+	manager=$(command -v micromamba || command -v mamba || command -v conda) || {
+		cannot "micromamba, mamba or conda is needed to install from conda-forge: $*"
+		return
+	}
+	echo "setup: installing from conda-forge into $prefix: $*"
+	"$manager" create -y -q -p "$prefix" --override-channels -c conda-forge "$@" >/dev/null || cannot "conda-forge could not provide: $*"
+}
+
+targets() {
+	debian openssh-server openssh-client sudo iproute2 procps util-linux gcc libc6-dev python3 "$@"
+	command -v ansible >/dev/null || debian ansible-core
+	python2.7 -c '' 2>/dev/null || ls "${PYENV_ROOT:-$HOME/.pyenv}"/versions/2.7*/bin/python2.7 >/dev/null 2>&1 || conda python2 python2.7 python=2.7
+}
+
+case ${1-} in
+demo) targets ;;
+test)
+	targets opendoas tcsh fish mksh busybox-static chromium python3-ansible-runner
+	conda ansible-lint ansible-lint ansible-lint 'python>=3.11' 'ansible-core>=2.16'
+	;;
+lint) CI=true conda lint golangci-lint 'golangci-lint>=2.11' ruff mypy shellcheck ;;
+ansible)
+	debian ansible-core
+	CI=true conda ansible-2.16 ansible ansible-core=2.16 python=3.12
+	CI=true conda ansible-newest ansible 'ansible-core>=2.20' 'python>=3.12'
+	;;
+guest) targets qemu-system-x86 debootstrap e2fsprogs ;;
+*)
+	echo "usage: $0 demo|test|lint|ansible|guest" >&2
+	exit 2
+	;;
+esac
