@@ -33,6 +33,9 @@ func (b *Backend) Diagnose(ctx context.Context, s plugins.Subject) ([]plugins.Fi
 		return nil, err
 	}
 	pod, spec := slowest(pods), firstPodSpec(w)
+	if pod == nil && len(pods) > 0 {
+		pod = pods[0] // its events may tell
+	}
 	if pod != nil {
 		spec = pod.Spec // admission may have changed it
 	}
@@ -55,7 +58,7 @@ func (b *Backend) Diagnose(ctx context.Context, s plugins.Subject) ([]plugins.Fi
 	case w.File() != "":
 		f.Summary += "; only a cluster can tell the cost"
 	case pod == nil:
-		f.Summary, f.Unmeasured = f.Summary+"; no pod shows how long that takes", true
+		unmeasured(&f)
 	default:
 		if err := b.price(ctx, &f, pod, s.Options); err != nil {
 			return nil, err
@@ -81,12 +84,9 @@ func misspelt(w *kube.Workload) string {
 // price gives a finding its cost and the evidence for it, or declines if that is too small.
 func (b *Backend) price(ctx context.Context, f *plugins.Finding, pod *kube.Pod, o plugins.Options) error {
 	wait, until := volumeWait(pod)
-	if least := o.Duration("min_cost"); wait < least {
+	if least := o.Duration("min_cost"); until != "" && wait < least {
 		return plugins.Decline("%s, but the slowest pod waited only %s, which is below --min-cost %s", f.Summary, wait, least)
 	}
-	f.Cost = setup.ToMillis(wait)
-	f.Evidence = append(f.Evidence, fmt.Sprintf("pod %s waited %s from being scheduled until %s", pod.Name, wait, until))
-
 	events, err := kube.List[kube.Event](ctx, b.source, kube.Events, kube.Filter{
 		Namespace: pod.Namespace, Fields: fields.Set{"involvedObject.uid": string(pod.UID), "reason": "VolumePermissionChangeInProgress"},
 	})
@@ -98,7 +98,16 @@ func (b *Backend) price(ctx context.Context, f *plugins.Finding, pod *kube.Pod, 
 	case len(events) > 0:
 		last := slices.MaxFunc(events, func(a, b *kube.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp) })
 		f.Evidence = append(f.Evidence, "kubelet reported: "+last.Message)
+		if scheduled := pod.Since("PodScheduled"); until == "" && pod.FirstStart().IsZero() && !scheduled.IsZero() {
+			wait, until = max(last.LastTimestamp.Sub(scheduled), 0), "that report, and it has not started yet"
+		}
 	}
+	if until == "" {
+		unmeasured(f)
+		return nil
+	}
+	f.Cost = setup.ToMillis(wait)
+	f.Evidence = append(f.Evidence, fmt.Sprintf("pod %s waited %s from being scheduled until %s", pod.Name, wait, until))
 	if rate := o.Number("restarts_per_month"); rate > 0 {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("at %g restarts a month, that is %.1f hours a year", rate, 12*rate*wait.Hours()))
 	}
@@ -106,6 +115,10 @@ func (b *Backend) price(ctx context.Context, f *plugins.Finding, pod *kube.Pod, 
 		f.Evidence = append(f.Evidence, "the pod has SELinux options: relabelling is a second walk, which this policy does not stop")
 	}
 	return nil
+}
+
+func unmeasured(f *plugins.Finding) {
+	f.Summary, f.Unmeasured = f.Summary+"; no pod shows how long that takes", true
 }
 
 // stillSlow returns a note if a pod that has the policy waited long all the same.

@@ -31,7 +31,7 @@ type watch struct {
 	options  plugins.Options
 	evicted  types.UID // a pod that must go, if any
 
-	// mounted has, by this machine's clock, when each pod was first seen with its volumes but not Ready.
+	// mounted has, by the controller's clock, when each pod was first seen with its volumes but not Ready.
 	mounted map[types.UID]time.Time
 }
 
@@ -108,6 +108,9 @@ func (w *watch) unstick(ctx context.Context, now *kube.Workload, pods []*kube.Po
 func (w *watch) overdue(now *kube.Workload, pods []*kube.Pod) error {
 	limit := w.options.Duration("ready_timeout")
 	for _, p := range pods {
+		if p.Ready() && p.Restarts() == 0 {
+			delete(w.mounted, p.UID)
+		}
 		outgoing := p.Ending() || p.Spec.SecurityContext.Policy() != policyOf(now)
 		if outgoing || p.Ready() || p.Since("PodReadyToStartContainers").IsZero() && p.FirstStart().IsZero() {
 			continue
