@@ -1,0 +1,121 @@
+package guide
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/eetune/eetune/testinfra/build"
+	"github.com/eetune/eetune/testinfra/lab"
+)
+
+func TestMain(m *testing.M) { os.Exit(lab.Main(m)) }
+
+const slowRelease = `cat >/usr/bin/lsb_release <<'END'
+#!/bin/sh
+sleep 2
+printf 'Distributor ID:\tLab\nDescription:\tThe lab'\''s 100%% $own\nRelease:\t1\nCodename:\tfirst\n'
+END
+chmod 755 /usr/bin/lsb_release`
+
+func TestGuide(t *testing.T) {
+	lab.Need(t, "ansible")
+	l := lab.ForTest(t)
+	buildGuide(t, filepath.Join(l.Home, ".config/eetune/plugins"))
+	must(t, build.Programs(l.Bin, "cmd/eetune"))
+	target := l.MustStart(t, lab.Spec{Name: "web", Setup: slowRelease})
+	eetune := func(args ...string) gjson.Result {
+		cmd := l.Command(filepath.Join(l.Bin, "eetune"), append(args, "--format=json")...)
+		cmd.Dir = l.Home
+		cmd.Env = append(cmd.Env, "ANSIBLE_PIPELINING=1", "EETUNE_INVENTORY=web,", "ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3")
+		return gjson.Parse(run(t, cmd))
+	}
+	expect := func(answer gjson.Result, path, want string) {
+		t.Helper()
+		if got := answer.Get(path).String(); got != want {
+			t.Fatalf("%s is %q, want %q:\n%s", path, got, want, answer.Raw)
+		}
+	}
+	const (
+		listShims = "ls -l /usr/local/bin"
+		fix       = `hosts.0.findings.#(backend=="lsb-cache").fix.state`
+	)
+	shims, answer := target.MustSh(t, listShims), target.MustSh(t, "lsb_release -a")
+
+	expect(eetune("plugins"), `plugins.#(name=="lsb-cache").state`, "ready")
+	expect(eetune("check"), fix, "planned")
+
+	applied := eetune("apply", "--backend=lsb-cache", "--yes")
+	expect(applied, "hosts.0.status", "tuned")
+	expect(applied, fix, "kept")
+	t.Logf("before %s ms, after %s ms", applied.Get("hosts.0.before.median_ms"), applied.Get("hosts.0.after.median_ms"))
+
+	target.MustSh(t, `printf '#!/bin/sh\necho upgraded\n' >/usr/bin/lsb_release`)
+	if got := target.MustSh(t, "/usr/local/bin/lsb_release -a"); got != answer {
+		t.Errorf("the shim answers %q, want %q", got, answer)
+	}
+	if got := target.MustSh(t, "echo 99 >/etc/debian_version; /usr/local/bin/lsb_release -a"); !strings.Contains(got, "upgraded") {
+		t.Errorf("after an upgrade, the shim still answers %q", got)
+	}
+
+	expect(eetune("undo", "--backend=lsb-cache", "--yes"), "hosts.0.status", "undone")
+	if now := target.MustSh(t, listShims); now != shims {
+		t.Errorf("undo left:\n%s", now)
+	}
+}
+
+var savedFile = regexp.MustCompile("(?s)ave this as `(\\w+\\.go)`:\n\n```go\n(.*?)```")
+
+// buildGuide makes a module of the guide's files, tests it, and installs its program in dir.
+func buildGuide(t *testing.T, dir string) {
+	root, err := build.Root()
+	must(t, err)
+	read := func(name string) string {
+		data, err := os.ReadFile(filepath.Join(root, name))
+		must(t, err)
+		return string(data)
+	}
+	// With eetune's own requirements, the module needs nothing that is not in the module cache.
+	files := map[string]string{"go.mod": read("go.mod"), "go.sum": read("go.sum")}
+	for _, match := range savedFile.FindAllStringSubmatch(read("docs/plugins.md"), -1) {
+		files[match[1]] = match[2]
+	}
+	module := t.TempDir()
+	for name, text := range files {
+		must(t, os.WriteFile(filepath.Join(module, name), []byte(text), 0o644))
+	}
+	goTool := func(args ...string) string {
+		cmd := exec.Command("go", args...)
+		cmd.Dir, cmd.Env = module, append(os.Environ(), "GOPROXY=off", "GOWORK=off")
+		return run(t, cmd)
+	}
+	const eetune = "github.com/eetune/eetune"
+	goTool("mod", "edit", "-module=example.com/eetune-plugin-lsb-cache", "-require="+eetune+"@v0.0.0", "-replace="+eetune+"="+root)
+	if out := goTool("test", "-v"); !strings.Contains(out, "--- PASS: TestConformance") {
+		t.Fatalf("the guide's test did not run:\n%s", out)
+	}
+	goTool("build", "-o", dir+"/")
+}
+
+func run(t *testing.T, cmd *exec.Cmd) string {
+	t.Helper()
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s%s", cmd, err, out, &stderr)
+	}
+	return string(out)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
