@@ -22,7 +22,9 @@ func (d *diagnosis) collector(c setup.Collector) {
 			mounts += step.Count
 		case setup.Command:
 			commands += step.Count
-			rest -= max(step.Spawn-d.usualSpawn*setup.Millis(step.Count), 0)
+			if step.Spawn > d.usualSpawn*setup.Millis(step.Count) {
+				rest -= step.Spawn
+			}
 		}
 	}
 	// crowd is set where the collector is slow for the number of things that it looks at.

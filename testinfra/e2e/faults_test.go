@@ -49,7 +49,8 @@ type scene struct {
 
 func (s *scene) files() []string { return strings.Split(s.target.MustSh(s.T, filesScript), "\n") }
 
-func newScene(t *testing.T, backend string) *scene {
+// stage starts a scene's target.
+func stage(t *testing.T, backend string) *scene {
 	r := newRig(t)
 	spec, steps, user := r.fixed("web", "nofile=8000"), testdata(t, "steps.sh"), "lab"
 	switch backend {
@@ -68,7 +69,13 @@ func newScene(t *testing.T, backend string) *scene {
 		apply: []string{"apply", "-i", "hosts", "--yes", "--nofile", "1024", "--backend", backend},
 	}
 	s.old = s.files()
-	r.eetune(0, s.apply...)
+	return s
+}
+
+// newScene also applies the change.
+func newScene(t *testing.T, backend string) *scene {
+	s := stage(t, backend)
+	s.eetune(0, s.apply...)
 	if s.new = s.files(); slices.Equal(s.old, s.new) {
 		t.Fatalf("%s changed nothing", backend)
 	}

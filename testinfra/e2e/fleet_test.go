@@ -18,7 +18,7 @@ func TestFiftyHostsOfWhichFiveAreBroken(t *testing.T) {
 	broken := map[int]struct{ setup, status, cause string }{
 		0:  {"mkdir /var/lib/eetune; mount -t tmpfs -o ro none /var/lib/eetune", "failed", "eetune"},
 		7:  {"rm " + fixedPython, "failed", "cannot be run"},
-		19: {"echo yes >/home/lab/.bashrc", "failed", "output|printed"},
+		19: {`printf "#!/bin/sh\nexec yes\n" >` + fixedPython, "failed", "too much output"},
 		33: {`printf '#!/bin/sh\nkill -KILL -1\n' >` + fixedPython, "failed", "lost|closed"},
 		49: {"", "unreachable", "within|timed out|answer"},
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/eetune/eetune/testinfra/build"
@@ -35,7 +37,9 @@ func TestMain(m *testing.M) {
 			fmt.Fprintln(os.Stderr, err)
 			return 1
 		}
-		os.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+		// Ansible's discovery would pick pyenv's shims for Pythons that are not active.
+		path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return filepath.Base(dir) == "shims" })
+		os.Setenv("PATH", bin+":"+strings.Join(path, ":"))
 		return m.Run()
 	})))
 }

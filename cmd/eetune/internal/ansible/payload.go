@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -12,8 +13,6 @@ import (
 	"sync"
 
 	"github.com/google/renameio/v2"
-
-	"github.com/eetune/eetune/remote"
 )
 
 // SetupArguments are the setup module's arguments.
@@ -57,6 +56,21 @@ func (a *Ansible) Payload(ctx context.Context, inventory *Inventory, arguments S
 	return load.(func() ([]byte, error))()
 }
 
+const saverName = "eetune-save-payload"
+
+// SavePayload does the work of capture's interpreter, and reports whether this program was started as that.
+func SavePayload() (wasAsked bool) {
+	if filepath.Base(os.Args[0]) != saverName {
+		return false
+	}
+	// A failure shows as a missing payload.
+	if payload, err := io.ReadAll(os.Stdin); err == nil && len(payload) > 0 {
+		_ = os.WriteFile(filepath.Join(filepath.Dir(os.Args[0]), "payload"), payload, 0o600)
+	}
+	fmt.Println("{}")
+	return true
+}
+
 // capture has Ansible run setup on this machine, with an interpreter that only saves what it is given.
 func (a *Ansible) capture(ctx context.Context, arguments SetupArguments, moduleNofile int64) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "eetune-")
@@ -64,12 +78,14 @@ func (a *Ansible) capture(ctx context.Context, arguments SetupArguments, moduleN
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	saved, saver := filepath.Join(dir, "payload"), filepath.Join(dir, "save")
-	if err := os.WriteFile(saver, fmt.Appendf(nil, "cat \"$@\" >%s && echo '{}'\n", remote.Quote(saved)), 0o600); err != nil {
+	// A link to this program, rather than a script: the temporary folder may be mounted noexec.
+	saved, saver := filepath.Join(dir, "payload"), filepath.Join(dir, saverName)
+	self, err := os.Executable()
+	if err := cmp.Or(err, os.Symlink(self, saver)); err != nil {
 		return nil, err
 	}
 	vars := map[string]any{
-		"ansible_python_interpreter": "/bin/sh " + remote.Quote(saver), "ansible_python_module_rlimit_nofile": moduleNofile,
+		"ansible_python_interpreter": saver, "ansible_python_module_rlimit_nofile": moduleNofile,
 		"ansible_become": false, "ansible_pipelining": true, "ansible_remote_tmp": dir,
 	}
 	err = a.run(ctx, []string{

@@ -75,6 +75,9 @@ func Main() int {
 			}
 		}
 	}
+	if ansible.SavePayload() {
+		return 0
+	}
 	a := newApp()
 	ctx := a.trapSignals()
 	root := a.commands()

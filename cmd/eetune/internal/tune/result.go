@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/journal"
 	"github.com/eetune/eetune/facts/setup"
@@ -145,6 +146,6 @@ func (r *Result) fail(err error) {
 	case errors.Is(err, journal.ErrStale):
 		r.Status, r.Error = Drifted, r.Error+"; nothing was changed, so check it again"
 	case errors.Is(err, remote.ErrUnreachable):
-		r.Status = Unreachable
+		r.Status, r.Error = Unreachable, strings.TrimPrefix(r.Error, remote.ErrUnreachable.Error()+": ")
 	}
 }
