@@ -25,7 +25,7 @@ func nofileSource(f Facts, who identity, pamLines []string) string {
 		}
 		return fmt.Sprintf("login class %s, or inherited from the caller", cmp.Or(f.LoginClass, class))
 	case f.Container != "":
-		return "the container runtime (" + f.Container + ")"
+		return "the container runtime (" + f.Container + "), or the system's default"
 	}
 	return "inherited from the calling process, or the system's default"
 }

@@ -33,7 +33,7 @@ func (backend) Diagnose(_ context.Context, s plugins.Subject) ([]plugins.Finding
 	var faults, advice []string
 	commands := route.CommandsPerTask()
 	// Pipelining is off by default, and on a near host it saves too little to mention.
-	floor := max(2.5*s.Wishes.MinGain, 0.75*s.Profile.Imports)
+	floor := max(2.5*s.Wishes.MinGain, s.Profile.Imports/2)
 	if !route.Pipelining && route.Become != "su" { // Ansible never pipelines through su
 		f.Cost += setup.Millis(commands-1) * login.Shell
 		faults, advice = append(faults, "pipelining is off"), append(advice, "set pipelining = true")

@@ -122,3 +122,24 @@ func TestPasswordShowsNowhere(t *testing.T) {
 		}
 	}
 }
+
+// A chroot's limits come from whoever enters it, so the cure is on the controller.
+func TestChrootGetsTheModuleLimit(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	target := r.MustStart(t, r.fixed("box"))
+	r.write("hosts", "box ansible_connection=community.general.chroot ansible_host="+target.Path("/")+"\n")
+	target.MustSh(t, "echo 127.0.0.1 "+hostname(t)+" >/etc/hosts")
+	out := r.expect(0, r.start("sh", "-c", "ulimit -Sn 8000; TMPDIR=/tmp eetune apply -i hosts --nofile 1024 --yes --format json"))
+	if got := gjson.Get(out, "hosts.0.[status,findings.0.backend,findings.0.passed_over.0.reason]").String(); !strings.Contains(got, `tuned","module-rlimit","the chroot connection does not log in`) {
+		t.Error(out)
+	}
+}
+
+func hostname(t *testing.T) string {
+	name, err := os.Hostname()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return name
+}

@@ -75,6 +75,8 @@ var listingFlags = []string{"help", "version", "syntax-check", "list-hosts", "li
 func (p *playbookCommand) listsOnly() bool { return slices.ContainsFunc(listingFlags, p.flags.Changed) }
 func (p *playbookCommand) checkMode() bool { return p.flags.Changed("check") }
 
+func (p *playbookCommand) prompts() bool { return len(spell(p.flags, isPrompt)) > 0 }
+
 // passPasswords spares the user typing them twice: each goes to the playbook by a pipe, in place of its prompt.
 func (p *playbookCommand) passPasswords(installed *ansible.Ansible, inventory *ansible.Inventory) {
 	var answered, replacements []string

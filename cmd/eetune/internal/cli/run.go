@@ -80,23 +80,28 @@ func (a *app) prepare(ctx context.Context, p *playbookCommand, prefetch bool) er
 	}
 	a.out = report.NewTerminal(os.Stderr)
 	budget := a.settings.Budget
-	// Time spent at a prompt is the user's own.
+	// Only work counts against the budget; time at a prompt is the user's own.
 	within := func(work func(context.Context)) {
 		began := time.Now()
-		ctx, cancel := context.WithTimeout(ctx, budget)
+		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
+		defer time.AfterFunc(budget, cancel).Stop()
 		work(ctx)
 		budget -= time.Since(began)
 	}
+	overBudget := tuningFailed{fmt.Sprintf("tuning did not finish within the --budget of %s", budget), report.ExitFailed}
 
-	j, err := a.newJob(ctx, "run", nil)
-	if j != nil && j.site != nil {
-		p.passPasswords(j.site.Ansible, j.site.Inventory)
-		defer func() { p.env = append(p.env, j.site.Inventory.SettingsEnv(a.project())...) }()
+	var j *job
+	var err error
+	if selectHosts := func(ctx context.Context) { j, err = a.newJob(ctx, "run", nil) }; p.prompts() {
+		selectHosts(ctx)
+	} else if within(selectHosts); err != nil && budget <= 0 {
+		err = overBudget
 	}
 	if err != nil {
 		return err
 	}
+	p.passPasswords(j.site.Ansible, j.site.Inventory)
 	if why := j.site.Inventory.CannotPrefetch(); prefetch && why != "" {
 		a.log.Warn().Msgf("facts are not prefetched: %s", why)
 		prefetch = false
@@ -118,6 +123,7 @@ func (a *app) prepare(ctx context.Context, p *playbookCommand, prefetch bool) er
 			within(func(ctx context.Context) { j.rollOut(ctx, results, t.Apply) })
 		}
 	}
+	p.env = j.site.Inventory.SettingsEnv(a.project())
 	run := j.document(results)
 	if a.settings.Format == "json" {
 		err = report.WriteJSON(os.Stderr, run.Public())
@@ -130,7 +136,7 @@ func (a *app) prepare(ctx context.Context, p *playbookCommand, prefetch bool) er
 
 	switch code := run.ExitStatus(false); {
 	case budget <= 0:
-		return tuningFailed{fmt.Sprintf("tuning did not finish within the --budget of %s", a.settings.Budget), report.ExitFailed}
+		return overBudget
 	case code != 0:
 		var names []string
 		for _, i := range fleet.Where(results, tune.Result.Bad) {

@@ -125,7 +125,8 @@ func (b *book) Keep(ctx context.Context, r journal.Record) error {
 
 func (b *book) TakeBack(ctx context.Context, r journal.Record, end journal.State) error {
 	defer b.stopMasters(ctx)
-	if err := b.setVars(r, end); err != nil {
+	// An unproven change has set no variable, so failing to note its end is no failure to revert.
+	if err := b.setVars(r, end); err != nil && end != journal.Reverted {
 		return err
 	}
 	return b.step(ctx, r, func(t *journal.Target) error { return t.TakeBack(ctx, r, end) })

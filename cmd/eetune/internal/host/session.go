@@ -63,6 +63,9 @@ func (s *session) Traits() tune.Traits {
 	if s.host.jail != "" {
 		t.Notes = []string{"entered with jexec -U root, as Ansible's jail connection does with ansible_user=root"}
 	}
+	if len(s.spec.Subset) > 0 {
+		t.Notes = append(t.Notes, "setup runs with the subset "+subset+", as it does through eetune's role and --prefetch; other plays gather more")
+	}
 	return t
 }
 
@@ -75,7 +78,7 @@ func digest(parts ...any) string {
 func (s *session) Admin(ctx context.Context) (remote.Runner, error) {
 	switch {
 	case s.admin != nil || s.adminErr != nil:
-	case s.facts.UID == 0 && s.link.route.Jail == "":
+	case s.facts.UID == 0 && (s.link.route.Jail == "" || s.host.site.Bridge != nil): // else plain jexec is the safer way
 		s.admin = s.link.task
 	default:
 		uid, err := remote.Output(ctx, s.link.root, remote.Script{Text: "id -u"})

@@ -32,6 +32,12 @@ func (t *Tuner) ApplySaved(ctx context.Context, subject Subject, plan Result) Re
 			fix.State, fix.Why = FixReverted, err.Error()
 			r.fail(err)
 			continue
+		} else if why, passed := errors.AsType[notMade](err); passed {
+			fix.State, fix.Why = Offered, why.Error()
+			if r.Notes = append(r.Notes, f.Backend+" was left out, as "+fix.Why); r.Status == Tunable && !r.Has(Planned) {
+				r.Status = Advice
+			}
+			continue
 		} else if err != nil {
 			r.fail(err)
 			return r

@@ -19,6 +19,11 @@ type unproven struct{ reason string }
 
 func (u unproven) Error() string { return u.reason }
 
+// notMade is the reason why a planned change was left out after all.
+type notMade string
+
+func (n notMade) Error() string { return string(n) }
+
 // An attempt is one change on one subject, from the baseline to the verdict.
 type attempt struct {
 	*Tuner
@@ -42,7 +47,7 @@ func (a *attempt) run(ctx context.Context) (err error) {
 	}
 	defer a.old.Close()
 	if fence := a.old.Traits().Backends; fence != nil && !slices.Contains(fence, a.finding.Backend) {
-		return Skip("the host's eetune_backends does not list " + a.finding.Backend)
+		return notMade("the host's eetune_backends does not list " + a.finding.Backend)
 	}
 	a.record = journal.NewRecord(a.Stamp, a.finding.Backend, a.finding.Cause, a.finding.Fix.Candidate.Change)
 	if a.old.Traits().Fingerprint != a.fingerprint {

@@ -40,7 +40,7 @@ func (a *attempt) runShared(ctx context.Context) error {
 	}
 	proof.mu.Unlock() // its fields no longer change
 	if proof.refuted > 0 {
-		return Skip("not every host on which the change was timed gained from it; apply it to a narrower pattern")
+		return notMade("not every host on which the change was timed gained from it; apply it to a narrower pattern")
 	}
 
 	now, err := a.subject.Open(ctx, a.record.Change.Vars)

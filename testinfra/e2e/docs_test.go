@@ -1,0 +1,49 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+var shown = regexp.MustCompile(`(?m)^(?:\$ |    - RUN |bin/)?(eetune [a-z-]+.*)$`)
+
+// TestCommandsInTheDocsRun runs every eetune command that stands in a code block, in the docs' order.
+func TestCommandsInTheDocsRun(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.MustStart(t, r.fixed("web1", "nofile=8000"))
+	var inventory strings.Builder
+	inventory.WriteString("[web]\nweb1\n[retired]\nold[0:1000] eetune_skip=true\n")
+	r.write("inventory", inventory.String())
+	r.write("hosts", "web1\n")
+	r.write("site.yml", "- hosts: web\n  gather_facts: false\n")
+	r.write("login.conf", "default:openfiles=unlimited:\nroot:tc=default:\n")
+
+	pages, _ := filepath.Glob(root + "/docs/*.md")
+	ran := 0
+	for _, page := range append([]string{root + "/README.md"}, pages...) {
+		text, err := os.ReadFile(page)
+		r.must(err)
+		for i, block := range strings.Split(string(text), "```") {
+			for _, m := range shown.FindAllStringSubmatch(block, -1) {
+				command := strings.NewReplacer("/usr/share", "share", "/etc/login.conf", "login.conf").Replace(m[1])
+				// Usage lines are no commands. The plugins' pages have tests of their own, with a cluster and with the guide's plugin.
+				if i%2 == 0 || strings.Contains(command, " [") || strings.Contains(command, "--targets") || filepath.Base(page) == "plugins.md" {
+					continue
+				}
+				command = regexp.MustCompile(`^eetune (apply|undo)`).ReplaceAllString(command, "$0 --yes")
+				p := r.start("sh", "-c", command)
+				if <-p.done; p.ProcessState.ExitCode() != 0 {
+					t.Errorf("%s: %s", filepath.Base(page), p)
+				}
+				ran++
+			}
+		}
+	}
+	if ran < 30 {
+		t.Errorf("only %d commands were found", ran)
+	}
+}
