@@ -139,11 +139,11 @@ func (b *browser) click(selector string) {
 	}
 }
 
-// fill replaces a field's text, as typing would.
-func (b *browser) fill(selector, text string) {
+// search replaces the filter's text, as typing would.
+func (b *browser) search(text string) {
 	b.t.Helper()
-	b.click(selector)
-	b.eval(`document.querySelector(%q).select()`, selector)
+	b.click("#search")
+	b.eval("document.activeElement.select()")
 	b.call("Input.insertText", params{"text": text})
 }
 
