@@ -18,7 +18,7 @@ func TestMain(m *testing.M) { os.Exit(lab.Main(m)) }
 
 const slowRelease = `cat >/usr/bin/lsb_release <<'END'
 #!/bin/sh
-sleep 2
+sleep 1
 printf 'Distributor ID:\tLab\nDescription:\tThe lab'\''s 100%% $own\nRelease:\t1\nCodename:\tfirst\n'
 END
 chmod 755 /usr/bin/lsb_release`
@@ -48,12 +48,21 @@ func TestGuide(t *testing.T) {
 	shims, answer := target.MustSh(t, listShims), target.MustSh(t, "lsb_release -a")
 
 	expect(eetune("plugins"), `plugins.#(name=="lsb-cache").state`, "ready")
-	expect(eetune("check"), fix, "planned")
+	checked := eetune("check")
+	expect(checked, fix, "planned")
 
 	applied := eetune("apply", "--backend=lsb-cache", "--yes")
 	expect(applied, "hosts.0.status", "tuned")
 	expect(applied, fix, "kept")
 	t.Logf("before %s ms, after %s ms", applied.Get("hosts.0.before.median_ms"), applied.Get("hosts.0.after.median_ms"))
+
+	// The report knows no backend by name, so it shows a site's own as well.
+	must(t, os.WriteFile(l.Home+"/check.json", []byte(checked.Raw), 0o644))
+	must(t, os.WriteFile(l.Home+"/apply.json", []byte(applied.Raw), 0o644))
+	expect(eetune("report", "apply.json", "check.json", "--html=page.html"), "comparisons.0.verdict", "faster")
+	if page, err := os.ReadFile(l.Home + "/page.html"); !strings.Contains(string(page), "kept (lsb-cache)") {
+		t.Errorf("the page does not show the fix (%v)", err)
+	}
 
 	target.MustSh(t, `printf '#!/bin/sh\necho upgraded\n' >/usr/bin/lsb_release`)
 	if got := target.MustSh(t, "/usr/local/bin/lsb_release -a"); got != answer {

@@ -27,9 +27,6 @@ metadata:
   labels: {app: {{.Name}}}
 spec:
   selector: {matchLabels: {app: {{.Name}}}}
-  {{- if eq .Kind "Deployment"}}
-  strategy: {type: Recreate}
-  {{- end}}
   template:
     metadata:
       labels: {app: {{.Name}}}

@@ -144,7 +144,8 @@ func (m *Manifests) get(_ context.Context, ref Ref) (*unstructured.Unstructured,
 	return nil, notFound(ref)
 }
 
-func (m *Manifests) list(_ context.Context, r Resource, f Filter) (objects []unstructured.Unstructured, _ error) {
+func (m *Manifests) list(_ context.Context, r Resource, f Filter) ([]unstructured.Unstructured, error) {
+	var objects []unstructured.Unstructured
 	for ref, object := range m.objects {
 		if ref.Resource == r && (f.Namespace == "" || f.Namespace == ref.Namespace) && (f.Labels == nil || f.Labels.Matches(labels.Set(object.GetLabels()))) {
 			objects = append(objects, *object)
