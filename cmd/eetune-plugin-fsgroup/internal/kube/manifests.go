@@ -144,6 +144,7 @@ func (m *Manifests) get(_ context.Context, ref Ref) (*unstructured.Unstructured,
 	return nil, notFound(ref)
 }
 
+//nolint:unparam // a Source may fail, though this one cannot
 func (m *Manifests) list(_ context.Context, r Resource, f Filter) ([]unstructured.Unstructured, error) {
 	var objects []unstructured.Unstructured
 	for ref, object := range m.objects {
