@@ -23,12 +23,12 @@ var benchmarks = []struct {
 
 func main() {
 	log.SetFlags(0)
+	must(lab.Enter())
 	if len(os.Args) < 2 {
 		log.Fatal("usage: bench EETUNE [NAME...]")
 	}
 	eetune, err := filepath.Abs(os.Args[1])
 	must(err)
-	must(lab.Enter())
 	must(os.Setenv("PATH", filepath.Dir(eetune)+":"+os.Getenv("PATH")))
 	for _, each := range benchmarks {
 		if names := os.Args[2:]; len(names) > 0 && !slices.Contains(names, each.name) {

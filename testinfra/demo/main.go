@@ -18,6 +18,7 @@ import (
 
 func main() {
 	log.SetFlags(0)
+	outside := lab.Enter()
 	if len(os.Args) != 2 {
 		log.Fatal("usage: demo EETUNE")
 	}
@@ -25,10 +26,8 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	if err = lab.Enter(); err == nil {
+	if err = errors.Join(errNoLab, outside); outside == nil {
 		err = demo(eetune)
-	} else {
-		err = errors.Join(errNoLab, err)
 	}
 	if errors.Is(err, errNoLab) {
 		fmt.Printf("%s\nChecking this machine instead, which changes nothing. As root on Linux, the demo shows the whole loop.\n", strings.ReplaceAll(err.Error(), "\n", ": "))

@@ -15,11 +15,15 @@ func TestCommandsInTheDocsRun(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.MustStart(t, r.fixed("web1", "nofile=8000"))
-	var inventory strings.Builder
-	inventory.WriteString("[web]\nweb1\n[retired]\nold[0:1000] eetune_skip=true\n")
-	r.write("inventory", inventory.String())
+	r.write("inventory", "[web]\nweb1\n[retired]\nold[1:10] eetune_skip=true\n")
 	r.write("hosts", "web1\n")
 	r.write("site.yml", "- hosts: web\n  gather_facts: false\n")
+	r.must(os.MkdirAll(r.project+"/roles/base/files", 0o755))
+	run := r.eetune(0, "facts", "-i", "hosts", "--format", "json")
+	for _, name := range []string{"slice-1.json", "before.json", "after.json"} {
+		r.write(name, run)
+	}
+	r.write("roles/base/files/login.conf", "default:openfiles=unlimited:\n")
 	r.write("login.conf", "default:openfiles=unlimited:\nroot:tc=default:\n")
 
 	pages, _ := filepath.Glob(root + "/docs/*.md")

@@ -62,9 +62,12 @@ printf '#!/bin/sh\necho "$@" >>/run/syslog\n' >/usr/bin/logger; chmod 755 /usr/b
 	}
 
 	// The password is asked for once, and Ctrl-C reaches the playbook.
-	s.write("site.yml", "- hosts: all\n  gather_facts: false\n  tasks:\n    - raw: id -un\n      become: true\n    - name: Waiting\n      raw: sleep 60\n")
-	screen, status = s.converse(100, "exec eetune run -- ansible-playbook -vK -i hosts site.yml", "BECOME password", marker+"\n", "[Waiting]", "\x03")
-	if strings.Count(screen, "BECOME password") != 1 || !strings.Contains(screen, `root\r\n`) || status != 99 {
+	s.write("vault-pass", "sesame")
+	s.write("secret.yml", "secret: value")
+	s.expect(0, s.start("ansible-vault", "encrypt", "--vault-password-file", "vault-pass", "secret.yml"))
+	s.write("site.yml", "- hosts: all\n  gather_facts: false\n  vars_files: [secret.yml]\n  tasks:\n    - raw: id -un\n      become: true\n    - name: Waiting\n      raw: sleep 60\n")
+	screen, status = s.converse(100, "exec eetune run -- ansible-playbook -vK --ask-vault-pass -i hosts site.yml", "Vault password", "sesame\n", "BECOME password", marker+"\n", "[Waiting]", "\x03")
+	if strings.Count(screen, "BECOME password") != 1 || !strings.Contains(screen, `root\r\n`) || strings.Contains(screen, "WRN") || status != 99 {
 		t.Errorf("run gave status %d:\n%s", status, screen)
 	}
 }

@@ -2,14 +2,15 @@
 # shellcheck disable=SC3045 # dash has ulimit -S
 # A stand-in for Python in tests of safety rather than speed. It answers as
 # eetune's timer and spawn test do, with times that follow from the host's state:
-# the soft open-file limit, and whether /etc/hosts has the host's name.
+# the soft open-file limit or the payload's own, and whether /etc/hosts has the host's name.
 [ ! -e /run/step ] || /run/step
 for last; do :; done
 if [ $# = 3 ]; then
 	echo "${last}e-6"
 	exit
 fi
-cat >/dev/null
+asked=$(sed -n 's/.*min(existing_hard, \([1-9][0-9]*\)).*/\1/p; s/.*rlimit_nofile=\([1-9][0-9]*\).*/\1/p')
+last=${asked:-$last}
 [ "$last" != 0 ] || last=$(ulimit -Sn)
 grep -qw "$(uname -n)" /etc/hosts && lookup=0 || lookup=5
 awk -v limit="$last" -v lookup="$lookup" -v name="$(uname -n)" 'BEGIN {

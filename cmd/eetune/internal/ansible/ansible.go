@@ -95,25 +95,23 @@ func (a *Ansible) ask(ctx context.Context, q request, arguments []string, passwo
 		return err
 	}
 	defer answers.Close()
-	files := []*os.File{answerEnd}
-	defer func() { closeAll(files) }()
-	// Passwords travel by pipe, which Ansible reads as a password file.
-	for _, flag := range slices.Sorted(maps.Keys(passwords)) {
-		if passwords[flag] == "" {
+	defer answerEnd.Close()
+	for flag, secret := range passwords {
+		if secret == "" {
 			continue
 		}
-		r, err := passwords[flag].Pipe()
+		file, remove, err := secret.File()
 		if err != nil {
 			return err
 		}
-		arguments = append([]string{fmt.Sprintf("%s=/dev/fd/%d", flag, 3+len(files))}, arguments...)
-		files = append(files, r)
+		defer remove()
+		arguments = append([]string{flag + "=" + file}, arguments...)
 	}
 
 	decoded := make(chan error, 1)
 	var raw json.RawMessage
 	go func() { decoded <- json.NewDecoder(io.LimitReader(answers, maxAnswer)).Decode(&raw) }()
-	runErr := a.run(ctx, slices.Concat(a.Arguments, arguments), env, files)
+	runErr := a.run(ctx, slices.Concat(a.Arguments, arguments), env, answerEnd)
 	answerEnd.Close()
 	// An ssh master may hold the pipe open, but the answer is written by now.
 	_ = answers.SetReadDeadline(time.Now().Add(5 * time.Second))
@@ -128,7 +126,7 @@ func (a *Ansible) ask(ctx context.Context, q request, arguments []string, passwo
 }
 
 // run runs the ansible command without a terminal, so that it can never wait at a prompt.
-func (a *Ansible) run(ctx context.Context, arguments, env []string, files []*os.File) error {
+func (a *Ansible) run(ctx context.Context, arguments, env []string, files ...*os.File) error {
 	program, err := exec.LookPath(cmp.Or(a.Program, "ansible"))
 	if err != nil {
 		return errors.New("the ansible command is not on PATH; install ansible-core, or activate the environment that has it")
@@ -201,10 +199,4 @@ func mustJSON(value any) string {
 		panic(err) // only plain data is passed
 	}
 	return string(data)
-}
-
-func closeAll(files []*os.File) {
-	for _, f := range files {
-		f.Close()
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -105,23 +104,6 @@ type Host struct {
 		JailHost                    string `json:"jail_host"`
 		ExtraArgs                   string `json:"extra_args"`
 	} `json:"inner"`
-}
-
-// A Secret prints as stars.
-type Secret string
-
-func (Secret) String() string { return "***" }
-
-// MarshalText implements [encoding.TextMarshaler].
-func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
-
-// Pipe returns a file from which the secret can be read once, to give a program as its password file.
-func (s Secret) Pipe() (*os.File, error) {
-	r, w, err := os.Pipe()
-	if err == nil {
-		go func() { defer w.Close(); _, _ = w.WriteString(string(s)) }()
-	}
-	return r, err
 }
 
 // Kind is the connection plugin's short name.

@@ -94,7 +94,7 @@ func (a *Ansible) capture(ctx context.Context, arguments SetupArguments, moduleN
 	}, []string{
 		"ANSIBLE_PIPELINING=1", "ANSIBLE_KEEP_REMOTE_FILES=0", "ANSIBLE_LOAD_CALLBACK_PLUGINS=0", "ANSIBLE_CACHE_PLUGIN=memory",
 		"ANSIBLE_INVENTORY_ENABLED=host_list", "ANSIBLE_STRATEGY=linear", "ANSIBLE_LOCAL_TEMP=" + dir,
-	}, nil)
+	})
 	payload, readErr := os.ReadFile(saved)
 	if err := cmp.Or(err, readErr); err != nil {
 		return nil, fmt.Errorf("capturing Ansible's setup module: %w", err)

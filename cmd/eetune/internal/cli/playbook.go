@@ -24,9 +24,9 @@ type playbookCommand struct {
 	argv  []string
 	flags *pflag.FlagSet
 
-	env      []string
-	pipes    []*os.File
-	cacheDir string
+	env []string
+	// removers take away the files that the command is given.
+	removers []func()
 }
 
 // parse gives the app the selection that the command line makes.
@@ -91,9 +91,9 @@ func (p *playbookCommand) passPasswords(installed *ansible.Ansible, inventory *a
 		if !p.flags.Changed(prompt.flag) || prompt.secret == "" {
 			continue
 		}
-		if pipe, err := prompt.secret.Pipe(); err == nil {
-			replacements = append(replacements, fmt.Sprintf("--%s=/dev/fd/%d", prompt.file, 3+len(p.pipes)))
-			answered, p.pipes = append(answered, prompt.flag), append(p.pipes, pipe)
+		if file, remove, err := prompt.secret.File(); err == nil {
+			replacements = append(replacements, "--"+prompt.file+"="+file)
+			answered, p.removers = append(answered, prompt.flag), append(p.removers, remove)
 		}
 	}
 	if len(answered) > 0 {
@@ -103,15 +103,15 @@ func (p *playbookCommand) passPasswords(installed *ansible.Ansible, inventory *a
 }
 
 func (p *playbookCommand) cleanUp() {
-	if p.cacheDir != "" {
-		os.RemoveAll(p.cacheDir)
+	for _, remove := range p.removers {
+		remove()
 	}
 }
 
 // run runs the command on eetune's own terminal, and returns its status.
 func (p *playbookCommand) run() error {
 	cmd := exec.Command(p.argv[0], p.argv[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles, cmd.Env = os.Stdin, os.Stdout, os.Stderr, p.pipes, append(os.Environ(), p.env...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env = os.Stdin, os.Stdout, os.Stderr, append(os.Environ(), p.env...)
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2)
 	defer func() { signal.Stop(signals); close(signals) }()

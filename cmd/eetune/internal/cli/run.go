@@ -156,11 +156,12 @@ func (j *job) prefetch(p *playbookCommand, results []tune.Result) error {
 			byHost[h.Name()] = results[i].Gathered
 		}
 	}
-	var err error
-	if p.cacheDir, err = os.MkdirTemp("", "eetune-facts-"); err != nil {
+	dir, err := os.MkdirTemp("", "eetune-facts-")
+	if err != nil {
 		return err
 	}
-	env, err := ansible.WriteFactCache(p.cacheDir, byHost)
+	p.removers = append(p.removers, func() { os.RemoveAll(dir) })
+	env, err := ansible.WriteFactCache(dir, byHost)
 	if err == nil {
 		p.env = append(p.env, env...)
 	}
