@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [kubernetes]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, gocritic, misspell, nilerr, nolintlint, unconvert, unparam, usestdlibvars]

@@ -35,7 +35,7 @@ test:
 
 lint:
 	@testinfra/setup.sh lint
-	go vet ./...
+	go vet -tags kubernetes ./...
 	GOOS=freebsd go vet ./cmd/eetune
 	go mod tidy -diff
 	$(LINT)/golangci-lint run
@@ -69,6 +69,10 @@ test-freebsd:
 	@test -n "$$EETUNE_TEST_FREEBSD" || { echo 'set EETUNE_TEST_FREEBSD to a disposable FreeBSD host that accepts root by key'; exit 1; }
 	$(TEST) -v ./testinfra/freebsd -run Real
 
+test-kubernetes:
+	@testinfra/kubernetes/setup.sh
+	$(TEST) -v -tags kubernetes -timeout 12m ./testinfra/kubernetes
+
 FUZZTIME ?= 10m
 fuzz:
 	git grep -E '^func Fuzz' -- '*_test.go' | sed -E 's|/[^/]*:func (\w+).*| \1|' | while read -r package name; do \
@@ -81,3 +85,7 @@ bench:
 	$(if $(if $(BENCH),$(filter guest,$(BENCH)),all),testinfra/bench/guest.sh)
 	$(BUILD) -o bin/ ./cmd/eetune
 	go run ./testinfra/bench bin/eetune $(BENCH)
+
+bench-kubernetes:
+	@testinfra/kubernetes/setup.sh
+	$(TEST) -tags kubernetes -run '^$$' -bench Restart -benchtime 5x ./testinfra/kubernetes

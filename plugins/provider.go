@@ -37,6 +37,8 @@ type Query struct {
 // An Object is one of a provider's subjects.
 type Object struct {
 	Name string `json:"name"`
+	// Identity tells the object from one of the same name elsewhere, for which a saved plan is refused.
+	Identity string `json:"identity,omitempty"`
 	// Measure names what is timed, such as "restart".
 	Measure string `json:"measure"`
 	// Facts are shown to the user.

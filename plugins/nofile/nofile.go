@@ -51,7 +51,7 @@ func (backend) Diagnose(ctx context.Context, s plugins.Subject) ([]plugins.Findi
 		Cause:    "nofile",
 		Summary:  fmt.Sprintf("Python %s closes %s possible descriptors before each command", s.Profile.Python, facts.Limit(limit)),
 		Cost:     cost.Round(),
-		Evidence: explain(s, commands, cost),
+		Evidence: append(explain(s, commands, cost), betterPython(s)),
 		Advice:   advise(s),
 		Proof:    &plugins.Trial{Nofile: min(low, s.Wishes.Nofile)},
 	}}, nil
@@ -97,18 +97,22 @@ func explain(s plugins.Subject, commands int, cost setup.Millis) (evidence []str
 		fmt.Sprintf("%d commands per setup, about %s more for each", commands, cost/setup.Millis(commands)))
 }
 
-func advise(s plugins.Subject) string {
-	cure := "Python 3 has no such loop where /proc is mounted."
-	if s.Facts.OS == "FreeBSD" {
-		cure = "Python 3.9 and later, and FreeBSD's packages since late 2019, have no such loop."
-		if s.Profile.Python >= "3" {
-			cure += " Mounting fdescfs on /dev/fd also cures this Python."
-		}
+func betterPython(s plugins.Subject) string {
+	if s.Facts.OS != "FreeBSD" {
+		return "Python 3 would cure it too: it has no such loop where /proc is mounted"
 	}
-	if s.Wishes.Nofile > low {
-		cure += fmt.Sprintf(" The whole gain takes --nofile %d, which is too few for some daemons that a task may start.", low)
+	cure := "a newer Python would cure it too: 3.9 and later, and FreeBSD's packages since late 2019, have no such loop"
+	if s.Profile.Python >= "3" {
+		cure += "; so would fdescfs, mounted on /dev/fd"
 	}
 	return cure
+}
+
+func advise(s plugins.Subject) string {
+	if s.Wishes.Nofile <= low {
+		return "Use a Python without the loop."
+	}
+	return fmt.Sprintf("Use a Python without the loop. Or pass --nofile %d for the whole gain, which is too few files for some daemons that a task may start.", low)
 }
 
 func note(s plugins.Subject) []plugins.Finding {

@@ -60,7 +60,7 @@ func object(w *kube.Workload) plugins.Object {
 	if w.File() != "" {
 		facts["file"] = w.File()
 	}
-	return plugins.Object{Name: nameOf(w.Ref()), Measure: "restart", Facts: facts}
+	return plugins.Object{Name: nameOf(w.Ref()), Identity: string(w.GetUID()), Measure: "restart", Facts: facts}
 }
 
 // nameOf gives a subject's name, which is also a pattern that selects it.

@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/fleet"
@@ -48,9 +47,10 @@ Running it again does what is left.`,
 				return a.print(j.document(results), report.Detail{})
 			}
 
-			a.preview(j.document(results), report.Detail{Recovery: true})
-			if err := a.consent(ctx, fmt.Sprintf("Change %s?", english.Plural(waiting, "host", ""))); err != nil {
-				return a.refused(j.document(results), err)
+			plan := j.document(results)
+			a.preview(plan, report.Detail{Recovery: true})
+			if err := a.consent(ctx, fmt.Sprintf("Change %s?", plan.Count(waiting))); err != nil {
+				return a.refused(plan, err)
 			}
 			apply := j.tuner.Apply
 			if planFile != "" {

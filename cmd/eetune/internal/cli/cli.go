@@ -195,7 +195,7 @@ func (a *app) trapSignals() context.Context {
 		cancel()
 		fmt.Fprintln(a.progress, "eetune: stopping: nothing new is started, and unproven changes are reverted. Press Ctrl-C again to leave at once.")
 		if <-signals != nil {
-			fmt.Fprintln(a.progress, "eetune: leaving now. Each target reverts an unproven change by its timer; run `eetune status` to see what is left, and `eetune undo` to take it back.")
+			fmt.Fprintln(a.progress, "eetune: leaving now. A host reverts an unproven change by its timer; run `eetune status` to see what is left, and `eetune undo` to take it back.")
 			os.Exit(exitStopped)
 		}
 	}()

@@ -187,7 +187,7 @@ func (j *job) each(ctx context.Context, phase string, work func(context.Context,
 func (j *job) document(results []tune.Result) report.Run {
 	run := report.Run{
 		Version: report.Version, Command: j.command, ID: j.tuner.Stamp.Run, Time: time.Now().UTC().Truncate(time.Second),
-		Hosts: append([]tune.Result{}, results...), Notes: slices.Clone(j.notes),
+		Targets: j.targets, Hosts: append([]tune.Result{}, results...), Notes: slices.Clone(j.notes),
 	}
 	if len(j.sameAs) == 0 {
 		run.Hosts = append(run.Hosts, j.extra...)

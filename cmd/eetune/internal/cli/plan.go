@@ -52,6 +52,9 @@ func (a *app) loadPlan(cmd *cobra.Command, args []string, path string) (*job, []
 	if run.Plan == nil || !plainID.MatchString(run.ID) {
 		return nil, nil, fmt.Errorf("%s is a saved run, not a plan; make one with `eetune check --out`", path)
 	}
+	if run.Targets != a.targets {
+		return nil, nil, fmt.Errorf("%s was made with --targets %q; give apply the same, with the same options", path, run.Targets)
+	}
 	planned := map[string]tune.Result{}
 	for _, r := range run.Hosts {
 		for _, f := range r.Findings {

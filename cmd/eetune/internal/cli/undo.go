@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/fleet"
@@ -52,11 +51,12 @@ hosts, so any controller can do it. Edits that others have made since are kept.`
 				j.notes = append(j.notes, "Nothing was undone.")
 				return a.print(j.document(results), report.Detail{})
 			}
+			plan := j.document(results)
 			if !a.yes {
-				a.preview(j.document(results), report.Detail{Changes: true})
+				a.preview(plan, report.Detail{Changes: true})
 			}
-			if err := a.consent(ctx, fmt.Sprintf("Undo these changes on %s?", english.Plural(len(changed), "host", ""))); err != nil {
-				return a.refused(j.document(results), err)
+			if err := a.consent(ctx, fmt.Sprintf("Undo these changes on %s?", plan.Count(len(changed)))); err != nil {
+				return a.refused(plan, err)
 			}
 			stop := a.progress.Start("undo", len(changed))
 			j.fleet.Update(ctx, results, changed, func(ctx context.Context, s tune.Subject, _ tune.Result) tune.Result {

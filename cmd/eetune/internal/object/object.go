@@ -36,7 +36,7 @@ func (subject) MarkSettled(context.Context, string, bool)                       
 func (subject) Close()                                                          {}
 
 func (s subject) Traits() tune.Traits {
-	return tune.Traits{Facts: s.object.Facts, Measure: s.object.Measure, Disrupts: true, NoVars: true}
+	return tune.Traits{Facts: s.object.Facts, Fingerprint: s.object.Identity, Measure: s.object.Measure, Disrupts: true, NoVars: true}
 }
 
 func (s subject) Measure(ctx context.Context, _ tune.Way) (tune.Sample, error) {

@@ -52,7 +52,7 @@ func TestMergeKeepsTheLatestInAnyOrderOrGrouping(t *testing.T) {
 	third := runAt(3, "check", host("c", tune.Advice))
 
 	want := mergeSaved(t, first, second, third)
-	if got := tally(want.Hosts); got != "3 hosts: 1 advice, 1 failed, 1 ok" || len(want.Comparisons) != 1 {
+	if got := tally(want.Run); got != "3 hosts: 1 advice, 1 failed, 1 ok" || len(want.Comparisons) != 1 {
 		t.Fatalf("merged to %s, with %d comparisons", got, len(want.Comparisons))
 	}
 	for name, got := range map[string]Merged{

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -22,10 +23,12 @@ const Version = 1
 
 // A Run is what one command found or did.
 type Run struct {
-	Version int           `json:"version"`
-	Command string        `json:"command"`
-	ID      string        `json:"run"`
-	Time    time.Time     `json:"time"`
+	Version int       `json:"version"`
+	Command string    `json:"command"`
+	ID      string    `json:"run"`
+	Time    time.Time `json:"time"`
+	// Targets names the plugin whose objects stand in the place of hosts.
+	Targets string        `json:"targets,omitempty"`
 	Hosts   []tune.Result `json:"hosts"`
 	// Findings are the causes that lie with the controller.
 	Findings []Shared `json:"findings"`
@@ -105,8 +108,8 @@ func Read(path string) (run Run, err error) {
 		return run, fmt.Errorf("%s is above the size limit of %d MiB for a saved run; split the inventory with --limit", path, maxRunSize>>20)
 	}
 	// A shell on Windows saves redirected output with a byte order mark.
-	err = json.NewDecoder(transform.NewReader(io.LimitReader(file, maxRunSize), unicode.BOMOverride(transform.Nop))).Decode(&run)
-	switch {
+	decoder := json.NewDecoder(transform.NewReader(io.LimitReader(file, maxRunSize), unicode.BOMOverride(transform.Nop)))
+	switch err = decoder.Decode(&run); {
 	case run.Version > Version:
 		return run, fmt.Errorf("%s has format version %d, and this eetune reads version %d; upgrade eetune", path, run.Version, Version)
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
@@ -115,8 +118,18 @@ func Read(path string) (run Run, err error) {
 		return run, fmt.Errorf("%s is not a saved run (%w); save one with --format json", path, err)
 	case run.Version != Version || run.Hosts == nil:
 		return run, fmt.Errorf("%s is not a saved run; save one with --format json", path)
+	case decoder.More():
+		return run, fmt.Errorf("%s holds more than one run; save each to a file of its own", path)
 	}
 	return run, nil
+}
+
+// Count reads like "3 hosts".
+func (run Run) Count(n int) string {
+	if run.Targets != "" {
+		return english.Plural(n, "target", "")
+	}
+	return english.Plural(n, "host", "")
 }
 
 // Exit statuses, as docs/commands.md lists them.

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/eetune/eetune/cmd/eetune/internal/tune"
 	"github.com/eetune/eetune/facts/setup"
 )
@@ -57,21 +55,21 @@ func saved(run Run) (total setup.Millis) {
 }
 
 // tally reads like "3 hosts: 2 ok, 1 tuned".
-func tally(hosts []tune.Result) string {
+func tally(run Run) string {
 	counts := map[tune.Status]int{}
-	for _, host := range hosts {
+	for _, host := range run.Hosts {
 		counts[host.Status]++
 	}
 	var parts []string
 	for _, status := range slices.Sorted(maps.Keys(counts)) {
 		parts = append(parts, fmt.Sprint(counts[status], " ", status))
 	}
-	return english.Plural(len(hosts), "host", "") + ": " + strings.Join(parts, ", ")
+	return run.Count(len(run.Hosts)) + ": " + strings.Join(parts, ", ")
 }
 
 func (t *Terminal) summary(run Run) {
 	if totals := byCause(run); len(run.Hosts) > 1 && len(totals) > 0 {
-		rows := [][]string{{"CAUSE", "HOSTS", "CURED", "COST PER RUN, ALL HOSTS"}}
+		rows := [][]string{{"CAUSE", "HOSTS", "CURED", "COST PER RUN, IN ALL"}}
 		for _, total := range totals {
 			rows = append(rows, []string{total.Cause, fmt.Sprint(total.Hosts), fmt.Sprint(total.Cured), total.Cost.String()})
 		}
@@ -79,9 +77,9 @@ func (t *Terminal) summary(run Run) {
 		t.blank()
 	}
 	if gain := saved(run); gain > 0 {
-		t.say(0, bold, "%s. Saved per run, over all hosts: %s.", tally(run.Hosts), gain)
+		t.say(0, bold, "%s. Saved per run, in all: %s.", tally(run), gain)
 	} else if len(run.Hosts) > 0 {
-		t.say(0, bold, "%s.", tally(run.Hosts))
+		t.say(0, bold, "%s.", tally(run))
 	}
 	for _, note := range run.Notes {
 		t.Say("%s", note)

@@ -167,7 +167,11 @@ func (t *Terminal) finding(f tune.Finding, d Detail) {
 	if d.Brief {
 		return
 	}
-	t.say(2, yellow, "%s costs %s: %s", f.Cause, f.Cost, f.Summary)
+	if f.Cost > 0 {
+		t.say(2, yellow, "%s costs %s: %s", f.Cause, f.Cost, f.Summary)
+	} else {
+		t.say(2, yellow, "%s, cost unknown: %s", f.Cause, f.Summary)
+	}
 	for _, line := range f.Evidence {
 		t.say(4, faint, "%s", line)
 	}
@@ -179,7 +183,7 @@ func (t *Terminal) finding(f tune.Finding, d Detail) {
 		t.say(4, faint, "Not %s: %s", passed.Backend, reason)
 		t.diff(6, template)
 	}
-	if f.Advice != "" {
+	if f.Advice != "" && (f.Shared || !f.Is(tune.Planned)) {
 		advice, lines, _ := strings.Cut(f.Advice, "\n")
 		t.say(4, normal, "Advice: %s", advice)
 		t.diff(6, lines)

@@ -51,7 +51,7 @@ func (a *attempt) run(ctx context.Context) (err error) {
 	}
 	a.record = journal.NewRecord(a.Stamp, a.finding.Backend, a.finding.Cause, a.finding.Fix.Candidate.Change)
 	if a.old.Traits().Fingerprint != a.fingerprint {
-		return fmt.Errorf("its route, limits or interpreter have %w", journal.ErrStale)
+		return fmt.Errorf("its identity, route, limits or interpreter have %w", journal.ErrStale)
 	}
 	if a.finding.Shared && !a.record.Change.OnSubject() {
 		return a.runShared(ctx)
