@@ -30,7 +30,7 @@ type Facts struct {
 	UID  int    `json:"uid"`
 	// Invoker is who called sudo or doas, if either was used.
 	Invoker string `json:"invoker,omitempty"`
-	// LoginClass is the user's class field on BSD; it is often empty.
+	// LoginClass is the class that FreeBSD looks up for the user.
 	LoginClass string `json:"login_class,omitempty"`
 
 	NofileSoft   Limit  `json:"nofile_soft"`

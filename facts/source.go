@@ -19,11 +19,7 @@ func nofileSource(f Facts, who identity, pamLines []string) string {
 	case f.MaxFilesPerProc > 0 && int64(f.NofileSoft) == f.MaxFilesPerProc:
 		return "kern.maxfilesperproc, as no login class sets a lower limit"
 	case f.OS == "FreeBSD":
-		class := "default"
-		if f.UID == 0 {
-			class = "root"
-		}
-		return fmt.Sprintf("login class %s, or inherited from the caller", cmp.Or(f.LoginClass, class))
+		return fmt.Sprintf("login class %s, or inherited from the caller", f.LoginClass)
 	case f.Container != "":
 		return "the container runtime (" + f.Container + "), or the system's default"
 	}

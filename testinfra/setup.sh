@@ -64,7 +64,7 @@ targets() {
 case ${1-} in
 demo) targets ;;
 test)
-	targets opendoas tcsh fish mksh busybox-static chromium python3-ansible-runner
+	targets opendoas tcsh fish mksh busybox-static chromium python3-ansible-runner podman runc
 	conda ansible-lint ansible-lint ansible-lint 'python>=3.11' 'ansible-core>=2.16'
 	;;
 lint) CI=true conda lint golangci-lint 'golangci-lint>=2.11' ruff mypy shellcheck ;;

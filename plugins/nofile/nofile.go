@@ -86,11 +86,7 @@ func explain(s plugins.Subject, commands int, cost setup.Millis) (evidence []str
 			humanize.IBytes(uint64(f.MemoryBytes)), facts.Limit(f.MaxFiles), facts.Limit(f.MaxFilesPerProc)))
 	}
 	if f.OS == "FreeBSD" {
-		class := f.LoginClass
-		if class == "" {
-			class = map[bool]string{true: "root", false: "default"}[f.UID == 0]
-		}
-		evidence = append(evidence, fmt.Sprintf("%s has login class %s", f.User, class))
+		evidence = append(evidence, fmt.Sprintf("%s has login class %s", f.User, f.LoginClass))
 	}
 	return append(evidence,
 		fmt.Sprintf("soft limit %s for %s, from %s", f.NofileSoft, f.User, f.NofileSource),

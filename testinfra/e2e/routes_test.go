@@ -143,3 +143,18 @@ func hostname(t *testing.T) string {
 	}
 	return name
 }
+
+func TestPodmanGetsTheModuleLimitAndAdvice(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	lab.Need(t, "podman", "runc", "busybox")
+	r.write("podman.sh", testdata(t, "podman.sh"))
+	r.write("python", testdata(t, "fixed-python.sh"))
+	r.write("hosts", "box ansible_connection=containers.podman.podman\nstopped ansible_connection=podman\n")
+	out := r.expect(4, r.start("env", "FIXED_PYTHON=python", "unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
+		"sh", "podman.sh", "eetune", "apply", "-i", "hosts", "--nofile", "1024", "--yes", "--format", "json"))
+	got := gjson.Get(out, "[hosts.#.status,hosts.0.facts.container,hosts.0.facts.nofile_soft,hosts.0.findings.0.backend]").String()
+	if got != `[["tuned","unreachable"],"podman",8000,"module-rlimit"]` || !strings.Contains(out, "podman run --ulimit nofile=1024:8000") {
+		t.Error(out)
+	}
+}

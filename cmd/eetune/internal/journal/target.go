@@ -118,7 +118,10 @@ func recordFiles(r Record) (map[string]string, error) {
 	}
 	text := plugins.Text
 	for _, e := range r.Change.Files {
-		mode := map[bool]string{false: "644", true: "755"}[e.Executable]
+		mode := "644"
+		if e.Executable {
+			mode = "755"
+		}
 		add(map[string]*plugins.Content{"path": text(e.Path), "before": e.Before, "after": e.After, "mode": text(mode)})
 	}
 	for _, s := range r.Change.Settings {

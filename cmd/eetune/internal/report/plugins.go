@@ -29,7 +29,11 @@ type Plugin struct {
 func (t *Terminal) Plugins(list Plugins) {
 	for _, p := range list.Plugins {
 		t.say(0, bold, "%s", strings.Join(strings.Fields(fmt.Sprintf("%s %s (%s, %s)", p.Name, p.Version, cmp.Or(p.Path, "built in"), p.State)), " "))
-		t.say(2, map[bool]style{true: red}[p.Error != ""], "%s", cmp.Or(p.Error, p.Summary))
+		if p.Error != "" {
+			t.say(2, red, "%s", p.Error)
+			continue
+		}
+		t.say(2, normal, "%s", p.Summary)
 		var uses []string
 		if len(p.Fixes) > 0 {
 			uses = append(uses, "fixes "+strings.Join(p.Fixes, ", "))

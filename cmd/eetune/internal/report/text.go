@@ -202,11 +202,12 @@ func (t *Terminal) fix(f tune.Finding, d Detail) {
 		t.say(6, normal, "in a trial, %s took %s", measured(fix.Trial), fix.Trial.Median)
 	}
 	if n := len(fix.LostFacts); n > 0 {
-		shown := fix.LostFacts
-		if !d.Profiles {
-			shown = shown[:min(n, 6)]
+		const most = 6
+		shown := strings.Join(fix.LostFacts, ", ")
+		if n > most && !d.Profiles {
+			shown = strings.Join(fix.LostFacts[:most], ", ") + ", and more that -v lists"
 		}
-		t.say(6, normal, "%s would go: %s%s", english.Plural(n, "fact", ""), strings.Join(shown, ", "), map[bool]string{true: ", and more that -v lists"}[len(shown) < n])
+		t.say(6, normal, "%s would go: %s", english.Plural(n, "fact", ""), shown)
 	}
 	for _, note := range fix.Notes {
 		t.say(6, normal, "%s", note)

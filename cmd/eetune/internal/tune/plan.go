@@ -59,8 +59,8 @@ func (c *check) plan(ctx context.Context, f *Finding) error {
 			if reason, err = c.ask(ctx, backend, view, f); err != nil {
 				return err
 			}
-			if adminErr != nil && strings.Contains(reason, "needs root") {
-				reason = "it needs root: " + adminErr.Error()
+			if adminErr != nil && reason != "" {
+				c.note("root cannot be had: " + adminErr.Error())
 			}
 		}
 		if reason != "" {
