@@ -69,6 +69,12 @@ func RemoveAddedLines(ctx context.Context, s Subject, applied Change) (Change, e
 		}
 		added := without(slices.Collect(strings.Lines(edit.After.String())), strings.Split(edit.Before.String(), "\n"))
 		rest := Text(strings.Join(without(slices.Collect(strings.Lines(now.String())), added), ""))
+		// What is new since, and starts as one of the change's lines did, is that line, edited.
+		for _, line := range without(slices.Collect(strings.Lines(rest.String())), strings.Split(edit.Before.String(), "\n")) {
+			if slices.ContainsFunc(without(added, strings.Split(now.String(), "\n")), func(gone string) bool { return startAlike(gone, line) }) {
+				return Change{}, Decline("eetune's line in %s now reads %q; remove it by hand if it is not wanted, and undo again", edit.Path, strings.TrimSpace(line))
+			}
+		}
 		if edit.Before == nil && len(rest.Data) == 0 {
 			rest = nil
 		}
@@ -77,6 +83,11 @@ func RemoveAddedLines(ctx context.Context, s Subject, applied Change) (Change, e
 		}
 	}
 	return undo, nil
+}
+
+func startAlike(a, b string) bool {
+	x, y := strings.Fields(a), strings.Fields(b)
+	return len(x) > 0 && len(y) > 0 && x[0] == y[0] && x[0] != "#"
 }
 
 // without drops one line for each unwanted one. Line ends do not count, as an editor may convert them.

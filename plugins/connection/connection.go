@@ -77,11 +77,12 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) (
 			obstacles = append(obstacles, "ssh_args has Control or proxy options of your own, and is left to you")
 		} else {
 			change.Vars["ansible_ssh_args"], steps = strings.TrimSpace(s.Route.SSHArgs+" "+sharing), append(steps, "share one ssh connection")
+			change.Notes = []string{"this copies ssh_args for the host, so later edits to them will not reach it until you undo; the advice below avoids that"}
 		}
 	}
 	if change.Empty() {
 		return nil, plugins.Decline("%s", strings.Join(obstacles, "; "))
 	}
-	change.Summary, change.Notes = strings.Join(steps, ", and "), append(obstacles, "apply times it with real Ansible on up to three hosts")
+	change.Summary, change.Notes = strings.Join(steps, ", and "), append(append(change.Notes, obstacles...), "apply times it with real Ansible on up to three hosts")
 	return []plugins.Candidate{{Change: change}}, nil
 }

@@ -60,6 +60,9 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, f plugins.Finding) (
 		Summary: "add the host's own name to " + file,
 		Notes:   []string{"every program on the host that looks the name up gets this address; ansible_fqdn stays as it is"},
 	}
+	if f.Data["address"] == "" {
+		change.Notes = append(change.Notes, "warning: the resolver gave no answer; if that is only an outage, repair it instead, as this line will outlast it")
+	}
 	if is("cloud-init") {
 		change.Notes = append(change.Notes, "warning: cloud-init rewrites this file at boot; add the line to /etc/cloud/templates/hosts.*.tmpl too")
 	}

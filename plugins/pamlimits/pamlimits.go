@@ -80,7 +80,7 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) (
 	return limitcap.Candidate(s, plugins.Change{
 		Summary: fmt.Sprintf("cap the soft open-file limit of %s at %d", user, s.Wishes.Nofile),
 		Notes: []string{
-			fmt.Sprintf("every new session of %s inherits the cap, with all that it starts; other users and the hard limit stay", user),
+			fmt.Sprintf("every new session of %s gets this soft limit, even one that had less, and passes it on; other users and the hard limit stay", user),
 			"overrides " + s.Facts.NofileSource,
 		},
 		Files: []plugins.Edit{{Path: file, Before: before, After: plugins.Text(text + entry)}},

@@ -115,7 +115,9 @@ func TestPasswordShowsNowhere(t *testing.T) {
 	}
 	r.write("broken", "[web:vars]\nansible_password="+marker+"\n[web\nweb ansible_password="+marker+" '\n")
 	r.write("broken.yml", "all:\n  vars:\n    ansible_password: "+marker+" : [\n")
-	for _, source := range []string{"broken", "broken.yml"} {
+	r.write("quotes", `web ansible_password="a `+marker+`" ansible_become_pass='b `+marker+"\n")
+	r.write("spaces", "web ansible_password=a "+marker+"\n")
+	for _, source := range []string{"broken", "broken.yml", "quotes", "spaces"} {
 		p = r.start("eetune", "hosts", "-i", source)
 		if r.expect(1, p); strings.Contains(p.String(), marker) {
 			t.Errorf("an error shows the password: %s", p)

@@ -48,7 +48,7 @@ printf '#!/bin/sh\necho "$@" >>/run/syslog\n' >/usr/bin/logger; chmod 755 /usr/b
 	if status != 1 || regexp.MustCompile(`\x1b\[\d+m`).MatchString(screen) || !strings.Contains(screen, "\rcheck 0/1") || !slices.Equal(s.files(), s.old) {
 		t.Errorf("declining, without colour, gave status %d:\n%q", status, screen)
 	}
-	if !regexp.MustCompile(`(?m)^ +every new session of lab inherits.{0,22}\r$`).MatchString(screen) {
+	if !regexp.MustCompile(`(?m)^ +every new session of lab gets.{0,26}\r$`).MatchString(screen) {
 		t.Errorf("prose is not wrapped to 60 columns:\n%s", screen)
 	}
 

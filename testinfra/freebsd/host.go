@@ -58,13 +58,7 @@ type Host struct {
 func StandIn(tb testing.TB) *Host {
 	tb.Helper()
 	l := lab.ForTest(tb)
-	lab.Need(tb, "tcsh")
-	shared := filepath.Join(l.Dir, "standin")
-	Build(tb, shared+"/standin", "github.com/eetune/eetune/testinfra/freebsd/standin")
-	target := l.MustStart(tb, lab.Spec{Name: "fbsd", SlowClose: true, Share: []string{shared}, Setup: assign(
-		"program", shared+"/standin", "login_conf", stockLoginConf, "python", lab.SlowClose,
-		"python_prefix", filepath.Dir(filepath.Dir(lab.NeedPython27(tb))), "user", User, "jail", Jail, "hash", Hash,
-	) + standInScript})
+	target := l.MustStart(tb, Spec(tb, l))
 	h := &Host{Name: target.Name, Env: l.Env(), bin: l.Bin}
 	h.root = func(context.Context) *exec.Cmd { return target.Command("/bin/sh", "-s") }
 	h.forwardJails(tb)

@@ -96,6 +96,9 @@ func (a *Ansible) ask(ctx context.Context, q request, arguments []string, passwo
 	}
 	defer answers.Close()
 	defer answerEnd.Close()
+	if len(a.Playbooks) > 0 {
+		arguments = append([]string{"--playbook-dir=" + filepath.Dir(a.Playbooks[0])}, arguments...)
+	}
 	for flag, secret := range passwords {
 		if secret == "" {
 			continue
@@ -162,20 +165,28 @@ func (a *Ansible) run(ctx context.Context, arguments, env []string, files ...*os
 var (
 	vaultTrouble = regexp.MustCompile(`(?i)vault secret|decrypt|vault password`)
 	// Newer releases quote the file around an error, and its lines may hold passwords.
-	quotedSource  = regexp.MustCompile(`(?m)^\s*\d+ .*\n|^\s*\^.*\n|(?s:The offending line appears to be:.*?\^ here\n)`)
-	quotedSecrets = regexp.MustCompile(`(?i)(_pass(?:word)?["']?\s*[=:]\s*)\S+`)
+	quotedSource = regexp.MustCompile(`(?m)^\s*\d+ .*\n|^\s*\^.*\n|(?s:The offending line appears to be:.*?\^ here\n)`)
+	// quotedLine matches an inventory line that a message repeats, up to the next message.
+	quotedLine   = regexp.MustCompile(`(host definition) '.*'|(got): .*|(?i:(\w_pass(?:word)?))\b.*`)
+	nextMessage  = regexp.MustCompile(`\[WARNING\]:|\[ERROR\]:|ERROR!`)
+	parseTrouble = regexp.MustCompile(`(?i)(failed|unable) to parse`)
 )
 
-// explain passes on Ansible's own message, with the next step where eetune knows it.
-func explain(message string) error {
-	message = quotedSecrets.ReplaceAllString(quotedSource.ReplaceAllString(message+"\n", ""), "$1***")
-	message = fmt.Sprintf("Ansible says: %.2000s", strings.Join(strings.Fields(message), " "))
-	if vaultTrouble.MatchString(message) {
-		message += "; give the vault password with --ask-vault-pass, --vault-password-file or --vault-id"
-	} else if strings.Contains(message, "Failed to parse") || strings.Contains(message, "nable to parse") || strings.Contains(message, "failed to parse") {
-		message += "; correct the inventory, or name another with -i"
+// explain passes on Ansible's own message, less what it quotes, with the next step where eetune knows it.
+func explain(output string) error {
+	var messages []string
+	for _, message := range nextMessage.Split(quotedSource.ReplaceAllString(output+"\n", ""), -1) {
+		if message = strings.Join(strings.Fields(message), " "); message != "" {
+			messages = append(messages, quotedLine.ReplaceAllString(message, "$1$2$3 [...]"))
+		}
 	}
-	return errors.New(message)
+	text := fmt.Sprintf("Ansible says: %.2000s", strings.Join(messages, "; "))
+	if vaultTrouble.MatchString(output) {
+		text += "; give the vault password with --ask-vault-pass, --vault-password-file or --vault-id"
+	} else if parseTrouble.MatchString(text) {
+		text += "; correct the inventory, name another with -i, or list a file that is none in inventory_ignore_patterns"
+	}
+	return errors.New(text)
 }
 
 // unpackHelper lays the files out so that Ansible takes only the callback for a callback.

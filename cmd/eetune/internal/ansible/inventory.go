@@ -27,6 +27,10 @@ type Inventory struct {
 	// Implicit says that there is no inventory, so that the host is this machine.
 	Implicit bool     `json:"implicit"`
 	Sources  []string `json:"sources"`
+	// Unmatched lists the parts of the pattern and the limit that match no host.
+	Unmatched []string `json:"unmatched"`
+	// LateHosts says that a play gathers facts from hosts that are known only once the playbook runs.
+	LateHosts bool `json:"late_hosts"`
 	// VarsPath is where Ansible looks for vars plugins; OwnVarsPath says that the user has set it.
 	VarsPath    []string `json:"vars_path"`
 	OwnVarsPath bool     `json:"own_vars_path"`
@@ -126,10 +130,11 @@ func (h *Host) Setup() SetupArguments {
 
 // Key names the host in the project's settings.
 func (a *Ansible) Key(h *Host) journal.HostKey {
-	key := journal.HostKey{Host: h.Name}
+	key := journal.HostKey{Host: h.Name, Inventory: h.InventoryFile}
 	root, _ := filepath.Abs(filepath.Dir(a.Project.Dir))
 	root, _ = filepath.EvalSymlinks(root)
-	if relative, err := filepath.Rel(root, h.InventoryFile); err == nil && h.InventoryFile != "" && filepath.IsLocal(relative) {
+	// As in eetune_settings.py: a path in or beside the project is the same in every checkout.
+	if relative, err := filepath.Rel(root, h.InventoryFile); err == nil && !strings.HasPrefix(relative, "../../") {
 		key.Inventory = relative
 	}
 	return key
@@ -173,9 +178,6 @@ func (a *Ansible) resolve(ctx context.Context, pattern string, q request) (*Inve
 	}
 	q.Settings, q.Playbooks = !settings.Empty() || len(q.pending) > 0, a.Playbooks
 	arguments := []string{"--module-name=ansible.builtin.debug", "--", pattern}
-	if len(a.Playbooks) > 0 {
-		arguments = append([]string{"--playbook-dir=" + filepath.Dir(a.Playbooks[0])}, arguments...)
-	}
 	inventory := new(Inventory)
 	return inventory, a.ask(ctx, q, arguments, map[string]Secret{"--vault-password-file": a.VaultPassword}, inventory)
 }
@@ -232,7 +234,17 @@ func (a *Ansible) With(ctx context.Context, h *Host, vars map[string]string) (*H
 
 // TimeTask has real Ansible run setup on a host, with vars in force, and returns the task's time.
 func (a *Ansible) TimeTask(ctx context.Context, h *Host, vars map[string]string, password, becomePassword Secret) (setup.Millis, error) {
-	arguments := []string{"--module-name=ansible.builtin.setup", h.Setup().flag(), "--extra-vars=" + mustJSON(vars), "--", only(h)}
+	arguments := []string{"--module-name=ansible.builtin.setup", h.Setup().flag(), "--extra-vars=" + mustJSON(vars)}
+	// A playbook's keywords are part of the route, and an ad hoc task has only flags for them.
+	for flag, value := range map[string]*string{"--user=": h.User, "--become-user=": h.BecomeUser, "--become-method=": h.BecomeMethod} {
+		if value != nil {
+			arguments = append(arguments, flag+*value)
+		}
+	}
+	if h.Become {
+		arguments = append(arguments, "--become")
+	}
+	arguments = append(arguments, "--", only(h))
 	var answer struct {
 		Task setup.Millis `json:"task_ms"`
 	}

@@ -16,10 +16,19 @@ func (inventory *Inventory) CannotPrefetch() string {
 		return "Ansible already has a fact cache of yours"
 	case inventory.Gathering == "explicit":
 		return "gathering is set to explicit"
+	case inventory.LateHosts:
+		return "a play gathers facts from hosts that are known only once the playbook runs"
 	case slices.ContainsFunc(inventory.Hosts, func(h Host) bool { return h.Error == "" && h.Prefetchable == nil }):
 		return "several plays gather facts for one host, and a cache would skip the later ones"
 	}
 	return ""
+}
+
+// TakesPrefetched reports whether the host's play would gather what eetune gathers.
+// eetune's subset may only narrow the play's own.
+func (h *Host) TakesPrefetched() bool {
+	differs := slices.ContainsFunc(h.PlaySetup.GatherSubset, func(name string) bool { return !slices.Contains(h.Setup().GatherSubset, name) })
+	return h.Prefetchable != nil && *h.Prefetchable && !differs
 }
 
 // WriteFactCache fills dir, which must be private, with a fact cache for one

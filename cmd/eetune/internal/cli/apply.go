@@ -79,7 +79,7 @@ Running it again does what is left.`,
 func (j *job) rollOut(ctx context.Context, plans []tune.Result, apply fleet.Step) {
 	defer j.progress.Start("apply", len(fleet.Where(plans, tune.Result.Waiting)))()
 	if j.fleet.Roll(ctx, fleet.Rollout{Serial: j.settings.Serial, MaxFail: j.settings.MaxFail}, plans, apply) {
-		j.notes = append(j.notes, "The roll-out was stopped, as more hosts failed than --max-fail allows. The rest are unchanged.")
+		j.notes = append(j.notes, "The roll-out was stopped, as more hosts failed than --max-fail allows, or a change broke its first host's login. The rest are unchanged.")
 	}
 }
 

@@ -115,8 +115,14 @@ func (a *app) resolve(ctx context.Context, pattern string, secrets bool) (*ansib
 		return nil, nil, err
 	}
 	inventory, err := installed.Resolve(ctx, pattern, secrets)
-	if err != nil || !secrets {
-		return installed, inventory, err
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, part := range inventory.Unmatched {
+		a.log.Warn().Msgf("%s matches no host, and so has no effect; check its spelling", part)
+	}
+	if !secrets {
+		return installed, inventory, nil
 	}
 	if err := ask("ask-pass", inventory.AskPassword, "SSH password", &inventory.Password); err != nil {
 		return nil, nil, err

@@ -152,7 +152,7 @@ func (j *job) prefetch(p *playbookCommand, results []tune.Result) error {
 	byHost := map[string]setup.Facts{}
 	for _, h := range j.hosts {
 		i := slices.IndexFunc(results, func(r tune.Result) bool { return r.Name == cmp.Or(j.sameAs[h.Name()], h.Name()) })
-		if able := h.Spec().Prefetchable; able != nil && *able && results[i].Gathered != nil && !results[i].Bad() {
+		if h.Spec().TakesPrefetched() && results[i].Gathered != nil && !results[i].Bad() {
 			byHost[h.Name()] = results[i].Gathered
 		}
 	}

@@ -40,7 +40,8 @@ type Rollout struct {
 	// all. If it is empty, each backend is first proven on a single host, and
 	// batches then grow fourfold.
 	Serial []Amount
-	// MaxFail is how many hosts may fail or be reverted before nothing more is started.
+	// MaxFail is how many hosts may fail or be reverted before nothing more is
+	// started. None may lose its login to a backend that has yet to succeed.
 	MaxFail Amount
 }
 
@@ -83,6 +84,9 @@ func (f Fleet) Roll(ctx context.Context, rollout Rollout, plans []tune.Result, a
 		f.Update(ctx, plans, waiting[:size], guarded)
 		for _, i := range waiting[:size] {
 			for _, finding := range plans[i].Findings {
+				if plans[i].BrokeAccess && finding.Fix != nil && !proven[finding.Backend] && !finding.Is(tune.FixKept) {
+					failures.Add(int64(allowed) + 1)
+				}
 				proven[finding.Backend] = proven[finding.Backend] || finding.Is(tune.FixKept)
 			}
 		}

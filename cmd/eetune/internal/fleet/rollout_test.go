@@ -38,6 +38,7 @@ func roll(t *testing.T, rollout Rollout, backends []string, fails func(i int) bo
 			_, _ = fmt.Sscan(plan.Name, &i)
 			if plan.Status, plan.Findings[0].Fix.State = tune.Tuned, tune.FixKept; fails != nil && fails(i) {
 				plan.Status, plan.Findings[0].Fix.State = tune.Reverted, tune.FixReverted
+				plan.BrokeAccess = backends[i] == "locks out"
 			}
 			return plan
 		})
@@ -61,6 +62,7 @@ func TestRollout(t *testing.T) {
 		"a change that always fails": {Rollout{MaxFail: Amount{N: 2}}, same, func(int) bool { return true }, []int{1, 1, 1}, true},
 		"serial, the last repeating": {Rollout{Serial: []Amount{{N: 2}, {N: 40, Percent: true}}}, same, nil, []int{2, 12, 12, 4}, false},
 		"serial 0 is all":            {Rollout{Serial: []Amount{{}}}, same, nil, []int{30}, false},
+		"a canary is locked out":     {Rollout{MaxFail: five}, []string{"locks out", "locks out"}, func(int) bool { return true }, []int{1}, true},
 		"max-fail 0":                 {Rollout{}, same, func(i int) bool { return i == 3 }, []int{1, 4}, true},
 	} {
 		if got, stopped := roll(t, c.rollout, c.backends, c.fails); !slices.Equal(got, c.want) || stopped != c.stopped {

@@ -94,6 +94,9 @@ func (b *book) List(ctx context.Context) (entries []journal.Entry, err error) {
 		}
 	}
 	for _, e := range settings.Entries(key) {
+		if python := e.Change.Vars["ansible_python_interpreter"]; python == b.session.facts.Interpreter && python != "" && b.session.facts.InterpreterStamp == "" {
+			e.Drift = fmt.Sprintf("-%s\n+it is missing on the host, so modules fail; `eetune undo` removes the setting\n", python)
+		}
 		if !slices.ContainsFunc(entries, func(t journal.Entry) bool { return t.Backend == e.Backend && t.State.Active() }) {
 			entries = append(entries, e)
 		}

@@ -70,7 +70,7 @@ type Host struct {
 	aliases []*Host
 	// jail is set for a jail that was found on the host that spec describes.
 	jail string
-	// proving is spec as it would be with the variables that were last opened with.
+	// proving is spec as it would be with the variables that were last admitted.
 	proving *ansible.Host
 }
 
@@ -105,11 +105,7 @@ func (h *Host) Open(ctx context.Context, vars map[string]string) (tune.Session, 
 	case spec.NetworkOS != "" || spec.ShellType == "powershell" || spec.ShellType == "cmd":
 		return nil, tune.Skip(notPOSIX)
 	case len(vars) > 0:
-		var err error
-		if spec, err = h.with(ctx, vars); err != nil {
-			return nil, err
-		}
-		h.proving = spec
+		spec = h.proving
 	}
 	l, err := h.connect(ctx, spec)
 	if err != nil {
@@ -124,11 +120,14 @@ func (h *Host) Open(ctx context.Context, vars map[string]string) (tune.Session, 
 	return s, nil
 }
 
-func (h *Host) with(ctx context.Context, vars map[string]string) (*ansible.Host, error) {
-	if h.site.Bridge != nil {
-		return h.spec.Overlay(vars), nil
+// Admit implements [tune.Subject]. It asks Ansible, which may take long, so it is done before any timer runs.
+func (h *Host) Admit(ctx context.Context, vars map[string]string) (err error) {
+	if len(vars) == 0 || h.site.Bridge != nil {
+		h.proving = h.spec.Overlay(vars)
+	} else {
+		h.proving, err = h.site.Ansible.With(ctx, h.spec, vars)
 	}
-	return h.site.Ansible.With(ctx, h.spec, vars)
+	return err
 }
 
 func (h *Host) python(spec *ansible.Host) facts.Python {

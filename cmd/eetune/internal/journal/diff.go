@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,10 +17,14 @@ import (
 func Diff(c plugins.Change) string {
 	var b strings.Builder
 	for _, e := range c.Files {
-		b.WriteString(diffFile(e.Path, e.Before, e.After))
+		if b.WriteString(diffFile(e.Path, e.Before, e.After)); e.Executable && e.Before == nil {
+			b.WriteString("The new file is executable\n")
+		}
 	}
 	for _, s := range c.Settings {
-		b.WriteString(diffValue(s.Name, s.Before, s.After))
+		if b.WriteString(diffValue(s.Name, s.Before, s.After)); s.Get+s.Set != "" {
+			fmt.Fprintf(&b, " read by: %s\n set by: %s\n", s.Get, s.Set)
+		}
 	}
 	if len(c.Vars) > 0 {
 		b.WriteString("+++ Ansible variables, on the controller\n")
@@ -50,7 +55,7 @@ func diffFile(path string, before, after *plugins.Content) string {
 	case before.Equal(after):
 		return ""
 	case bytes.ContainsRune([]byte(before.String()+after.String()), 0), before.String() == after.String():
-		return fmt.Sprintf("Binary files %s and %s differ\n", label(before), label(after))
+		return fmt.Sprintf("Binary files %s and %s differ; the new one has SHA-256 %x\n", label(before), label(after), sha256.Sum256([]byte(after.String())))
 	}
 	return udiff.Unified(label(before), label(after), before.String(), after.String())
 }

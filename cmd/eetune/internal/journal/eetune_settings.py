@@ -1,6 +1,6 @@
 """Written by eetune: gives Ansible the host variables in settings.json, beside this file.
 
-It adds no host, and sets nothing for a host of another inventory in this project.
+It adds no host, and sets nothing for a host of another inventory.
 """
 
 from __future__ import annotations
@@ -35,12 +35,12 @@ def read(written: int | None) -> dict[str, list[dict[str, Any]]]:
     return by_host
 
 
-def inventory_in_project(host: Host) -> str:
+def inventory_of(host: Host) -> str:
     source = str(host.vars.get("inventory_file") or "")
     if not os.path.exists(source):
         return ""
     relative = os.path.relpath(os.path.realpath(source), os.path.realpath(os.path.dirname(FOLDER)))
-    return "" if relative.startswith(os.pardir + os.sep) else relative
+    return os.path.realpath(source) if relative.startswith("../../") else relative
 
 
 class VarsModule(BaseVarsPlugin):
@@ -50,7 +50,7 @@ class VarsModule(BaseVarsPlugin):
         found: dict[str, str] = {}
         for host in entities if isinstance(entities, list) else [entities]:
             for entry in settings().get(host.name, []) if isinstance(host, Host) else []:
-                inventory = inventory_in_project(host)
+                inventory = inventory_of(host)
                 if not inventory or entry.get("inventory", inventory) == inventory:
                     found.update(entry["vars"])
         return found

@@ -25,10 +25,10 @@ type Project struct {
 	Dir string // the .eetune folder
 }
 
-// A HostKey tells equal names in two inventories of one project apart.
+// A HostKey tells equal names in two inventories apart.
 type HostKey struct {
 	Host string `json:"host"`
-	// Inventory is relative to the project, and empty for one outside it.
+	// Inventory is the host's inventory file. An empty one, as of a comma list, matches any.
 	Inventory string `json:"inventory,omitempty"`
 }
 

@@ -23,13 +23,22 @@ locate() {
 	spare=${path%/*}/.${path##*/}.eetune-old
 }
 
+# same A B compares two files. Minimal Linux images have no cmp.
+same() {
+	if command -v cmp >/dev/null; then
+		cmp -s "$1" "$2"
+	else
+		sum=$(sha256sum <"$1") && [ -f "$2" ] && [ "$sum" = "$(sha256sum <"$2")" ]
+	fi
+}
+
 # holds N SIDE tells whether step N is as before or after the change.
 holds() {
 	locate "$1"
 	if [ -e "$1.get" ]; then
 		[ "$(sh "$1.get" </dev/null)" = "$(cat "$1.$2")" ]
 	elif [ -e "$1.$2" ]; then
-		[ ! -h "$path" ] && cmp -s "$1.$2" "$path"
+		[ ! -h "$path" ] && same "$1.$2" "$path"
 	else
 		[ ! -e "$path" ] && [ ! -h "$path" ]
 	fi
@@ -57,7 +66,7 @@ move() {
 	elif [ ! -e "$1.$3" ]; then
 		cp -a "$path" "$1.original" 2>/dev/null
 		holds "$1" "$2" && rm -f "$path"
-	elif [ "$3" = before ] && cmp -s "$1.before" "$spare"; then
+	elif [ "$3" = before ] && same "$1.before" "$spare"; then
 		mv -f "$spare" "$path"
 	else
 		prepare "$1" "$3" && holds "$1" "$2" && mv -f "$fresh" "$path"
@@ -112,6 +121,11 @@ start_timer() {
 }
 
 apply() {
+	if ! same steps steps; then
+		say "files cannot be compared here, so nothing could be taken back; install cmp (diffutils)"
+		rm -rf "$record"
+		exit 1
+	fi
 	for step in $steps; do
 		holds "$step" before && continue
 		say "$path has changed since the plan was made"

@@ -33,6 +33,7 @@ func (s subject) View() plugins.Subject                                         
 func (subject) Admin(context.Context) (remote.Runner, error)                    { return nil, nil }
 func (subject) Settled(string, time.Time) bool                                  { return false }
 func (subject) MarkSettled(context.Context, string, bool)                       {}
+func (subject) Admit(context.Context, map[string]string) error                  { return nil }
 func (subject) Close()                                                          {}
 
 func (s subject) Traits() tune.Traits {

@@ -80,6 +80,10 @@ func (a *attempt) runTimed(ctx context.Context) error {
 }
 
 func (a *attempt) change(ctx context.Context, earlier []journal.Entry) error {
+	if err := a.subject.Admit(ctx, a.record.Change.Vars); err != nil {
+		return a.inadmissible(ctx, err)
+	}
+	overwritten := slices.DeleteFunc(earlier, func(e journal.Entry) bool { return !a.replaces(ctx, e) })
 	if err := a.baseline(ctx); err != nil {
 		return err
 	}
@@ -115,13 +119,31 @@ func (a *attempt) change(ctx context.Context, earlier []journal.Entry) error {
 		return a.revert(steady, err)
 	}
 
-	for _, e := range earlier {
-		if e.State == journal.Kept && e.Drift != "" && e.Backend == a.record.Backend && e.Summary == a.record.Summary {
-			_ = book.End(steady, e.Record, journal.Replaced) // at worst it stays listed as drifted
-		}
+	for _, e := range overwritten {
+		_ = book.End(steady, e.Record, journal.Replaced) // at worst it stays listed as drifted
 	}
 	a.report(steady, now, after)
 	return nil
+}
+
+// inadmissible ends a change whose variables would have no effect. Nothing was written.
+func (a *attempt) inadmissible(ctx context.Context, why error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return a.revert(ctx, unproven{"it would not take effect: " + why.Error()})
+}
+
+// replaces reports whether this change makes an earlier one again, of which nothing is left.
+func (a *attempt) replaces(ctx context.Context, e journal.Entry) bool {
+	if e.State != journal.Kept || e.Drift == "" || e.Backend != a.record.Backend || e.Summary != a.record.Summary {
+		return false
+	}
+	if !e.Edited {
+		return true
+	}
+	left, err := a.askUndo(ctx, a.old, e)
+	return err == nil && left.Empty()
 }
 
 // baseline times the subject just before the change, over two logins, which also shows that a second login works.
@@ -129,7 +151,7 @@ func (a *attempt) baseline(ctx context.Context) error {
 	a.step(a.result.Name, "timing before")
 	way := Way{Measure: a.finding.Measure}
 	a.before = sampling(a.old, way)
-	if err := a.before.take(ctx); err != nil || a.old.Traits().Disrupts || a.before.stopped() {
+	if err := a.before.take(ctx); err != nil || a.old.Traits().Disrupts {
 		return err
 	}
 	second, err := a.subject.Open(ctx, nil)
@@ -142,6 +164,12 @@ func (a *attempt) baseline(ctx context.Context) error {
 		return err
 	}
 	a.before.samples = append(a.before.samples, sample)
+	if a.before.stopped() {
+		a.result.Notes = append(a.result.Notes, "setup never ended before the change, so its facts could not be compared")
+		return nil
+	}
+	// A stall that does not repeat is no baseline to gain on.
+	a.before.samples = slices.DeleteFunc(a.before.samples, Sample.stopped)
 	a.stable = a.before.facts()
 
 	if a.canInterleave() {
@@ -176,11 +204,13 @@ func (a *attempt) trial() plugins.Trial {
 func (a *attempt) prove(ctx context.Context) (now Session, after *series, err error) {
 	a.step(a.result.Name, "timing after")
 	if now, err = a.subject.Open(ctx, a.record.Change.Vars); err != nil {
+		a.result.BrokeAccess = a.record.Change.OnSubject() && ctx.Err() == nil
 		return nil, nil, unproven{"it did not work over a new connection: " + err.Error()}
 	}
 	// Renewing over the new login also shows that it can still become root.
 	renewed := time.Now()
 	if err := now.Journal().Renew(ctx, a.record); err != nil {
+		a.result.BrokeAccess = ctx.Err() == nil
 		return now, nil, unproven{"root could not be had over a new connection: " + err.Error()}
 	}
 	after = sampling(now, Way{Measure: a.finding.Measure})

@@ -179,6 +179,9 @@ func (c *check) confirm(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
+			if trial.stalled() {
+				c.faults = append(c.faults, fmt.Errorf("setup stalled during the trial for %s, which is left undecided; check the host again", f.Cause))
+			}
 			if v != faster {
 				continue
 			}

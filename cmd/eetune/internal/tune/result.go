@@ -49,6 +49,8 @@ type Result struct {
 	Error       string `json:"error,omitempty"`
 	Fingerprint string `json:"fingerprint,omitempty"`
 
+	// BrokeAccess says that a new login or become failed under a change.
+	BrokeAccess bool `json:"-"`
 	// Gathered holds setup's facts under Policy.KeepFacts. They may be secret.
 	Gathered setup.Facts `json:"-"`
 }

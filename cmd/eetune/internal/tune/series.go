@@ -33,7 +33,12 @@ func (s *series) take(ctx context.Context) error {
 
 func (s *series) last() Sample { return s.samples[len(s.samples)-1] }
 
-func (s *series) stopped() bool { return slices.ContainsFunc(s.samples, Sample.stopped) }
+// stopped reports whether no run ever ended, and stalled whether some run did not.
+func (s *series) stopped() bool {
+	return s.stalled() && !slices.ContainsFunc(s.samples, func(s Sample) bool { return !s.stopped() })
+}
+
+func (s *series) stalled() bool { return slices.ContainsFunc(s.samples, Sample.stopped) }
 
 func (s *series) times() []setup.Millis {
 	return project(s.samples, func(s Sample) setup.Millis { return s.Time })
@@ -60,7 +65,7 @@ func compare(ctx context.Context, before, after *series, g Gain) (verdict, error
 	for {
 		v, turn := judge(before.times(), after.times(), g), after
 		switch {
-		case after.stopped():
+		case after.stalled():
 			return noGain, nil
 		case before.stopped():
 			// Before never ended, so any run that reliably does is a gain.

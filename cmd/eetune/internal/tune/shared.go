@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-
-	"github.com/eetune/eetune/cmd/eetune/internal/journal"
 )
 
 // sharedWitnesses is how many subjects a change on the controller is timed on.
@@ -43,9 +41,12 @@ func (a *attempt) runShared(ctx context.Context) error {
 		return notMade("not every host on which the change was timed gained from it; apply it to a narrower pattern")
 	}
 
+	if err := a.subject.Admit(ctx, a.record.Change.Vars); err != nil {
+		return a.inadmissible(ctx, err)
+	}
 	now, err := a.subject.Open(ctx, a.record.Change.Vars)
 	if err != nil {
-		return errors.Join(unproven{"it did not take effect: " + err.Error()}, a.old.Journal().TakeBack(ctx, a.record, journal.Reverted))
+		return err
 	}
 	defer now.Close()
 	if err := now.Journal().Keep(ctx, a.record); err != nil {

@@ -17,8 +17,10 @@ import (
 // A Subject is something that can be timed and changed: usually a host and its setup.
 type Subject interface {
 	Name() string
-	// Open reaches the subject afresh, as it would be with vars in force. It
-	// returns a [Skip] error for a subject that is not to be tuned.
+	// Admit returns an error if vars would have no effect on the subject.
+	Admit(ctx context.Context, vars map[string]string) error
+	// Open reaches the subject afresh, as it would be with vars, which it has just
+	// admitted. It returns a [Skip] error for a subject that is not to be tuned.
 	Open(ctx context.Context, vars map[string]string) (Session, error)
 }
 

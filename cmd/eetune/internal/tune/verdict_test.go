@@ -106,3 +106,13 @@ func TestParseGain(t *testing.T) {
 		}
 	}
 }
+
+func TestOneStallAmongFinishedRunsProvesNothing(t *testing.T) {
+	steady := func(context.Context) (Sample, error) { return Sample{Time: 1000}, nil }
+	stall := Sample{Time: 60000, Profile: &setup.Profile{Stopped: setup.Stalled}}
+	for want, samples := range map[verdict][]Sample{noGain: {stall, {Time: 1000}}, faster: {stall, stall}} {
+		if got, _ := compare(t.Context(), &series{samples: samples, next: steady}, &series{next: steady}, DefaultGain); got != want {
+			t.Errorf("from %v: verdict %v, want %v", samples, got, want)
+		}
+	}
+}

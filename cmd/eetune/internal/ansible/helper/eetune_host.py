@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import getpass
+import itertools
 import os
 import shlex
 from typing import Any
@@ -62,7 +63,12 @@ class Resolver:
         if value is None or isinstance(value, (bool, int)):
             return value
         if not isinstance(value, str) or "{" in value:
-            value = self.templar.template(value)
+            try:
+                value = self.templar.template(value)
+            except Exception as error:
+                if type(error).__name__ != "AnsibleValueOmittedError":  # only newer releases have the class
+                    raise
+                return None
         if isinstance(value, (list, tuple)):
             return tuple(self.render(item) for item in value)
         if isinstance(value, dict):
@@ -79,9 +85,9 @@ class Resolver:
         definition = definitions(kind, plugin).get(name)
         if definition is None:
             return None
-        names = [entry["name"] for entry in definition.get("vars", []) if entry["name"] in self.vars]
-        # The last name wins, so the others need not even be valid.
-        variables = tuple((name, self.render(self.vars[name])) for name in names[-1:])
+        # The last name with a value wins, so the earlier ones need not even be valid.
+        values = ((entry["name"], self.var(entry["name"])) for entry in reversed(definition.get("vars", [])))
+        variables = tuple(itertools.islice((pair for pair in values if pair[1] is not None), 1))
         return configured(kind, plugin, name, variables, tuple(self.keywords.items()))
 
     def ssh(self, name: str) -> Any:

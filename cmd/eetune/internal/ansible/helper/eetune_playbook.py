@@ -29,16 +29,25 @@ def load(paths: list[str], manager: Any, loader: Any) -> list[Any]:
     return [play for path in paths for play in Playbook.load(path, variable_manager=manager, loader=loader).get_plays()]
 
 
+def hosts_of(play: Any, manager: Any, loader: Any, ignore_limits: bool = False) -> list[Any]:
+    try:
+        pattern = Templar(loader=loader, variables=manager.get_vars(play=play)).template(play.hosts)
+    except Exception:  # it depends on what an earlier play sets
+        return []
+    return manager._inventory.get_hosts(pattern if isinstance(pattern, str) else list(pattern), ignore_limits=ignore_limits)
+
+
 def plays_by_host(plays: list[Any], manager: Any, loader: Any) -> dict[Any, list[Any]]:
     found: dict[Any, list[Any]] = {}
     for play in plays:
-        try:
-            pattern = Templar(loader=loader, variables=manager.get_vars(play=play)).template(play.hosts)
-        except Exception:  # it depends on what an earlier play sets
-            continue
-        for host in manager._inventory.get_hosts(pattern if isinstance(pattern, str) else list(pattern)):
+        for host in hosts_of(play, manager, loader):
             found.setdefault(host, []).append(play)
     return found
+
+
+def gathers_from_late_hosts(plays: list[Any], manager: Any, loader: Any) -> bool:
+    """Whether a play gathers from hosts that only an earlier play's group_by or add_host can give it."""
+    return any(gathers(play) and not hosts_of(play, manager, loader, ignore_limits=True) for play in plays[1:])
 
 
 def gathers(play: Any) -> bool:

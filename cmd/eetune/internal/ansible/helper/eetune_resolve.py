@@ -9,6 +9,7 @@ import eetune_playbook
 from ansible import constants as C
 from ansible import context
 from ansible.cli import CLI
+from ansible.inventory.manager import split_host_pattern
 from ansible.module_utils.common.text.converters import to_text
 from ansible.plugins.loader import vars_loader
 from ansible.vars.hostvars import HostVars
@@ -33,12 +34,13 @@ def resolve(adhoc: Any, request: dict[str, Any], helper_folder: str) -> dict[str
     selected = inventory.get_hosts("localhost" if implicit and pattern == "all" else pattern)
     plays: dict[Any, list[Any]] = {host: [play] for host in selected}
 
-    fact_use = None
+    fact_use, late_hosts = None, False
     if request["playbooks"]:
         loaded = eetune_playbook.load(request["playbooks"], manager, loader)
         plays = eetune_playbook.plays_by_host(loaded, manager, loader)
         if pattern != "all":
             plays = {host: its for host, its in plays.items() if host in selected}
+        late_hosts = eetune_playbook.gathers_from_late_hosts(loaded, manager, loader)
         fact_use = eetune_playbook.fact_use(loaded, loader)
 
     hosts = []
@@ -52,6 +54,7 @@ def resolve(adhoc: Any, request: dict[str, Any], helper_folder: str) -> dict[str
             entry["error"] = str(error)
         hosts.append(entry)
 
+    parts = [part for part in split_host_pattern(pattern) + list(inventory._subset or []) if part != "all"]
     forks, origin = C.config.get_config_value_and_origin("DEFAULT_FORKS")
     return {
         **installation(),
@@ -59,6 +62,8 @@ def resolve(adhoc: Any, request: dict[str, Any], helper_folder: str) -> dict[str
         "forks": forks if origin != "default" else 0,
         "implicit": implicit,
         "sources": sources,
+        "unmatched": [part for part in parts if not inventory._match_one_pattern(part.lstrip("!&"))],
+        "late_hosts": late_hosts,
         "vars_path": vars_path,
         "own_vars_path": C.config.get_config_value_and_origin("DEFAULT_VARS_PLUGIN_PATH")[1] != "default",
         "reads_settings": any(os.path.realpath(path) == os.path.realpath(settings) for path in vars_path),
