@@ -7,7 +7,7 @@ COMMIT := $(shell git rev-parse HEAD 2>/dev/null)
 LDFLAGS := -s -w -X github.com/eetune/eetune/cmd/eetune/internal/cli.commit=$(COMMIT)
 BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
 LINT := $(EETUNE_TOOLS)/lint/bin
-SOURCES = $(shell git ls-files --cached --others --exclude-standard '$(1)')
+SOURCES = $(shell git ls-files --cached --others --exclude-standard '$(1)' ':!*/testdata/v1/*')
 # Tests that time real hosts get the machine to themselves.
 TEST := go test -count=1 -p 1 -timeout 60m
 

@@ -9,7 +9,7 @@ if [ $# = 3 ]; then
 	echo "${last}e-6"
 	exit
 fi
-asked=$(sed -n 's/.*min(existing_hard, \([1-9][0-9]*\)).*/\1/p; s/.*rlimit_nofile=\([1-9][0-9]*\).*/\1/p')
+asked=$(grep -E -o '(min.existing_hard, |rlimit_nofile=)[1-9][0-9]*' | tr -dc 0-9)
 last=${asked:-$last}
 [ "$last" != 0 ] || last=$(ulimit -Sn)
 grep -qw "$(uname -n)" /etc/hosts && lookup=0 || lookup=5
