@@ -67,12 +67,22 @@ func TestNofileSourceFollowsPAM(t *testing.T) {
 		"a:1:@sudo soft nofile 4096|b:1:* soft nofile 99":            "a:1",
 		"a:1:ops soft nofile 99|b:7:1000: soft nofile 4096 # ranged": "b:7",
 		"a:1:#* - nofile 4096|a:2:* hard nofile 4096":                "inherited",
+		"a:1:ops Soft NOFILE 4096|a:2:OPS soft nofile 99":            "a:1",
 		"a:1:* - nofile 99":                                          "inherited",
 		"a:1:other - nofile 4096|a:2::999 - nofile 4096":             "inherited",
 	} {
 		f := mustParse(t, linux+"pam "+strings.ReplaceAll(entries, "|", "\npam ")+"\n", Python{})
 		if !strings.HasPrefix(f.NofileSource, want) {
 			t.Errorf("%s: source %q, want %s", entries, f.NofileSource, want)
+		}
+	}
+}
+
+func TestOnlyDebianSparesRootFromWildcards(t *testing.T) {
+	for distribution, want := range map[string]string{"rocky": "a:1", "debian": "inherited"} {
+		asRoot := strings.NewReplacer("1000(ops)", "0(root)", "rocky", distribution).Replace(linux)
+		if f := mustParse(t, asRoot+"pam a:1:* - nofile 4096\n", Python{}); !strings.HasPrefix(f.NofileSource, want) {
+			t.Errorf("%s: source %q, want %s", distribution, f.NofileSource, want)
 		}
 	}
 }

@@ -40,7 +40,7 @@ Linux*)
 	[ -e /run/.containerenv ] && echo 'container podman'
 	[ -r /proc/meminfo ] && read -r _ kilobytes _ </proc/meminfo && echo "memory-kb $kilobytes"
 	echo "cpus $(nproc 2>/dev/null)"
-	grep -Hn nofile /etc/security/limits.conf /etc/security/limits.d/*.conf 2>/dev/null | sed 's/^/pam /'
+	grep -Hin nofile /etc/security/limits.conf /etc/security/limits.d/*.conf 2>/dev/null | sed 's/^/pam /'
 	[ -d /var/lib/eetune ] && echo 'journal yes'
 	;;
 *)

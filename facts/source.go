@@ -12,7 +12,7 @@ import (
 // nofileSource says where the soft open-file limit comes from. An entry is named
 // only if it explains the limit that was really seen.
 func nofileSource(f Facts, who identity, pamLines []string) string {
-	if entry, ok := winningEntry(who, pamLines); ok && entry.explains(f) {
+	if entry, ok := winningEntry(who, pamLines, leastPrecedence(f)); ok && entry.explains(f) {
 		return fmt.Sprintf("%s (%s)", entry.place, strings.Join(entry.fields, " "))
 	}
 	switch {
@@ -43,16 +43,26 @@ func (e pamEntry) explains(f Facts) bool {
 
 var grepLine = regexp.MustCompile(`^(.*?:\d+):([^#]*)`)
 
+// leastPrecedence is the vaguest kind of entry that counts: Debian patches pam_limits to spare root from groups and "*".
+func leastPrecedence(f Facts) precedence {
+	if f.UID == 0 && (f.Distribution == "debian" || f.Distribution == "ubuntu") {
+		return byUser
+	}
+	return anyone
+}
+
 // winningEntry follows pam_limits: a user beats a group, which beats "*", and
 // among equals the last one read wins.
-func winningEntry(who identity, lines []string) (winner pamEntry, found bool) {
-	best := anyone
+func winningEntry(who identity, lines []string, best precedence) (winner pamEntry, found bool) {
 	for _, line := range lines {
 		m := grepLine.FindStringSubmatch(line)
 		if m == nil {
 			continue
 		}
 		fields := strings.Fields(m[2])
+		for i := 1; i < len(fields); i++ {
+			fields[i] = strings.ToLower(fields[i]) // only the domain's case matters
+		}
 		if len(fields) < 4 || fields[2] != "nofile" || fields[1] != "soft" && fields[1] != "-" {
 			continue
 		}

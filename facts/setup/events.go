@@ -35,10 +35,11 @@ type span struct {
 
 const (
 	collectorKind = "collector"
-	// A mount that answers faster than this is not named.
-	slowMount seconds = 0.1
-	maxSteps          = 20
+	maxSteps      = 20
 )
+
+// A mount that answers faster than slowMount is not named.
+const slowMount seconds = 0.1
 
 func buildProfile(run summary, log []byte) *Profile {
 	p := &Profile{Collectors: []Collector{}}

@@ -1,8 +1,8 @@
 package main
 
 import (
+	"errors"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,7 +30,7 @@ func guest(b *bench) {
 	must(b.AddSSHConfig("Host guest\n HostName 127.0.0.1\n Port 2200\n User root\n StrictHostKeyChecking accept-new\n UserKnownHostsFile " + b.Dir + "/guest_key\n"))
 	for deadline := time.Now().Add(5 * time.Minute); b.Command("ssh", "-o", "ConnectTimeout=10", "guest", "true").Run() != nil; time.Sleep(2 * time.Second) {
 		if time.Now().After(deadline) {
-			log.Fatal("the guest did not come up; `make bench` builds it with testinfra/bench/guest.sh")
+			must(errors.New("the guest did not come up; `make bench` builds it with testinfra/bench/guest.sh"))
 		}
 	}
 	// The users differ in nothing but their limits, so that they can be timed in turn.

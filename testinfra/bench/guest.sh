@@ -24,6 +24,7 @@ debootstrap --variant=minbase --include=openssh-server,sudo,iproute2,kmod,libffi
 mkdir -p "$root/opt/python2"
 tar -C "$prefix" --exclude=test --exclude='*.a' -c . | tar -C "$root/opt/python2" -x
 echo /opt/python2/lib >"$root/etc/ld.so.conf.d/python2.conf"
+# shellcheck disable=SC2016 # the guest's shell expands it
 chroot "$root" sh -ec '
 	ldconfig
 	/opt/python2/bin/python2.7 -m compileall -q -f /opt/python2/lib/python2.7 >/dev/null || true

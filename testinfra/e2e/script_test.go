@@ -75,13 +75,14 @@ var ansibleMinor = sync.OnceValue(func() int {
 func condition(t *testing.T) func(string) (bool, error) {
 	return func(name string) (bool, error) {
 		var err error
-		if tool, ok := strings.CutPrefix(name, "have:"); ok {
+		switch tool, isTool := strings.CutPrefix(name, "have:"); {
+		case isTool:
 			_, err = exec.LookPath(tool)
-		} else if name != "python2" {
+		case name != "python2":
 			return false, fmt.Errorf("unknown condition %q", name)
-		} else if ansibleMinor() > 16 {
+		case ansibleMinor() > 16:
 			return false, nil
-		} else {
+		default:
 			_, err = lab.Python27()
 		}
 		if err != nil && os.Getenv("CI") != "true" {

@@ -70,4 +70,12 @@ printf '#!/bin/sh\necho "$@" >>/run/syslog\n' >/usr/bin/logger; chmod 755 /usr/b
 	if strings.Count(screen, "BECOME password") != 1 || !strings.Contains(screen, `root\r\n`) || strings.Contains(screen, "WRN") || status != 99 {
 		t.Errorf("run gave status %d:\n%s", status, screen)
 	}
+
+	// The same holds where ansible.cfg asks.
+	s.write("ansible.cfg", "[defaults]\nask_vault_pass = true\n[privilege_escalation]\nbecome_ask_pass = true\n")
+	s.write("site.yml", "- hosts: all\n  gather_facts: false\n  tasks:\n    - raw: id -un\n      become: true\n")
+	screen, status = s.converse(100, "eetune run -- ansible-playbook -v -e @secret.yml -i hosts site.yml", "Vault password", "sesame\n", "BECOME password", marker+"\n")
+	if strings.Count(screen, " password") != 2 || !strings.Contains(screen, `root\r\n`) || strings.Contains(screen, "WRN") || status != 0 {
+		t.Errorf("run with prompts from ansible.cfg gave status %d:\n%s", status, screen)
+	}
 }

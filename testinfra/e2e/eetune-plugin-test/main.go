@@ -26,6 +26,8 @@ func (backend) Info() plugins.Info {
 	}
 }
 
+var _ plugins.Diagnoser = backend{}
+
 func (backend) Diagnose(_ context.Context, s plugins.Subject) ([]plugins.Finding, error) {
 	finding := plugins.Finding{Cause: "test", Summary: "a made-up cause", Cost: 60000}
 	if only := s.Options["only"]; only != "" && only != s.Name {

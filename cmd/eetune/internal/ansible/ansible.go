@@ -119,7 +119,7 @@ func (a *Ansible) ask(ctx context.Context, q request, arguments []string, passwo
 	// An ssh master may hold the pipe open, but the answer is written by now.
 	_ = answers.SetReadDeadline(time.Now().Add(5 * time.Second))
 	if err := <-decoded; err != nil {
-		return cmp.Or(runErr, errors.New("Ansible gave no answer; eetune needs ansible-core "+oldestVersion+" or later")) //nolint:staticcheck // a name
+		return cmp.Or(runErr, errors.New("Ansible gave no answer; eetune needs ansible-core "+oldestVersion+" or later"))
 	}
 	var failure struct{ Error string }
 	if json.Unmarshal(raw, &failure) == nil && failure.Error != "" {
@@ -172,6 +172,8 @@ var (
 	parseTrouble = regexp.MustCompile(`(?i)(failed|unable) to parse`)
 )
 
+var errVault = errors.New("give the vault password with --ask-vault-pass, --vault-password-file or --vault-id")
+
 // explain passes on Ansible's own message, less what it quotes, with the next step where eetune knows it.
 func explain(output string) error {
 	var messages []string
@@ -182,9 +184,10 @@ func explain(output string) error {
 	}
 	text := fmt.Sprintf("Ansible says: %.2000s", strings.Join(messages, "; "))
 	if vaultTrouble.MatchString(output) {
-		text += "; give the vault password with --ask-vault-pass, --vault-password-file or --vault-id"
-	} else if parseTrouble.MatchString(text) {
-		text += "; correct the inventory, name another with -i, or list a file that is none in inventory_ignore_patterns"
+		return fmt.Errorf("%s; %w", text, errVault)
+	}
+	if parseTrouble.MatchString(text) {
+		text += "; correct the inventory, name another with -i, or hide a file that is no inventory with inventory_ignore_patterns"
 	}
 	return errors.New(text)
 }

@@ -4,14 +4,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"go.yaml.in/yaml/v3"
@@ -88,20 +85,8 @@ func InstallCollection(ctx context.Context, root string) (dir string, err error)
 }
 
 func firstCollectionPath(ctx context.Context) (string, error) {
-	out, err := exec.CommandContext(ctx, "ansible-config", "dump", "--format", "json").Output()
-	type setting struct {
-		Name  string
-		Value json.RawMessage
-	}
-	var settings []setting
 	var paths []string
-	if err == nil {
-		err = json.Unmarshal(out, &settings)
-	}
-	if i := slices.IndexFunc(settings, func(s setting) bool { return s.Name == "COLLECTIONS_PATHS" }); i >= 0 {
-		err = json.Unmarshal(settings[i].Value, &paths)
-	}
-	if len(paths) == 0 {
+	if err := configured(ctx, "ansible-config", "COLLECTIONS_PATHS", &paths); len(paths) == 0 {
 		return "", fmt.Errorf("ansible-config does not say where collections go (%w); install ansible-core, or name a folder with -p", err)
 	}
 	return paths[0], nil

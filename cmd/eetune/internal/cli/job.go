@@ -115,6 +115,11 @@ func (a *app) resolve(ctx context.Context, pattern string, secrets bool) (*ansib
 		return nil, nil, err
 	}
 	inventory, err := installed.Resolve(ctx, pattern, secrets)
+	if installed.WouldAskVaultPassword(ctx, err) {
+		if err = ask("ask-vault-pass", true, "Vault password", &installed.VaultPassword); err == nil {
+			inventory, err = installed.Resolve(ctx, pattern, secrets)
+		}
+	}
 	if err != nil {
 		return nil, nil, err
 	}

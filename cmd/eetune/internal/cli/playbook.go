@@ -81,18 +81,20 @@ func (p *playbookCommand) prompts() bool { return len(spell(p.flags, isPrompt)) 
 func (p *playbookCommand) passPasswords(installed *ansible.Ansible, inventory *ansible.Inventory) {
 	var answered, replacements []string
 	for _, prompt := range []struct {
-		flag, file string
-		secret     ansible.Secret
+		flag, file, variable string
+		typed                bool
+		secret               ansible.Secret
 	}{
-		{"ask-pass", "connection-password-file", inventory.Password},
-		{"ask-become-pass", "become-password-file", inventory.BecomePassword},
-		{"ask-vault-pass", "vault-password-file", installed.VaultPassword},
+		{"ask-pass", "connection-password-file", "ANSIBLE_ASK_PASS", inventory.AskPassword, inventory.Password},
+		{"ask-become-pass", "become-password-file", "ANSIBLE_BECOME_ASK_PASS", inventory.AskBecomePassword, inventory.BecomePassword},
+		{"ask-vault-pass", "vault-password-file", "ANSIBLE_ASK_VAULT_PASS", installed.VaultPassword != "", installed.VaultPassword},
 	} {
-		if !p.flags.Changed(prompt.flag) || prompt.secret == "" {
+		if !p.flags.Changed(prompt.flag) && !prompt.typed || prompt.secret == "" {
 			continue
 		}
 		if file, remove, err := prompt.secret.File(); err == nil {
 			replacements = append(replacements, "--"+prompt.file+"="+file)
+			p.env = append(p.env, prompt.variable+"=0") // ansible.cfg may ask too
 			answered, p.removers = append(answered, prompt.flag), append(p.removers, remove)
 		}
 	}

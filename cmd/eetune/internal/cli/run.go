@@ -123,7 +123,7 @@ func (a *app) prepare(ctx context.Context, p *playbookCommand, prefetch bool) er
 			within(func(ctx context.Context) { j.rollOut(ctx, results, t.Apply) })
 		}
 	}
-	p.env = j.site.Inventory.SettingsEnv(a.project())
+	p.env = append(p.env, j.site.Inventory.SettingsEnv(a.project())...)
 	run := j.document(results)
 	if a.settings.Format == "json" {
 		err = report.WriteJSON(os.Stderr, run.Public())

@@ -35,7 +35,7 @@ func (h *Host) jails(ctx context.Context) ([]string, error) {
 	}
 	opened, err := h.Open(ctx, nil)
 	if err != nil {
-		return nil, nil //nolint:nilerr // the host's own result will say why
+		return nil, nil // the host's own result will say why
 	}
 	defer opened.Close()
 	s := opened.(*session)

@@ -17,6 +17,14 @@ from ansible.plugins.loader import become_loader, connection_loader
 from ansible.template import Templar
 
 SSH_LIKE = ("ssh", "smart", "paramiko", "paramiko_ssh", "sshjail", "jailexec")
+# The paramiko plugin's own variables, which win over those that it shares with ssh.
+PARAMIKO = {
+    "host": ("ansible_paramiko_host",),
+    "port": ("ansible_paramiko_port",),
+    "remote_user": ("ansible_paramiko_user",),
+    "password": ("ansible_paramiko_password", "ansible_paramiko_pass"),
+    "private_key_file": ("ansible_paramiko_private_key_file",),
+}
 KEYWORDS = ("connection", "remote_user", "port", "become", "become_method", "become_user", "become_exe", "become_flags")
 
 
@@ -53,6 +61,8 @@ class Resolver:
         keywords = {name: self.render(getattr(play, name)) for name in KEYWORDS}
         keywords["timeout"] = context.CLIARGS.get("timeout")
         self.keywords = {name: value for name, value in keywords.items() if value is not None}
+        connection = str(self.var("ansible_connection") or self.keywords["connection"])
+        self.connection = "ssh" if connection == "smart" else connection
 
     @functools.cached_property
     def templar(self) -> Any:
@@ -91,19 +101,18 @@ class Resolver:
         return configured(kind, plugin, name, variables, tuple(self.keywords.items()))
 
     def ssh(self, name: str) -> Any:
-        return self.option(name, "connection", "ssh")
+        own = self.var(*PARAMIKO.get(name, ())) if "paramiko" in self.connection else None
+        return self.option(name, "connection", "ssh") if own is None else own
 
     def describe(self, secrets: bool) -> dict[str, Any]:
-        connection = str(self.var("ansible_connection") or self.keywords["connection"])
-        connection = "ssh" if connection == "smart" else connection
-        kind = connection.rpartition(".")[2]
+        kind = self.connection.rpartition(".")[2]
         local = kind == "local"
         port = None if local else self.ssh("port")
         user = None if local else text(self.ssh("remote_user"))
         source = str(self.host.vars.get("inventory_file") or "")
         backends = self.var("eetune_backends")
         entry = {
-            "connection": connection,
+            "connection": self.connection,
             "address": None if local else text(self.ssh("host")) or self.host.name,
             "port": int(port) if port else None,
             "user": user,
