@@ -30,8 +30,8 @@ type Case struct {
 // Dial serves backend in this process, and returns the controller's side of it.
 func Dial(t testing.TB, backend plugins.Backend) *protocol.Client {
 	t.Helper()
-	conn, server := plugin.TestPluginGRPCConn(t, false, protocol.Plugins(backend))
-	t.Cleanup(func() { conn.Close(); server.Stop() })
+	conn, _ := plugin.TestPluginGRPCConn(t, false, protocol.Plugins(backend))
+	t.Cleanup(func() { conn.Close() }) // which stops the server too
 	raw, err := conn.Dispense(protocol.Name)
 	if err != nil {
 		t.Fatal(err)
