@@ -100,6 +100,21 @@ def trace_commands():
     popen.__init__, popen.wait, popen.poll = traced_spawn, ending(popen.wait), ending(popen.poll)
 
 
+def skip_empty_selects(selectors):
+    # type: (Any) -> None
+    """Ansible waits a second on no pipes when a command ends between two polls. That is chance, not the host's time."""
+    new_selector = selectors.DefaultSelector
+
+    def patched():
+        # type: () -> Any
+        selector = new_selector()
+        select = selector.select
+        selector.select = lambda timeout=None: select(timeout) if selector.get_map() else []
+        return selector
+
+    selectors.DefaultSelector = patched
+
+
 def watch_memory():
     # type: () -> None
     """Ansible keeps all that a command prints, so one that never stops would exhaust the host."""
@@ -118,6 +133,7 @@ def run_module(*args, **kwargs):
 
     collectors = __import__("ansible.module_utils.facts.collector", fromlist=["BaseFactCollector"])
     trace(collectors.BaseFactCollector, "collect_with_namespace", "collector", lambda self, *_: self.name)
+    skip_empty_selects(__import__("selectors" if sys.version_info[0] > 2 else "ansible.module_utils.compat.selectors", fromlist=["_"]))
     return original_run_module(*args, **kwargs)
 
 

@@ -64,7 +64,7 @@ func (t *Target) MustSh(tb testing.TB, script string) string {
 	tb.Helper()
 	out, err := t.Sh(script)
 	if err != nil {
-		tb.Fatalf("on %s: %s: %v", t.Name, script, err)
+		tb.Fatalf("on %s: %s: %v\n%s", t.Name, script, err, out)
 	}
 	return out
 }

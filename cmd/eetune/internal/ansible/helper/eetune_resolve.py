@@ -54,7 +54,7 @@ def resolve(adhoc: Any, request: dict[str, Any], helper_folder: str) -> dict[str
             entry["error"] = str(error)
         hosts.append(entry)
 
-    parts = [part for part in split_host_pattern(pattern) + list(inventory._subset or []) if part != "all"]
+    parts = [part for part in split_host_pattern(pattern) + list(inventory._subset or []) if part not in ("all", "")]
     forks, origin = C.config.get_config_value_and_origin("DEFAULT_FORKS")
     return {
         **installation(),
