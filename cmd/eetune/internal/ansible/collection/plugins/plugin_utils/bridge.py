@@ -117,7 +117,11 @@ class BridgeAction(ActionBase):
                 return self._command('eval "$(cat)"', program.encode())
         path = self._upload(program)
         with self._running_as(identity):
-            return self._command("/bin/sh " + shlex.quote(path), None)
+            # Awaiting a prompt that never comes, the local connection drops output that closely follows become's
+            # success. A module is spared by the time that Python takes to start.
+            become = self._connection.become
+            pause = "sleep 0.5; " if self._connection.transport == "local" and become and become.expect_prompt() else ""
+            return self._command(f"{pause}/bin/sh {shlex.quote(path)}", None)
 
     def _upload(self, program: str) -> str:
         shell = self._connection._shell
