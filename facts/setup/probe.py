@@ -100,9 +100,11 @@ def trace_commands():
     popen.__init__, popen.wait, popen.poll = traced_spawn, ending(popen.wait), ending(popen.poll)
 
 
-def skip_empty_selects(selectors):
-    # type: (Any) -> None
+def skip_empty_selects():
+    # type: () -> None
     """Ansible waits a second on no pipes when a command ends between two polls. That is chance, not the host's time."""
+    name = "selectors" if sys.version_info[0] > 2 else "ansible.module_utils.compat.selectors"
+    selectors = __import__(name, fromlist=["DefaultSelector"])  # type: Any
     new_selector = selectors.DefaultSelector
 
     def patched():
@@ -133,7 +135,7 @@ def run_module(*args, **kwargs):
 
     collectors = __import__("ansible.module_utils.facts.collector", fromlist=["BaseFactCollector"])
     trace(collectors.BaseFactCollector, "collect_with_namespace", "collector", lambda self, *_: self.name)
-    skip_empty_selects(__import__("selectors" if sys.version_info[0] > 2 else "ansible.module_utils.compat.selectors", fromlist=["_"]))
+    skip_empty_selects()
     return original_run_module(*args, **kwargs)
 
 
