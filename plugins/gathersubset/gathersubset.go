@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/eetune/eetune/plugins"
 )
 
@@ -24,14 +26,28 @@ func (backend) Info() plugins.Info {
 	}
 }
 
+// neededBy lists, for a collector, those that make Ansible run it although it is excluded.
+var neededBy = map[string][]string{
+	"distribution": {"network", "pkg_mgr", "service_mgr"},
+	"platform":     {"hardware", "network", "service_mgr"},
+}
+
 // Plan gives every finding the same change, as a host has only one subset. A
 // collector is the narrowest part that Ansible can leave out: "!mounts" skips nothing.
 func (backend) Plan(_ context.Context, s plugins.Subject, f plugins.Finding) ([]plugins.Candidate, error) {
-	var exclusions []string
+	var slow, exclusions, notes []string
 	for _, each := range append(s.Findings, f) {
-		for collector := range strings.SplitSeq(each.Data["collectors"], ",") {
-			if collector != "" && !slices.Contains(s.Route.GatherSubset, "!"+collector) {
-				exclusions = append(exclusions, "!"+collector)
+		slow = append(slow, strings.Split(each.Data["collectors"], ",")...)
+	}
+	slices.Sort(slow)
+	for _, collector := range slices.Compact(slow) {
+		others := neededBy[collector]
+		if len(others) > 0 {
+			notes = append(notes, fmt.Sprintf("warning: %s need %s, and so must go too; repairing the cause keeps their facts", english.OxfordWordSeries(others, "and"), collector))
+		}
+		for _, name := range append([]string{collector}, others...) {
+			if name != "" && !slices.Contains(s.Route.GatherSubset, "!"+name) {
+				exclusions = append(exclusions, "!"+name)
 			}
 		}
 	}
@@ -53,10 +69,10 @@ func (backend) Plan(_ context.Context, s plugins.Subject, f plugins.Finding) ([]
 		Change: plugins.Change{
 			Summary: "gather the subset " + list,
 			Vars:    map[string]string{"eetune_gather_subset": list},
-			Notes: []string{
+			Notes: append(notes,
 				"it takes effect through the role eetune.host.tune and `eetune run --prefetch`",
 				fmt.Sprintf("in any other play, add: module_defaults: {ansible.builtin.setup: {gather_subset: ['%s']}}", strings.Join(subset, "', '")),
-			},
+			),
 		},
 	}}, nil
 }

@@ -60,7 +60,7 @@ func fleet2500(b *bench) {
 	}
 	const facts = "ulimit -n 1024; eetune facts -f 50 -i "
 	c := b.race(1, true, facts+"2500", facts+"250")
-	expect(c[0], "2500 hosts: 2500 ok")
+	expect(c[0], "2,500 hosts: 2,500 ok")
 	ratio("facts, 2,500 hosts / ten times 250: wall", c[0].wall, 10*c[1].wall, "s", 1.2)
 	ratio("  controller memory / 300 MiB, at 1024 open files", c[0].mebibytes, 300, "MiB", 1)
 }

@@ -79,15 +79,22 @@ func (r Request) Encode(greeting string) []byte {
 	return b
 }
 
+// plain marks the bytes that need no escape. It is a table because every host is sent Ansible's whole payload.
+var plain = func() (table [256]bool) {
+	for c := range table {
+		table[c] = ' ' <= c && c <= '~' && c != '\'' && c != '\\' && c != '%' || c == '\n'
+	}
+	return table
+}()
+
 // appendEscaped appends data as the inside of a single-quoted printf format.
 func appendEscaped(b, data []byte, octalPrefix string) []byte {
+	from := 0
 	for i, c := range data {
-		plain := ' ' <= c && c <= '~' && c != '\'' && c != '\\' && c != '%' || c == '\n'
-		if plain && (i > 0 || c != '-') {
-			b = append(b, c)
-		} else {
-			b = append(append(b, octalPrefix...), '0'+c>>6, '0'+c>>3&7, '0'+c&7)
+		if !plain[c] || i == 0 && c == '-' {
+			b = append(append(b, data[from:i]...), octalPrefix...)
+			b, from = append(b, '0'+c>>6, '0'+c>>3&7, '0'+c&7), i+1
 		}
 	}
-	return b
+	return append(b, data[from:]...)
 }

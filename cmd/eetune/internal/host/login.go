@@ -11,13 +11,18 @@ import (
 // quickLogin is a time under which no part of a login is worth a second look.
 const quickLogin setup.Millis = 200
 
-// timeLogin splits the way to the module into its parts. If any looks slow, it
-// logs in once more and keeps the better time of each: the first login of a run
-// competes with everyone else's.
-func (s *session) timeLogin(ctx context.Context) (*setup.Login, error) {
+// timeLogin splits the way to the module into its parts. If any looks slow beside
+// setup's imports, it logs in once more and keeps the better time of each: the
+// first login of a run competes with everyone else's.
+func (s *session) timeLogin(ctx context.Context, p *setup.Profile) (*setup.Login, error) {
 	first, err := s.link.timeCommands(ctx)
-	if err != nil || max(first.PerConnection(), first.Shell, first.Become) < quickLogin {
-		return first, err
+	if err != nil {
+		return nil, err
+	}
+	slowPart := max(first.KeyExchange, first.Auth, first.Session, first.Shell, first.Become) >= max(quickLogin, (p.Imports-p.Compile)/2)
+	paidByEachCommand := !s.link.route.Multiplexed && first.PerConnection() >= quickLogin
+	if !slowPart && !paidByEachCommand {
+		return first, nil
 	}
 	l, err := s.host.connect(ctx, s.spec)
 	if err != nil {

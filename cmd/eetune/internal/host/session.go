@@ -113,8 +113,8 @@ func (s *session) Measure(ctx context.Context, way tune.Way) (tune.Sample, error
 	if err != nil {
 		return tune.Sample{}, err
 	}
-	if s.login == nil && s.link.login != nil {
-		if s.login, err = s.timeLogin(ctx); err != nil {
+	if way.WithRoute && s.login == nil && s.link.login != nil {
+		if s.login, err = s.timeLogin(ctx, profile); err != nil {
 			return tune.Sample{}, err
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/eetune/eetune/cmd/eetune/internal/tune"
 	"github.com/eetune/eetune/facts/setup"
 )
@@ -62,7 +64,7 @@ func tally(run Run) string {
 	}
 	var parts []string
 	for _, status := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, fmt.Sprint(counts[status], " ", status))
+		parts = append(parts, fmt.Sprintf("%s %s", humanize.Comma(int64(counts[status])), status))
 	}
 	return run.Count(len(run.Hosts)) + ": " + strings.Join(parts, ", ")
 }

@@ -15,7 +15,7 @@ import (
 // Check times a subject, finds the causes and plans their cures. It changes nothing.
 func (t *Tuner) Check(ctx context.Context, subject Subject) Result {
 	return t.visit(ctx, subject, func(session Session, r *Result) error {
-		c := &check{Tuner: t, session: session, result: r, baseline: sampling(session, Way{}), trials: map[string]*series{}}
+		c := &check{Tuner: t, session: session, result: r, trials: map[string]*series{}}
 		return c.run(ctx)
 	})
 }
@@ -47,6 +47,7 @@ func (c *check) run(ctx context.Context) error {
 		return nil
 	}
 
+	c.baseline = sampling(c.session, Way{WithRoute: !r.Settled})
 	crowded, err := c.firstLook(ctx)
 	if err != nil || r.Settled {
 		return err

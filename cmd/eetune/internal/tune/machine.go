@@ -20,7 +20,7 @@ type machine struct {
 }
 
 // slotsPerCPU lets a machine stay busy while some of its setups wait.
-const slotsPerCPU = 2
+const slotsPerCPU = 3
 
 // enter waits for a share of the subject's machine, or for all of it. It also
 // reports whether other subjects of this run are there.

@@ -19,8 +19,8 @@ func TestVerdictsHaveTheirMachineToThemselves(t *testing.T) {
 		if !enters("a", true) || enters("a", false) {
 			t.Error("a first look ran beside a verdict")
 		}
-		if !enters("b", false) || enters("b", true) || !enters("b", false) || enters("b", false) {
-			t.Error("another machine should take two first looks for each CPU, and no verdict beside them")
+		if !enters("b", false) || enters("b", true) || !enters("b", false) || !enters("b", false) || enters("b", false) {
+			t.Error("another machine should take three first looks for each CPU, and no verdict beside them")
 		}
 	})
 }

@@ -70,6 +70,8 @@ type Traits struct {
 type Way struct {
 	plugins.Trial
 	Measure string // as in plugins.Finding
+	// WithRoute has the profile show the way to the subject too, which only a diagnosis needs.
+	WithRoute bool
 }
 
 // A Sample is one measurement.
