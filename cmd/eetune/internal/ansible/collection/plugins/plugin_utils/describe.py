@@ -8,17 +8,21 @@ from typing import Any
 
 import yaml
 from ansible import constants as C
+from ansible import context
+from ansible.inventory.helpers import sort_groups
 from ansible.module_utils.parsing.convert_bool import boolean
+from ansible.plugins.loader import vars_loader
 
 from .installation import installation
 
+ROOT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+
 
 def collection_version() -> str:
-    root = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    if os.path.exists(os.path.join(root, "MANIFEST.json")):
-        with open(os.path.join(root, "MANIFEST.json"), encoding="utf-8") as file:
+    if os.path.exists(os.path.join(ROOT, "MANIFEST.json")):
+        with open(os.path.join(ROOT, "MANIFEST.json"), encoding="utf-8") as file:
             return json.load(file)["collection_info"]["version"]
-    with open(os.path.join(root, "galaxy.yml"), encoding="utf-8") as file:
+    with open(os.path.join(ROOT, "galaxy.yml"), encoding="utf-8") as file:
         return yaml.safe_load(file)["version"]
 
 
@@ -28,6 +32,30 @@ def plugin_variables(action: Any, variables: dict[str, Any], kind: str, name: st
 
 def as_list(value: Any) -> list[str]:
     return [str(item).strip() for item in (value.split(",") if isinstance(value, str) else value or [])]
+
+
+def beside_playbooks(action: Any, variables: dict[str, Any]) -> list[dict[str, Any]]:
+    """The host's group_vars and host_vars beside the user's playbooks, which Ansible hides from an imported one."""
+    if os.path.realpath(variables["playbook_dir"]) != os.path.realpath(os.path.join(ROOT, "playbooks")):
+        return []
+    host = action._task.get_variable_manager()._inventory.get_host(variables["inventory_hostname"])
+    files, entities = vars_loader.get("ansible.builtin.host_group_vars"), [*sort_groups(host.get_groups()), host]
+    return [files.get_vars(action._loader, os.path.dirname(os.path.abspath(path)), entities) for path in context.CLIARGS["args"]]
+
+
+def fences(action: Any, variables: dict[str, Any]) -> dict[str, Any]:
+    """Of several sources, the strictest holds."""
+    sources = [variables, *beside_playbooks(action, variables)]
+
+    def values(name: str) -> list[Any]:
+        found = (action._templar.template(source[name]) for source in sources if source.get(name) is not None)
+        return [value for value in found if value is not None]
+
+    lists = [as_list(value) for value in values("eetune_backends")]
+    return {
+        "skip": any(boolean(value or False) for value in values("eetune_skip")),
+        "backends": [name for name in lists[0] if all(name in each for each in lists)] if lists else None,
+    }
 
 
 def describe(action: Any, variables: dict[str, Any]) -> dict[str, Any]:
@@ -44,7 +72,6 @@ def describe(action: Any, variables: dict[str, Any]) -> dict[str, Any]:
     become, local = action._connection.become, action._connection.transport == "local"
     login = action._get_remote_user()
     source = str(variable("inventory_file") or "")
-    backends = variable("eetune_backends")
     host = {
         "name": str(variables["inventory_hostname"]),
         "connection": "ssh" if action._connection.transport == "paramiko" else action._connection.transport,
@@ -54,8 +81,7 @@ def describe(action: Any, variables: dict[str, Any]) -> dict[str, Any]:
         "fallback": as_list(setting("INTERPRETER_PYTHON_FALLBACK")),
         "module_nofile": int(setting("PYTHON_MODULE_RLIMIT_NOFILE") or 0),
         "inventory_file": os.path.realpath(source) if os.path.exists(source) else "",
-        "skip": boolean(variable("eetune_skip") or False),
-        "backends": None if backends is None else as_list(backends),
+        **fences(action, variables),
         "subset": as_list(variable("eetune_gather_subset")),
         "network_os": str(variable("ansible_network_os") or ""),
         "shell_type": action._connection._shell.SHELL_FAMILY,
