@@ -105,16 +105,15 @@ def skip_empty_selects():
     """Ansible waits a second on no pipes when a command ends between two polls. That is chance, not the host's time."""
     name = "selectors" if sys.version_info[0] > 2 else "ansible.module_utils.compat.selectors"
     selectors = __import__(name, fromlist=["DefaultSelector"])  # type: Any
-    new_selector = selectors.DefaultSelector
 
-    def patched():
-        # type: () -> Any
-        selector = new_selector()
-        select = selector.select
-        selector.select = lambda timeout=None: select(timeout) if selector.get_map() else []
-        return selector
+    def guarded(select):
+        # type: (Callable[..., Any]) -> Callable[..., Any]
+        return lambda self, timeout=None: select(self, timeout) if self.get_map() else []
 
-    selectors.DefaultSelector = patched
+    for kind in ("DefaultSelector", "PollSelector", "SelectSelector"):  # which one depends on the release
+        selector = getattr(selectors, kind, None)  # type: Any
+        if hasattr(selector, "select"):
+            selector.select = guarded(selector.select)
 
 
 def watch_memory():
