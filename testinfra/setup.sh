@@ -42,8 +42,8 @@ debian() {
 		cannot "apt-get could not install:$missing"
 }
 
-# conda NAME PROGRAM PACKAGE... installs packages into $tools/NAME, unless PROGRAM is there.
-conda() {
+# forge NAME PROGRAM PACKAGE... installs packages into $tools/NAME, unless PROGRAM is there.
+forge() {
 	prefix=$tools/$1 program=$2
 	shift 2
 	[ ! -x "$prefix/bin/$program" ] || return 0
@@ -58,20 +58,20 @@ conda() {
 targets() {
 	debian openssh-server openssh-client sudo iproute2 procps util-linux gcc libc6-dev python3 "$@"
 	command -v ansible >/dev/null || debian ansible-core
-	python2.7 -c '' 2>/dev/null || ls "${PYENV_ROOT:-$HOME/.pyenv}"/versions/2.7*/bin/python2.7 >/dev/null 2>&1 || conda python2 python2.7 python=2.7
+	python2.7 -c '' 2>/dev/null || ls "${PYENV_ROOT:-$HOME/.pyenv}"/versions/2.7*/bin/python2.7 >/dev/null 2>&1 || forge python2 python2.7 python=2.7
 }
 
 case ${1-} in
 demo) targets ;;
 test)
 	targets opendoas tcsh fish mksh busybox-static chromium python3-ansible-runner podman runc
-	conda ansible-lint ansible-lint ansible-lint 'python>=3.11' 'ansible-core>=2.16'
+	forge ansible-lint ansible-lint ansible-lint 'python>=3.11' 'ansible-core>=2.16'
 	;;
-lint) CI=true conda lint golangci-lint 'golangci-lint>=2.11' ruff mypy shellcheck ;;
+lint) CI=true forge lint golangci-lint 'golangci-lint>=2.11' ruff mypy shellcheck ;;
 ansible)
 	debian ansible-core
-	CI=true conda ansible-2.16 ansible ansible-core=2.16 python=3.12
-	CI=true conda ansible-newest ansible 'ansible-core>=2.20' 'python>=3.12'
+	CI=true forge ansible-2.16 ansible ansible-core=2.16 python=3.12
+	CI=true forge ansible-newest ansible 'ansible-core>=2.20' 'python>=3.12'
 	;;
 guest) targets qemu-system-x86 debootstrap e2fsprogs ;;
 *)
