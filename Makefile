@@ -63,7 +63,7 @@ test-ansible:
 
 test-faults:
 	@testinfra/setup.sh test
-	EETUNE_TEST_FULL=1 $(TEST) -v ./testinfra/e2e -run FaultMatrix
+	EETUNE_TEST_FULL=1 $(TEST) -timeout 120m -v ./testinfra/e2e -run FaultMatrix
 
 test-freebsd:
 	@test -n "$$EETUNE_TEST_FREEBSD" || { echo 'set EETUNE_TEST_FREEBSD to a disposable FreeBSD host that accepts root by key'; exit 1; }

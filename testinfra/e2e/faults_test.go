@@ -34,7 +34,7 @@ var mishaps = []mishap{
 		target.MustSh(r.T, `kill -KILL $(pgrep -x sshd | grep -vx "$(cat /run/lab/sshd.pid)")`)
 	}},
 	{"disk full", func(r *rig, target *lab.Target, _ *process) {
-		target.MustSh(r.T, "mount -o remount,size=16m /run/lab/layers; ! cat /dev/zero >/run/lab/layers/filler 2>/dev/null")
+		target.MustSh(r.T, "mount -o remount,size=256m /run/lab/layers; ! cat /dev/zero >/run/lab/layers/filler 2>/dev/null")
 	}},
 }
 
