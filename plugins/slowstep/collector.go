@@ -16,14 +16,17 @@ const (
 
 func (d *diagnosis) collector(c setup.Collector) {
 	rest, mounts, commands := c.Time, 0, 0
+	var nearUsual setup.Millis // spawns that are slow, but less so than the descriptor loop makes them
 	for _, step := range c.Steps {
 		switch step.Kind {
 		case setup.Mount:
 			mounts += step.Count
 		case setup.Command:
 			commands += step.Count
-			if step.Spawn > d.usualSpawn*setup.Millis(step.Count) {
-				rest -= step.Spawn
+			if usual := d.usualSpawn * setup.Millis(step.Count); step.Spawn > usual {
+				if rest -= step.Spawn; step.Spawn < 4*usual {
+					nearUsual += step.Spawn
+				}
 			}
 		}
 	}
@@ -34,6 +37,9 @@ func (d *diagnosis) collector(c setup.Collector) {
 		crowd = charge{cause: "many-mounts", culprit: fmt.Sprint(mounts, " mounts")}
 	case c.Name == "network" && d.Profile.Interfaces >= manyInterfaces:
 		crowd = charge{cause: "many-interfaces", culprit: fmt.Sprint(d.Profile.Interfaces, " interfaces")}
+	}
+	if crowd.cause != "" {
+		rest += nearUsual // a crowd's own threads slow its spawns
 	}
 	scripts := map[string]string{"local": "local-facts", "facter": "external-facts", "ohai": "external-facts"}[c.Name]
 

@@ -25,6 +25,7 @@ func TestEachPartOfTheTimeGoesToOneCause(t *testing.T) {
 		"the descriptor loop":    {setup.Profile{Interfaces: 30, Collectors: one("network", 9000, command("ip", 60, 8990, 8900))}, ""},
 		"an unforeseen command":  {setup.Profile{Collectors: one("hardware", 3200, command("/sbin/vgs", 1, 3000, 0))}, "slow-command 3.00 s;"},
 		"a slow ip is no crowd":  {setup.Profile{Interfaces: 2, Collectors: one("network", 4000, command("ip", 8, 4000, 0))}, "slow-command 4.00 s;"},
+		"a crowd's slow spawns":  {setup.Profile{Imports: 400, Interfaces: 200, Collectors: one("network", 9000, command("ip", 800, 9000, 8800))}, "many-interfaces 9.00 s;"},
 		"many interfaces":        {setup.Profile{Interfaces: 200, Collectors: one("network", 3000, command("ip", 800, 2500, 900))}, "many-interfaces 3.00 s;"},
 		"many small scripts":     {setup.Profile{Collectors: one("local", 600, command("a", 1, 200, 0), command("b", 1, 200, 0), command("c", 1, 200, 0))}, "local-facts 600 ms;"},
 		"a wait in no step":      {setup.Profile{Collectors: one("user", 5000)}, "slow-command 5.00 s;"},

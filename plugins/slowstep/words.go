@@ -1,6 +1,7 @@
 package slowstep
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -50,6 +51,7 @@ func (d *diagnosis) findings() (findings []plugins.Finding) {
 }
 
 func (d *diagnosis) finding(cause string, charges []charge) plugins.Finding {
+	slices.SortStableFunc(charges, func(a, b charge) int { return cmp.Compare(b.cost, a.cost) })
 	f := plugins.Finding{Cause: cause, Advice: wording[cause].advice, Data: charges[0].data}
 	var culprits, collectors []string
 	for _, c := range charges {
@@ -59,7 +61,8 @@ func (d *diagnosis) finding(cause string, charges []charge) plugins.Finding {
 		}
 		culprits, collectors = addOnce(culprits, c.culprit), addOnce(collectors, c.collector)
 	}
-	named := strings.Join(culprits[:min(len(culprits), mostNamed)], ", ")
+	// Ansible runs its collectors in any order, and hosts with one fault should read alike.
+	named := strings.Join(slices.Sorted(slices.Values(culprits[:min(len(culprits), mostNamed)])), ", ")
 	if len(culprits) > mostNamed {
 		named += fmt.Sprintf(" and %d more", len(culprits)-mostNamed)
 	}
