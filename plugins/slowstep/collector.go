@@ -16,18 +16,12 @@ const (
 
 func (d *diagnosis) collector(c setup.Collector) {
 	rest, mounts, commands := c.Time, 0, 0
-	var nearUsual setup.Millis // spawns that are slow, but less so than the descriptor loop makes them
 	for _, step := range c.Steps {
 		switch step.Kind {
 		case setup.Mount:
 			mounts += step.Count
 		case setup.Command:
 			commands += step.Count
-			if usual := d.usualSpawn * setup.Millis(step.Count); step.Spawn > usual {
-				if rest -= step.Spawn; step.Spawn < 4*usual {
-					nearUsual += step.Spawn
-				}
-			}
 		}
 	}
 	// crowd is set where the collector is slow for the number of things that it looks at.
@@ -38,8 +32,12 @@ func (d *diagnosis) collector(c setup.Collector) {
 	case c.Name == "network" && d.Profile.Interfaces >= manyInterfaces:
 		crowd = charge{cause: "many-interfaces", culprit: fmt.Sprint(d.Profile.Interfaces, " interfaces")}
 	}
-	if crowd.cause != "" {
-		rest += nearUsual // a crowd's own threads slow its spawns
+	for _, step := range c.Steps {
+		// Slow spawns are the open-file limit's doing, but a crowd's own threads slow them up to fourfold.
+		usual := d.usualSpawn * setup.Millis(step.Count)
+		if step.Kind == setup.Command && step.Spawn > usual && (crowd.cause == "" || step.Spawn >= 4*usual) {
+			rest -= step.Spawn
+		}
 	}
 	scripts := map[string]string{"local": "local-facts", "facter": "external-facts", "ohai": "external-facts"}[c.Name]
 
