@@ -98,7 +98,7 @@ func conform(t *testing.T, s *remote.Session, r route) {
 	tests := map[string]func(*testing.T){}
 	for name, test := range map[string]func(*testing.T, *remote.Session){
 		"binary data": binaryData, "status": exitStatus, "odd characters": oddCharacters, "clean slate": cleanSlate,
-		"cancel": cancellation, "timeout": timeout, "flood": flood, "hold": hold,
+		"cancel": cancellation, "stragglers": stragglers, "timeout": timeout, "flood": flood, "hold": hold,
 	} {
 		tests[name] = func(t *testing.T) { test(t, s) }
 	}
@@ -167,6 +167,21 @@ func cancellation(t *testing.T, s *remote.Session) {
 	// On a terminal, su and doas go on to remark on the KILL.
 	if !errors.Is(err, context.Canceled) || strings.TrimSuffix(string(got.Stdout), "Killed\n") != "so far\nTERM\n" {
 		t.Errorf("got %q, %v", got.Stdout, err)
+	}
+	awaitProcesses(t, sleep, 0)
+}
+
+// stragglers are started after the TERM: one in answer to it, and one in place of a killed child.
+func stragglers(t *testing.T, s *remote.Session) {
+	sleep := sleeper()
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		defer cancel()
+		awaitProcesses(t, sleep, 2)
+	}()
+	script := "(trap '' TERM HUP; while :; do " + sleep + "; done) & (trap " + remote.Quote(sleep+"; exit") + " TERM; " + sleep + " & wait) & wait"
+	if _, err := s.Run(ctx, remote.Script{Text: script}); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
 	}
 	awaitProcesses(t, sleep, 0)
 }

@@ -11,11 +11,17 @@
 # shellcheck disable=SC2154
 
 # Never process group 0: some SSH servers share theirs with their sessions.
+# Without a group of our own, the victims are the earlier ones and all their
+# descendants. Parents come first, so that none lives to replace a child.
 eetune_find_victims() {
-	eetune_victims=-$$
-	kill -0 "-$$" || eetune_victims=$(ps -A -o pid= -o ppid= | awk -v top=$$ '
-		{ parent[$1] = $2 }
-		END { for (pid in parent) { for (p = pid; p + 0 > 1 && p != top; ) p = parent[p]; if (p == top) print pid } }')
+	kill -0 "-$$" && eetune_victims=-$$ && return
+	eetune_victims=$(ps -A -o pid= -o ppid= | awk -v known="$eetune_victims" '
+		function walk(pids,   list, n, i) {
+			n = split(pids, list, " ")
+			for (i = 1; i <= n; i++) if (list[i] in alive) { delete alive[list[i]]; printf "%s ", list[i]; walk(children[list[i]]) }
+		}
+		{ alive[$1]; children[$2] = children[$2] " " $1 }
+		END { walk(known) }')
 }
 
 # shellcheck disable=SC2086 # one word for each victim
@@ -24,6 +30,7 @@ eetune_stop() {
 	eetune_find_victims
 	kill -TERM $eetune_victims
 	sleep 1
+	eetune_find_victims
 	/bin/sh -c 'kill -KILL "$@"' sh $eetune_victims # a list has this shell in it
 	exit
 }
@@ -85,7 +92,7 @@ eetune_run_on_terminal() {
 }
 
 exec 4>&2 5<&0 2>/dev/null
-eetune_state=ended
+eetune_state=ended eetune_victims=$$
 eetune_timer >/dev/null 4>&- 5<&- &
 eetune_timer_pid=$!
 eetune_listen <&5 >/dev/null 4>&- &
