@@ -89,8 +89,8 @@ func (w *becomeTransport) authenticate(ctx context.Context, cmd Command) (Proces
 		r.output = w.Password.Scrub(r.output)
 	}
 	switch {
-	case err == nil, refused && r.mentions("sudoers", "not allowed to", "may not run", "not available", "must have a tty"):
-		report(secret.Accepted) // these are said only to someone who has authenticated
+	case err == nil, refused && mentions(r.verdict, "not in the sudoers", "not allowed to", "may not run", "currently not available"):
+		report(secret.Accepted) // after the prompt, these are said only to someone who has authenticated
 	case refused:
 		report(secret.Rejected)
 		err = fmt.Errorf("%w (%s)", secret.ErrRejected, r.Error())

@@ -19,12 +19,18 @@ const (
 
 // A refusal is a command's end before it announced itself. The layer that chose
 // the command knows what the output means, and rewords it.
-type refusal struct{ output string }
+type refusal struct {
+	output string
+	// verdict is the part of output that followed the answer to a prompt.
+	verdict string
+}
 
 func (r *refusal) Error() string { return words.Excerpt(r.output) }
 
-func (r *refusal) mentions(phrases ...string) bool {
-	output := strings.ToLower(r.output)
+func (r *refusal) mentions(phrases ...string) bool { return mentions(r.output, phrases...) }
+
+func mentions(output string, phrases ...string) bool {
+	output = strings.ToLower(output)
 	for _, phrase := range phrases {
 		if strings.Contains(output, phrase) {
 			return true
@@ -56,6 +62,7 @@ func enter(ctx context.Context, t Transport, cmd Command, respond responder) (Pr
 		}
 		return nil, "", err
 	}
+	var outHandled, errsHandled int // where each stream stood at the last response
 	for ended := false; err == nil; {
 		select {
 		case <-news:
@@ -65,18 +72,21 @@ func enter(ctx context.Context, t Transport, cmd Command, respond responder) (Pr
 			err = interruption(ctx)
 			continue
 		}
-		greeting, open := stdout.state()
-		complaints, _ := stderr.state()
+		out, errs := stdout.state(), stderr.state()
 		switch {
-		case open:
-			return p, greeting, nil
+		case out.open:
+			return p, out.noise, nil
 		case ended && errors.Is(p.Err(), ErrLost):
 			err = p.Err()
 		case ended:
-			err = &refusal{output: greeting + "\n" + complaints}
+			err = &refusal{output: out.noise + "\n" + errs.noise, verdict: out.since(outHandled) + "\n" + errs.since(errsHandled)}
 		case respond != nil:
-			if err = stderr.offer(p, respond); err == nil {
-				err = stdout.offer(p, respond)
+			var handled bool
+			if handled, err = respond(p, errs.since(errsHandled)); !handled && err == nil {
+				handled, err = respond(p, out.since(outHandled))
+			}
+			if handled {
+				outHandled, errsHandled = out.end(), errs.end()
 			}
 		}
 	}
@@ -92,7 +102,6 @@ type gate struct {
 	mu      sync.Mutex
 	noise   []byte
 	dropped int // bytes of noise that were forgotten
-	handled int // bytes of noise, dropped ones included, that were responded to
 	open    bool
 }
 
@@ -121,25 +130,26 @@ func (g *gate) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (g *gate) state() (noise string, open bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return string(g.noise), g.open
+// A gateState is what a gate has held back so far.
+type gateState struct {
+	noise   string
+	dropped int
+	open    bool
 }
 
-// offer shows respond the noise that it has not dealt with.
-func (g *gate) offer(p Process, respond responder) error {
+func (g *gate) state() gateState {
 	g.mu.Lock()
-	var fresh string
-	if !g.open {
-		fresh = string(g.noise[max(0, g.handled-g.dropped):])
-	}
-	end := g.dropped + len(g.noise)
-	g.mu.Unlock()
+	defer g.mu.Unlock()
+	return gateState{string(g.noise), g.dropped, g.open}
+}
 
-	handled, err := respond(p, fresh)
-	if handled {
-		g.handled = end // only enter's goroutine touches it
+// end counts all noise, the forgotten part included.
+func (s gateState) end() int { return s.dropped + len(s.noise) }
+
+// since returns the noise after an earlier end, or none once the command itself has the stream.
+func (s gateState) since(end int) string {
+	if s.open {
+		return ""
 	}
-	return err
+	return s.noise[max(0, end-s.dropped):]
 }

@@ -86,6 +86,13 @@ func TestStalePasswordIsTriedTwice(t *testing.T) {
 	if failures, n := everywhere(remote.NewPassword(password)), tries(); failures != 0 || n != 12 {
 		t.Errorf("good password: %d failures after %d tries, want 0 after 12", failures, n)
 	}
+
+	// sudo now names its sudoers before the prompt, and leaves at the first wrong password.
+	target.MustSh(t, `printf 'Defaults passwd_tries=1\nnonsense\n' >/etc/sudoers.d/warns
+		echo 'echo Guests are not allowed to log in' >/home/asked/.bashrc`)
+	if failures, n := everywhere(remote.NewPassword("stale")), tries(); failures != 12 || n != 2 {
+		t.Errorf("stale password after a warning: %d failures after %d tries, want 12 after 2", failures, n)
+	}
 }
 
 // A counter counts the processes that a transport starts.
