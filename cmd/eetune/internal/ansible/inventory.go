@@ -75,6 +75,8 @@ type Host struct {
 	NetworkOS     string   `json:"network_os"`
 	ShellType     string   `json:"shell_type"`
 
+	// Prompt names a vars_prompt on whose answer the route depends.
+	Prompt   string   `json:"prompt"`
 	Skip     bool     `json:"skip"`
 	Backends []string `json:"backends"`
 	// PlaySetup is what the play passes to setup, and Subset what eetune's settings put in its place.

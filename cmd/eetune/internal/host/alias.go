@@ -31,7 +31,7 @@ func Distinct(ctx context.Context, hosts []*Host, forks int) (distinct []*Host, 
 // identity is equal for two names only if they reach one target in one way.
 func (h *Host) identity(ctx context.Context) string {
 	spec := h.spec
-	if spec.Skip || spec.Error != "" {
+	if spec.Skip || spec.Prompt != "" || spec.Error != "" {
 		return h.Name()
 	}
 	place := []any{value(spec.Address), value(spec.User)}

@@ -100,6 +100,8 @@ func (h *Host) Open(ctx context.Context, vars map[string]string) (tune.Session, 
 	switch {
 	case spec.Skip:
 		return nil, tune.Skip("eetune_skip is set for this host")
+	case spec.Prompt != "":
+		return nil, tune.Skip("its route depends on the play's prompt for " + spec.Prompt + "; give that with -e, or use the role eetune.host.tune")
 	case spec.Error != "":
 		return nil, errors.New(spec.Error)
 	case spec.NetworkOS != "" || spec.ShellType == "powershell" || spec.ShellType == "cmd":

@@ -66,7 +66,13 @@ def gathers_once(plays: list[Any]) -> bool | None:
     count = sum(gathers(play) for play in plays)
     if count > 1 and C.DEFAULT_GATHERING != "smart":
         return None
-    return gathers(plays[0]) and plays[0].gather_facts in (None, True) and not plays[0].environment
+    return gathers(plays[0]) and plays[0].gather_facts in (None, True) and not (plays[0].environment or plays[0].vars_prompt)
+
+
+def awaited_prompt(play: Any, manager: Any, error: str) -> str | None:
+    """The vars_prompt without whose answer a host's route is unknown: a connection variable, or one that a template lacked."""
+    names = (prompt["name"] for prompt in play.vars_prompt or [] if prompt["name"] not in manager.extra_vars)
+    return next((name for name in names if name.startswith("ansible_") or f"'{name}' is undefined" in error), None)
 
 
 def fact_use(plays: list[Any], loader: Any) -> dict[str, Any]:

@@ -46,12 +46,13 @@ def resolve(adhoc: Any, request: dict[str, Any], helper_folder: str) -> dict[str
     hosts = []
     for host, its in plays.items():
         entry = {"name": host.name, "groups": sorted(g.name for g in host.get_groups() if g.name != "all")}
+        chosen = eetune_playbook.first_gathering(its)
         try:
-            chosen = eetune_playbook.first_gathering(its)
             resolver = Resolver(host, chosen, manager, loader, in_playbook=chosen is not play)
             entry.update(resolver.describe(request["secrets"]), prefetchable=eetune_playbook.gathers_once(its))
         except Exception as error:
             entry["error"] = str(error)
+        entry["prompt"] = eetune_playbook.awaited_prompt(chosen, manager, entry.get("error", ""))
         hosts.append(entry)
 
     parts = [part for part in split_host_pattern(pattern) + list(inventory._subset or []) if part not in ("all", "")]
