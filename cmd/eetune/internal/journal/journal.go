@@ -59,6 +59,8 @@ type Record struct {
 	Backend string `json:"backend"`
 	Cause   string `json:"cause"`
 	Summary string `json:"summary"`
+	// LostFacts names the facts that setup no longer gives.
+	LostFacts []string `json:"lost_facts,omitempty"`
 	// Undoes is the ID of the change that this one takes out of edited files.
 	Undoes string `json:"undoes,omitempty"`
 	// Unlocked marks a controller that could hold no lock, so that its pending

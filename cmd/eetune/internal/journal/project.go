@@ -173,14 +173,18 @@ func (s *Snapshot) set(key HostKey, r Record, state State) {
 		}
 		return same && state != Reverted && state != Abandoned
 	})
+	earlier := func(h historyItem) bool { return h.matches(key) && h.Backend == r.Backend }
 	switch {
 	case state == Kept:
+		if i := slices.IndexFunc(s.history.Changes, earlier); i >= 0 && len(vars) > 0 { // it builds on that change
+			r.LostFacts = slices.Concat(s.history.Changes[i].LostFacts, r.LostFacts)
+		}
 		maps.Copy(vars, r.Change.Vars)
 		s.settings.Hosts = append(s.settings.Hosts, HostVars{key, r.Backend, r.Cause, r.Summary, vars})
 	case len(vars) > 0 && (state == Reverted || state == Abandoned):
 		return // the earlier change stays in force, and keeps its history
 	}
-	s.history.Changes = slices.DeleteFunc(s.history.Changes, func(h historyItem) bool { return h.matches(key) && h.Backend == r.Backend })
+	s.history.Changes = slices.DeleteFunc(s.history.Changes, earlier)
 	s.history.Changes = append(s.history.Changes, historyItem{key, Entry{Record: r, State: state}})
 }
 

@@ -60,6 +60,24 @@ func TestSettingsFollowTheirChanges(t *testing.T) {
 	}
 }
 
+func TestLostFactsAddUpUntilUndone(t *testing.T) {
+	p, keys := Project{Dir: t.TempDir()}, []HostKey{{Host: "web"}}
+	for _, step := range []struct {
+		lost  string
+		state State
+		want  string
+	}{{"a", Kept, "[a]"}, {"b", Kept, "[a b]"}, {"c", Reverted, "[a b]"}, {"b", Undone, "[b]"}, {"d", Kept, "[d]"}} {
+		r := varsRecord("b", map[string]string{"subset": step.lost})
+		r.LostFacts = []string{step.lost}
+		if err := p.Set(keys, r, step.state); err != nil {
+			t.Fatal(err)
+		}
+		if s, _ := p.Read(); fmt.Sprint(s.Entries(keys[0])[0].LostFacts) != step.want {
+			t.Errorf("after %s %s: got %v, want %s", step.state, step.lost, s.Entries(keys[0])[0].LostFacts, step.want)
+		}
+	}
+}
+
 func TestUnreadableSettingsAreNeverOverwritten(t *testing.T) {
 	for text, want := range map[string]string{"<<<<<<< HEAD\n": "finish the merge", `{"version": 2}`: "upgrade eetune"} {
 		p := Project{Dir: t.TempDir()}

@@ -50,6 +50,7 @@ func (a *attempt) run(ctx context.Context) (err error) {
 		return notMade("the host's eetune_backends does not list " + a.finding.Backend)
 	}
 	a.record = journal.NewRecord(a.Stamp, a.finding.Backend, a.finding.Cause, a.finding.Fix.Candidate.Change)
+	a.record.LostFacts = a.finding.Fix.LostFacts
 	if a.old.Traits().Fingerprint != a.fingerprint {
 		return fmt.Errorf("its identity, route, limits or interpreter have %w", journal.ErrStale)
 	}

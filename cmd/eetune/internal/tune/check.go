@@ -41,6 +41,7 @@ func (c *check) run(ctx context.Context) error {
 	if r.describe(c.history); r.Status == Interrupted {
 		return nil
 	}
+	c.noteLostFacts()
 	r.Settled = r.Status == OK && c.settled(c.session, r)
 	r.Status = OK
 	if r.Settled && !c.KeepFacts {

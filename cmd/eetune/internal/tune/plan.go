@@ -152,15 +152,9 @@ func (c *check) breaksPlaybook(fix *Fix) string {
 	if c.FactUse == nil || len(fix.LostFacts) == 0 {
 		return ""
 	}
-	var needed []string
-	for _, name := range fix.LostFacts {
-		if place, ok := c.FactUse.Used[name]; ok {
-			needed = append(needed, fmt.Sprintf("%s (%s)", name, place))
-		}
-	}
-	switch {
-	case len(needed) > 0:
-		unsafe := "not safe: the playbook reads " + abridge(needed)
+	switch needed := c.FactUse.among(fix.LostFacts); {
+	case needed != "":
+		unsafe := "not safe: the playbook reads " + needed
 		if !c.Wishes.Force {
 			return unsafe
 		}
@@ -171,6 +165,29 @@ func (c *check) breaksPlaybook(fix *Fix) string {
 		fix.Notes = append(fix.Notes, "safe: the playbook reads none of the lost facts")
 	}
 	return ""
+}
+
+// noteLostFacts warns of a playbook that reads what an earlier change has left out.
+func (c *check) noteLostFacts() {
+	for _, e := range active(c.history) {
+		if needed := c.FactUse.among(e.LostFacts); needed != "" {
+			c.note(fmt.Sprintf("warning: the playbook reads %s, which %s leaves out; `eetune undo --backend %[2]s` brings it back", needed, e.Backend))
+		}
+	}
+}
+
+// among lists those of the facts that the playbook reads, and where.
+func (u *FactUse) among(facts []string) string {
+	if u == nil {
+		return ""
+	}
+	var read []string
+	for _, name := range facts {
+		if place, ok := u.Used[name]; ok {
+			read = append(read, fmt.Sprintf("%s (%s)", name, place))
+		}
+	}
+	return abridge(read)
 }
 
 func abridge(items []string) string {
