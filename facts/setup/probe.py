@@ -1,6 +1,6 @@
 """Runs on the target, under Python 2.7 or 3: executes Ansible's payload and logs what it waits for.
 
-Arguments: a private folder, and a soft open-file limit to try (0 for none).
+Arguments: a private folder, whether only the facts are wanted, and a soft open-file limit to try (0 for none).
 The payload follows this program on standard input. Each event is written at
 once, as a line of JSON, so that the log of a run that hangs says where.
 """
@@ -25,7 +25,7 @@ if MYPY:
     from typing import Any, Callable
 
 MAX_MEMORY = 512 << 20
-FOLDER, NOFILE = sys.argv[1], int(sys.argv[2])
+FOLDER, FACTS_ONLY, NOFILE = sys.argv[1], sys.argv[2] == "true", int(sys.argv[3])
 STDLIB = os.path.dirname(os.__file__)
 LOG = os.open(os.path.join(FOLDER, "events"), os.O_WRONLY | os.O_APPEND)
 fcntl.fcntl(LOG, fcntl.F_SETFD, fcntl.FD_CLOEXEC)
@@ -138,6 +138,14 @@ def run_module(*args, **kwargs):
     return original_run_module(*args, **kwargs)
 
 
+def compile_once():
+    # type: () -> None
+    """Python compiles each file of the payload's archive twice: to learn its name, and to run it."""
+    zipimport = __import__("zipimport")  # type: Any
+    if hasattr(zipimport, "_compile_source"):  # before 3.8 it is written in C
+        zipimport._compile_source = __import__("functools").lru_cache(1)(zipimport._compile_source)
+
+
 def uncached_sources():
     # type: () -> list[str]
     """Lists the standard library's files that this run had to compile."""
@@ -168,6 +176,8 @@ def log_compile_time():
 log("started", at=STARTED, python=sys.version.split()[0], executable=text(sys.executable), stdlib=text(STDLIB))
 if NOFILE:
     resource.setrlimit(resource.RLIMIT_NOFILE, (NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+if FACTS_ONLY:
+    compile_once()
 trace(os, "statvfs", "mount", lambda path: path)
 trace(socket, "gethostbyaddr", "lookup", lambda name: name, lambda found: found[2][0])
 for resolver in ("getaddrinfo", "gethostbyname"):
@@ -183,4 +193,5 @@ payload = compile(getattr(sys.stdin, "buffer", sys.stdin).read(), "<stdin>", "ex
 try:
     exec(payload, {"__name__": "__main__", "__file__": "<stdin>"})
 finally:
-    log_compile_time()
+    if not FACTS_ONLY:
+        log_compile_time()

@@ -24,6 +24,8 @@ type Replay struct {
 	Nofile int64
 	// Deadline is the longest that one step may take. The run may take ten times as long.
 	Deadline time.Duration
+	// FactsOnly takes short cuts that leave the facts as they are, but make the profile's times unlike a task's.
+	FactsOnly bool
 }
 
 var (
@@ -44,7 +46,7 @@ const (
 	script = `folder=$(mktemp -d "${TMPDIR:-/tmp}/eetune.XXXXXX") || exit
 trap 'rm -rf "$folder"' EXIT
 trap 'exit 1' HUP TERM
-%[1]s -c %[2]s "$folder" %[3]f %[1]s -c %[4]s "$folder" %[5]d`
+%[1]s -c %[2]s "$folder" %[3]f %[1]s -c %[4]s "$folder" %[5]t %[6]d`
 )
 
 // Run runs setup once. A run that hangs is no error: its profile says where it
@@ -55,7 +57,7 @@ func (r Replay) Run(ctx context.Context, target remote.Runner) (*Profile, Facts,
 	}
 	result, err := target.Run(ctx, remote.Script{
 		Text: fmt.Sprintf(script, facts.ShellCommand(r.Interpreter), remote.Quote(supervisor), r.Deadline.Seconds(),
-			remote.Quote(fmt.Sprintf(loader, len(probe))), r.Nofile),
+			remote.Quote(fmt.Sprintf(loader, len(probe))), r.FactsOnly, r.Nofile),
 		Stdin:   append([]byte(probe), r.Payload...),
 		Timeout: maxStalls*r.Deadline + remote.DefaultTimeout,
 	})

@@ -131,7 +131,10 @@ func (a *Ansible) ask(ctx context.Context, q request, arguments []string, passwo
 // run runs the ansible command without a terminal, so that it can never wait at a prompt.
 func (a *Ansible) run(ctx context.Context, arguments, env []string, files ...*os.File) error {
 	program, err := exec.LookPath(cmp.Or(a.Program, "ansible"))
-	if err != nil {
+	switch {
+	case err != nil && a.Program != "":
+		return fmt.Errorf("there is no %s beside the playbook command; name Ansible's own ansible-playbook, not a wrapper", a.Program)
+	case err != nil:
 		return errors.New("the ansible command is not on PATH; install ansible-core, or activate the environment that has it")
 	}
 	select {

@@ -18,6 +18,7 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/journal"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/facts"
 	"github.com/eetune/eetune/facts/setup"
 )
 
@@ -154,6 +155,10 @@ func (j *job) prefetch(p *playbookCommand, results []tune.Result) error {
 		i := slices.IndexFunc(results, func(r tune.Result) bool { return r.Name == cmp.Or(j.sameAs[h.Name()], h.Name()) })
 		if h.Spec().TakesPrefetched() && results[i].Gathered != nil && !results[i].Bad() {
 			byHost[h.Name()] = results[i].Gathered
+			// Ansible adds this one on the controller.
+			if found, ok := results[i].Facts.(facts.Facts); ok && (facts.Python{Configured: h.Spec().Interpreter}).Discovered() {
+				byHost[h.Name()]["discovered_interpreter_python"] = found.Interpreter
+			}
 		}
 	}
 	dir, err := os.MkdirTemp("", "eetune-facts-")

@@ -108,7 +108,7 @@ func (s *session) Measure(ctx context.Context, way tune.Way) (tune.Sample, error
 	if err != nil {
 		return tune.Sample{}, err
 	}
-	replay := setup.Replay{Interpreter: s.facts.Interpreter, Payload: payload, Nofile: way.Nofile, Deadline: site.SetupTimeout}
+	replay := setup.Replay{Interpreter: s.facts.Interpreter, Payload: payload, Nofile: way.Nofile, Deadline: site.SetupTimeout, FactsOnly: way.FactsOnly}
 	profile, gathered, err := replay.Run(ctx, s.link.task)
 	if err != nil {
 		return tune.Sample{}, err

@@ -44,13 +44,13 @@ func (c *check) run(ctx context.Context) error {
 	c.noteLostFacts()
 	r.Settled = r.Status == OK && c.settled(c.session, r)
 	r.Status = OK
-	if r.Settled && !c.KeepFacts {
-		return nil
+	if r.Settled {
+		return c.gather(ctx)
 	}
 
-	c.baseline = sampling(c.session, Way{WithRoute: !r.Settled})
+	c.baseline = sampling(c.session, Way{WithRoute: true})
 	crowded, err := c.firstLook(ctx)
-	if err != nil || r.Settled {
+	if err != nil {
 		return err
 	}
 	r.Findings = c.diagnose(ctx)
@@ -82,6 +82,22 @@ func (c *check) run(ctx context.Context) error {
 }
 
 func (c *check) mayRepeat() bool { return !c.NoTrials && !c.session.Traits().Disrupts }
+
+// gather gets a settled subject's facts, if they are wanted.
+func (c *check) gather(ctx context.Context) error {
+	if !c.KeepFacts {
+		return nil
+	}
+	c.step(c.result.Name, "gathering facts")
+	leave, _, err := c.machines.enter(ctx, c.result.Name, c.session.Traits(), false) // others on its machine may be timed
+	if err != nil {
+		return err
+	}
+	defer leave()
+	sample, err := c.session.Measure(ctx, Way{FactsOnly: true})
+	c.result.Gathered = sample.Facts
+	return err
+}
 
 // firstLook takes the one sample that a healthy subject needs.
 func (c *check) firstLook(ctx context.Context) (crowded bool, err error) {

@@ -72,6 +72,8 @@ type Way struct {
 	Measure string // as in plugins.Finding
 	// WithRoute has the profile show the way to the subject too, which only a diagnosis needs.
 	WithRoute bool
+	// FactsOnly says that the sample's times will not be used.
+	FactsOnly bool
 }
 
 // A Sample is one measurement.
