@@ -57,7 +57,7 @@ test-ansible:
 	@testinfra/setup.sh test
 	@testinfra/setup.sh ansible
 	for bin in /usr/bin '$(EETUNE_TOOLS)/ansible-2.16/bin' '$(EETUNE_TOOLS)/ansible-newest/bin'; do \
-		PATH="$$bin:$$PATH" ansible --version </dev/null | sed 1q && \
+		PATH="$$bin:$$PATH" ansible --version </dev/null | sed -n 1p && \
 		PATH="$$bin:$$PATH" $(TEST) ./testinfra/e2e -run 'Stories|HostsAgree|EveryRoute|Password|Collection' || exit; \
 	done
 
