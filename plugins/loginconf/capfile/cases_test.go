@@ -132,6 +132,8 @@ func TestOddities(t *testing.T) {
 		{"loop", base + "a:tc=a:\n", `line 2: the tc= references of class "a" loop`, true},
 		{"missing parent", base + "a:\\\n\t:tc=\x1b[2J:\n", `line 3: tc= names "\x1b[2J"`, true},
 		{"duplicate", base + "a|default:\n", `line 2: class "default" is already defined on line 1`, true},
+		{"an alias that repeats the name", base + "staff|staff:\n", `line 2: the name "staff" is given twice`, true},
+		{"empty aliases", base + "a||:\nb||:\n", `line 3: the name "|" is given twice`, true},
 		{"no default", "root:\n", `there is no class "default"`, true},
 		{"blank after backslash", base + "a:\\ \n", "line 2: a blank follows", false},
 		{"missing backslash", base + "\t:openfiles=99:\n", "line 2: this line belongs to no class", false},

@@ -1,6 +1,7 @@
 package capfile
 
 import (
+	"cmp"
 	"iter"
 	"strings"
 )
@@ -15,7 +16,14 @@ type Compilation struct {
 	Stderr  []string // one line each
 	DB      *DB      // nil if it fails, for it then deletes the database
 
-	halt halt
+	halt           halt
+	firstDuplicate mention
+}
+
+// A mention is a name on a line. Line is 0 for none.
+type mention struct {
+	line int
+	name string
 }
 
 // A halt is the place where cap_mkdb gives up on the rest of a file. Line is 0 if it does not.
@@ -40,7 +48,7 @@ func (f *File) Compile() Compilation {
 			c.halt = halt{h.line, "cap_mkdb stops here without a word, and leaves every later class out of the database"}
 			return c
 		default:
-			c.store(full, fault == Unresolved)
+			c.store(h.line, full, fault == Unresolved)
 		}
 	}
 	return c
@@ -54,7 +62,7 @@ func (c *Compilation) fail(message string, at halt) Compilation {
 func (c *Compilation) warn(message string) { c.Stderr = append(c.Stderr, "cap_mkdb: "+message) }
 
 // store files a record under its whole name field, and each alias as a pointer to that.
-func (c *Compilation) store(full string, unresolved bool) {
+func (c *Compilation) store(line int, full string, unresolved bool) {
 	names, _, ok := strings.Cut(full, ":")
 	if !ok {
 		c.warn("no name field: " + full[:min(len(full), 20)])
@@ -65,7 +73,7 @@ func (c *Compilation) store(full string, unresolved bool) {
 		tag = tagUnresolved
 		c.warn("record not tc expanded: " + names)
 	}
-	if c.duplicate(names) {
+	if c.duplicate(line, names) {
 		return
 	}
 	c.DB.pairs[names] = tag + full + "\x00"
@@ -76,7 +84,7 @@ func (c *Compilation) store(full string, unresolved bool) {
 	pointer := tagAlias + names
 	for start, i := 0, 0; i <= len(names); i++ {
 		if i > start && (i == len(names) || names[i] == '|') {
-			if alias := names[start:i]; !c.duplicate(alias) {
+			if alias := names[start:i]; !c.duplicate(line, alias) {
 				c.DB.pairs[alias] = pointer
 			}
 			start = i + 1
@@ -84,10 +92,11 @@ func (c *Compilation) store(full string, unresolved bool) {
 	}
 }
 
-func (c *Compilation) duplicate(key string) bool {
+func (c *Compilation) duplicate(line int, key string) bool {
 	_, taken := c.DB.pairs[key]
 	if taken {
 		c.warn("ignored duplicate: " + key)
+		c.firstDuplicate = cmp.Or(c.firstDuplicate, mention{line, key})
 	}
 	return taken
 }

@@ -36,9 +36,7 @@ func (f *File) Oddities() []Oddity {
 		in.values(r)
 	}
 	in.ending()
-	if at := f.Compile().halt; at.line != 0 {
-		in.breaks(at.line, "%s", at.why)
-	}
+	in.compilation(f.Compile())
 	slices.SortStableFunc(in.found, func(a, b Oddity) int { return cmp.Compare(a.Line, b.Line) })
 	if f.find(defaultClass) == nil {
 		in.breaks(0, `there is no class "default", so users without a class of their own cannot log in`)
@@ -178,6 +176,16 @@ func (in *inspection) values(r *record) {
 func (in *inspection) lineOf(r *record, text string) int {
 	raw := in.raw(r)
 	return r.line + strings.Count(raw[:max(0, strings.Index(raw, text))], "\n")
+}
+
+func (in *inspection) compilation(c Compilation) {
+	if c.halt.line != 0 {
+		in.breaks(c.halt.line, "%s", c.halt.why)
+	}
+	// Two records of one name have been explained above; this is mostly "a|a".
+	if at := c.firstDuplicate; at.line != 0 && !slices.ContainsFunc(in.found, func(o Oddity) bool { return o.Breaks && o.Line <= at.line }) {
+		in.breaks(at.line, "the name %.40q is given twice, and cap_mkdb complains of it", at.name)
+	}
 }
 
 func (in *inspection) ending() {
