@@ -19,10 +19,14 @@ func (f Facts) describe(p *Profile) {
 	p.Address, _ = route["address"].(string)
 }
 
-// Lost lists the top-level facts that other lacks.
+// Lost lists the top-level facts that other lacks, but for interfaces that have left the host meanwhile.
 func (f Facts) Lost(other Facts) (lost []string) {
-	for name := range f {
-		if _, ok := other[name]; !ok {
+	interfaces, listed := other["ansible_interfaces"].([]any)
+	for name, value := range f {
+		fields, _ := value.(map[string]any)
+		device, isInterface := fields["device"].(string)
+		left := listed && isInterface && !slices.Contains(interfaces, any(device))
+		if _, ok := other[name]; !ok && !left {
 			lost = append(lost, name)
 		}
 	}

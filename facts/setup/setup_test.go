@@ -62,13 +62,27 @@ func TestThousandsOfCallsStayBoundedAndWithinTheirCollector(t *testing.T) {
 	}
 }
 
-func TestChanged(t *testing.T) {
-	run := func(text string) (f Facts) {
-		if err := json.Unmarshal([]byte(text), &f); err != nil {
-			t.Fatal(err)
-		}
-		return f
+func decode(t *testing.T, text string) (f Facts) {
+	if err := json.Unmarshal([]byte(text), &f); err != nil {
+		t.Fatal(err)
 	}
+	return f
+}
+
+func TestLost(t *testing.T) {
+	all := decode(t, `{"ansible_local": {}, "ansible_interfaces": ["veth-1"], "ansible_veth_1": {"device": "veth-1"}}`)
+	for text, want := range map[string]string{
+		`{"ansible_interfaces": []}`: "[ansible_local]",
+		`{"ansible_local": {}}`:      "[ansible_interfaces ansible_veth_1]",
+	} {
+		if got := fmt.Sprint(all.Lost(decode(t, text))); got != want {
+			t.Errorf("%s: got %s, want %s", text, got, want)
+		}
+	}
+}
+
+func TestChanged(t *testing.T) {
+	run := func(text string) Facts { return decode(t, text) }
 	const shape = `{"ansible_fqdn": %q, "ansible_counter": %d, "ansible_date_time": {"epoch": %[3]d}, "ansible_env": {"SSH_CLIENT": "%[3]d"%s},
 		"ansible_interfaces": %s, "ansible_mounts": [{"mount": "/a.b", "device": "d", "size_available": %[3]d}]}`
 	before := []Facts{run(fmt.Sprintf(shape, "web", 1, 1, "", `["a","b"]`)), run(fmt.Sprintf(shape, "web", 2, 1, "", `["a","b"]`))}
