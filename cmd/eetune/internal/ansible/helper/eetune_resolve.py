@@ -12,6 +12,7 @@ from ansible.cli import CLI
 from ansible.inventory.manager import split_host_pattern
 from ansible.module_utils.common.text.converters import to_text
 from ansible.plugins.loader import vars_loader
+from ansible.vars import plugins as vars_plugins
 from ansible.vars.hostvars import HostVars
 from eetune_host import Resolver
 from installation import installation
@@ -27,6 +28,7 @@ def resolve(adhoc: Any, request: dict[str, Any], helper_folder: str) -> dict[str
     settings = os.environ["_EETUNE_SETTINGS_DIR"]
     if request["settings"]:
         vars_loader.add_directory(os.path.join(helper_folder, "vars"))
+        vars_plugins.cached_vars_plugin_order = None  # 2.16 lists the plugins once, while it reads the inventory
 
     sources = list(context.CLIARGS["inventory"] or [])
     implicit = sources == ["/etc/ansible/hosts"] and not inventory.hosts
