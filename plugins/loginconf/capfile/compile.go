@@ -1,7 +1,6 @@
 package capfile
 
 import (
-	"cmp"
 	"iter"
 	"strings"
 )
@@ -16,14 +15,8 @@ type Compilation struct {
 	Stderr  []string // one line each
 	DB      *DB      // nil if it fails, for it then deletes the database
 
-	halt           halt
-	firstDuplicate mention
-}
-
-// A mention is a name on a line. Line is 0 for none.
-type mention struct {
-	line int
-	name string
+	halt         halt
+	firstWarning int // the line of the record behind Stderr[0]
 }
 
 // A halt is the place where cap_mkdb gives up on the rest of a file. Line is 0 if it does not.
@@ -37,6 +30,9 @@ type halt struct {
 func (f *File) Compile() Compilation {
 	c := Compilation{DB: &DB{pairs: map[string]string{}}}
 	for h := range headings(f.text) {
+		if len(c.Stderr) == 0 {
+			c.firstWarning = h.line
+		}
 		switch full, fault := f.lookup(before(h.names, "|")); {
 		case !h.closed:
 			return c.fail("file argument", halt{h.line, "no colon follows this line, so cap_mkdb fails and deletes the database"})
@@ -48,7 +44,7 @@ func (f *File) Compile() Compilation {
 			c.halt = halt{h.line, "cap_mkdb stops here without a word, and leaves every later class out of the database"}
 			return c
 		default:
-			c.store(h.line, full, fault == Unresolved)
+			c.store(full, fault == Unresolved)
 		}
 	}
 	return c
@@ -56,13 +52,13 @@ func (f *File) Compile() Compilation {
 
 func (c *Compilation) fail(message string, at halt) Compilation {
 	c.warn(message)
-	return Compilation{Status: 1, Stderr: c.Stderr, halt: at}
+	return Compilation{Status: 1, Stderr: c.Stderr, halt: at, firstWarning: c.firstWarning}
 }
 
 func (c *Compilation) warn(message string) { c.Stderr = append(c.Stderr, "cap_mkdb: "+message) }
 
 // store files a record under its whole name field, and each alias as a pointer to that.
-func (c *Compilation) store(line int, full string, unresolved bool) {
+func (c *Compilation) store(full string, unresolved bool) {
 	names, _, ok := strings.Cut(full, ":")
 	if !ok {
 		c.warn("no name field: " + full[:min(len(full), 20)])
@@ -73,7 +69,7 @@ func (c *Compilation) store(line int, full string, unresolved bool) {
 		tag = tagUnresolved
 		c.warn("record not tc expanded: " + names)
 	}
-	if c.duplicate(line, names) {
+	if c.duplicate(names) {
 		return
 	}
 	c.DB.pairs[names] = tag + full + "\x00"
@@ -84,7 +80,7 @@ func (c *Compilation) store(line int, full string, unresolved bool) {
 	pointer := tagAlias + names
 	for start, i := 0, 0; i <= len(names); i++ {
 		if i > start && (i == len(names) || names[i] == '|') {
-			if alias := names[start:i]; !c.duplicate(line, alias) {
+			if alias := names[start:i]; !c.duplicate(alias) {
 				c.DB.pairs[alias] = pointer
 			}
 			start = i + 1
@@ -92,11 +88,10 @@ func (c *Compilation) store(line int, full string, unresolved bool) {
 	}
 }
 
-func (c *Compilation) duplicate(line int, key string) bool {
+func (c *Compilation) duplicate(key string) bool {
 	_, taken := c.DB.pairs[key]
 	if taken {
 		c.warn("ignored duplicate: " + key)
-		c.firstDuplicate = cmp.Or(c.firstDuplicate, mention{line, key})
 	}
 	return taken
 }

@@ -238,12 +238,13 @@ func FuzzFile(f *testing.F) {
 		if err != nil || bytes.Contains(data, []byte("eetune")) {
 			t.Skip()
 		}
-		broken := false
-		for _, o := range file.Oddities() {
-			broken = broken || o.Breaks
-		}
-		if c := file.Compile(); !broken && (c.Status != 0 || len(c.Stderr) > 0) {
-			t.Errorf("cap_mkdb says %q, and no oddity explains it", c.Stderr)
+		if len(file.Oddities()) == 0 {
+			for _, name := range []string{defaultClass, rootClass} {
+				inText, _ := file.lookup(name)
+				if inDB, _ := file.Compile().DB.lookup(name); inDB != inText {
+					t.Errorf("no oddity explains that the text has %q, and the database %q", inText, inDB)
+				}
+			}
 		}
 		checkCap(t, file, root, 777, nil)
 		user := User{UID: 1001, Class: class}

@@ -182,9 +182,9 @@ func (in *inspection) compilation(c Compilation) {
 	if c.halt.line != 0 {
 		in.breaks(c.halt.line, "%s", c.halt.why)
 	}
-	// Two records of one name have been explained above; this is mostly "a|a".
-	if at := c.firstDuplicate; at.line != 0 && !slices.ContainsFunc(in.found, func(o Oddity) bool { return o.Breaks && o.Line <= at.line }) {
-		in.breaks(at.line, "the name %.40q is given twice, and cap_mkdb complains of it", at.name)
+	// The usual complaints have been explained in better words by now.
+	if len(c.Stderr) > 0 && !slices.ContainsFunc(in.found, func(o Oddity) bool { return o.Breaks }) {
+		in.breaks(c.firstWarning, "this record makes cap_mkdb say %.80q", strings.TrimPrefix(c.Stderr[0], "cap_mkdb: "))
 	}
 }
 
