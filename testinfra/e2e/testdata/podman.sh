@@ -1,9 +1,12 @@
 # shellcheck shell=sh
 # Run in private mount and PID namespaces, this starts a real podman container
 # called box, with no image and no network, and then runs its arguments. It leaves
-# this machine's cgroups and container storage alone.
+# this machine's /etc, cgroups and container storage alone.
 set -eu
 for folder in /run /var/lib /dev/shm; do mount -t tmpfs none $folder; done
+mount --rbind /etc /etc
+mount -o remount,bind,ro /etc
+[ ! -d /etc/cni ] || mount -t tmpfs none /etc/cni # podman keeps a lock there
 for cgroup in $(findmnt -rn -t cgroup,cgroup2 -o TARGET); do mount -o remount,bind,ro "$cgroup"; done
 mkdir -p /run/test/bin /run/test/root/bin /run/test/root/tmp /run/test/root/opt /run/test/root/etc
 cp "$(command -v busybox)" /run/test/root/bin
