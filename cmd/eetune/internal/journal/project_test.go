@@ -12,8 +12,8 @@ import (
 	"github.com/eetune/eetune/plugins"
 )
 
-func varsRecord(backend string, vars map[string]string) Record {
-	return NewRecord(Stamp{Run: NewID()}, backend, "cause", plugins.Change{Summary: "set", Vars: vars})
+func varsRecord(vars map[string]string) Record {
+	return NewRecord(Stamp{Run: NewID()}, "b", "cause", plugins.Change{Summary: "set", Vars: vars})
 }
 
 func TestSettingsDoNotDependOnOrderOrTime(t *testing.T) {
@@ -23,7 +23,7 @@ func TestSettingsDoNotDependOnOrderOrTime(t *testing.T) {
 		var group sync.WaitGroup
 		for i := range 10 {
 			group.Go(func() {
-				if err := p.Set([]HostKey{{Host: fmt.Sprint("h", i)}}, varsRecord("b", map[string]string{"x": "1", "y": "2"}), Kept); err != nil {
+				if err := p.Set([]HostKey{{Host: fmt.Sprint("h", i)}}, varsRecord(map[string]string{"x": "1", "y": "2"}), Kept); err != nil {
 					t.Error(err)
 				}
 			})
@@ -50,7 +50,7 @@ func TestSettingsFollowTheirChanges(t *testing.T) {
 		{map[string]string{"a": "3"}, Reverted, map[string]string{"a": "1", "b": "2"}, Kept},
 		{nil, Undone, nil, Undone},
 	} {
-		if err := p.Set([]HostKey{key}, varsRecord("b", step.vars), step.state); err != nil {
+		if err := p.Set([]HostKey{key}, varsRecord(step.vars), step.state); err != nil {
 			t.Fatal(err)
 		}
 		s, err := p.Read()
@@ -67,7 +67,7 @@ func TestLostFactsAddUpUntilUndone(t *testing.T) {
 		state State
 		want  string
 	}{{"a", Kept, "[a]"}, {"b", Kept, "[a b]"}, {"c", Reverted, "[a b]"}, {"b", Undone, "[b]"}, {"d", Kept, "[d]"}} {
-		r := varsRecord("b", map[string]string{"subset": step.lost})
+		r := varsRecord(map[string]string{"subset": step.lost})
 		r.LostFacts = []string{step.lost}
 		if err := p.Set(keys, r, step.state); err != nil {
 			t.Fatal(err)
@@ -83,7 +83,7 @@ func TestUnreadableSettingsAreNeverOverwritten(t *testing.T) {
 		p := Project{Dir: t.TempDir()}
 		path := filepath.Join(p.Dir, "settings.json")
 		_ = os.WriteFile(path, []byte(text), 0o644)
-		err := p.Set([]HostKey{{Host: "h"}}, varsRecord("b", map[string]string{"a": "1"}), Kept)
+		err := p.Set([]HostKey{{Host: "h"}}, varsRecord(map[string]string{"a": "1"}), Kept)
 		if now, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), want) || string(now) != text {
 			t.Errorf("%q: %v, and the file is %q", text, err, now)
 		}
