@@ -156,13 +156,19 @@ func cleanSlate(t *testing.T, s *remote.Session) {
 		echo $#`}, remote.Result{Stdout: []byte("0\n")})
 }
 
-func cancellation(t *testing.T, s *remote.Session) {
-	sleep := sleeper()
+// untilBothRun returns a context that is cancelled once two processes run the command.
+func untilBothRun(t *testing.T, command string) context.Context {
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
 		defer cancel()
-		awaitProcesses(t, sleep, 2)
+		awaitProcesses(t, command, 2)
 	}()
+	return ctx
+}
+
+func cancellation(t *testing.T, s *remote.Session) {
+	sleep := sleeper()
+	ctx := untilBothRun(t, sleep)
 	got, err := s.Run(ctx, remote.Script{Text: "echo so far; (trap '' TERM HUP; exec " + sleep + ") & trap 'echo TERM; exit' TERM; " + sleep + " & wait"})
 	// On a terminal, su and doas go on to remark on the KILL.
 	if !errors.Is(err, context.Canceled) || strings.TrimSuffix(string(got.Stdout), "Killed\n") != "so far\nTERM\n" {
@@ -174,11 +180,7 @@ func cancellation(t *testing.T, s *remote.Session) {
 // stragglers are started after the TERM: one in answer to it, and one in place of a killed child.
 func stragglers(t *testing.T, s *remote.Session) {
 	sleep := sleeper()
-	ctx, cancel := context.WithCancel(t.Context())
-	go func() {
-		defer cancel()
-		awaitProcesses(t, sleep, 2)
-	}()
+	ctx := untilBothRun(t, sleep)
 	script := "(trap '' TERM HUP; while :; do " + sleep + "; done) & (trap " + remote.Quote(sleep+"; exit") + " TERM; " + sleep + " & wait) & wait"
 	if _, err := s.Run(ctx, remote.Script{Text: script}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
