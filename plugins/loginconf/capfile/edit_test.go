@@ -3,6 +3,7 @@ package capfile
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -238,10 +239,15 @@ func FuzzFile(f *testing.F) {
 		if err != nil || bytes.Contains(data, []byte("eetune")) {
 			t.Skip()
 		}
-		if len(file.Oddities()) == 0 {
+		oddities, c := file.Oddities(), file.Compile()
+		broken := slices.ContainsFunc(oddities, func(o Oddity) bool { return o.Breaks })
+		if !broken && (c.Status != 0 || len(c.Stderr) > 0) {
+			t.Errorf("cap_mkdb says %q, and no oddity explains it", c.Stderr)
+		}
+		if len(oddities) == 0 {
 			for _, name := range []string{defaultClass, rootClass} {
 				inText, _ := file.lookup(name)
-				if inDB, _ := file.Compile().DB.lookup(name); inDB != inText {
+				if inDB, _ := c.DB.lookup(name); inDB != inText {
 					t.Errorf("no oddity explains that the text has %q, and the database %q", inText, inDB)
 				}
 			}
