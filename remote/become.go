@@ -23,6 +23,10 @@ type Become struct {
 	Exe      string // may be several words, such as "sudo su -"
 	Flags    string
 	Password *Password
+	// Prompt is a regular expression for a password prompt that eetune would not know (prompt_l10n).
+	Prompt string
+	// Dir is entered before the method runs (sudo_chdir).
+	Dir string
 }
 
 // Wrap returns a transport whose processes run as b.User.
@@ -44,12 +48,15 @@ var errNoPassword = errors.New("no password was given")
 
 func (w *becomeTransport) Start(ctx context.Context, cmd Command) (Process, error) {
 	var err error
-	if cmd.Args, err = w.command(announced(cmd.Args)); err != nil {
+	if cmd.Args, err = w.command(withReadyLine(cmd.Args)); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrBecome, err)
+	}
+	if w.Dir != "" {
+		cmd.Args = []string{shellPath, "-c", "cd " + words.Quote(w.Dir) + " && exec " + words.Join(cmd.Args)}
 	}
 	cmd.TTY = cmd.TTY || w.needsTTY.Load()
 	p, err := w.authenticate(ctx, cmd)
-	if r, ok := errors.AsType[*refusal](err); ok && !cmd.TTY && r.mentions("tty", "terminal") {
+	if r, ok := errors.AsType[*earlyExit](err); ok && !cmd.TTY && r.mentions("tty", "terminal") {
 		cmd.TTY = true
 		if p, err = w.authenticate(ctx, cmd); err == nil {
 			w.needsTTY.Store(true)
@@ -61,9 +68,9 @@ func (w *becomeTransport) Start(ctx context.Context, cmd Command) (Process, erro
 // authenticate starts cmd and answers its prompt, at most once.
 func (w *becomeTransport) authenticate(ctx context.Context, cmd Command) (Process, error) {
 	var report func(secret.Outcome)
-	p, _, err := enter(ctx, w.Transport, cmd, func(p Process, output string) (bool, error) {
+	p, _, err := startUntilReady(ctx, w.Transport, cmd, func(p Process, output string) (bool, error) {
 		switch {
-		case !secret.IsPrompt(output):
+		case !w.isPrompt(output):
 			return false, nil
 		case w.Password == nil:
 			return false, errNoPassword
@@ -81,7 +88,7 @@ func (w *becomeTransport) authenticate(ctx context.Context, cmd Command) (Proces
 	if err != nil && ctx.Err() != nil {
 		err = interruption(ctx)
 	}
-	r, refused := errors.AsType[*refusal](err)
+	r, refused := errors.AsType[*earlyExit](err)
 	if report == nil {
 		return p, err
 	}
@@ -89,8 +96,8 @@ func (w *becomeTransport) authenticate(ctx context.Context, cmd Command) (Proces
 		r.output = w.Password.Scrub(r.output)
 	}
 	switch {
-	case err == nil, refused && mentions(r.verdict, "not in the sudoers", "not allowed to", "may not run", "currently not available"):
-		report(secret.Accepted) // after the prompt, these are said only to someone who has authenticated
+	case err == nil, refused && mentions(r.afterPrompt, "not in the sudoers", "not allowed to", "may not run", "can't do that", "currently not available"):
+		report(secret.Accepted) // after a prompt, these messages mean that the password was right
 	case refused:
 		report(secret.Rejected)
 		err = fmt.Errorf("%w (%s)", secret.ErrRejected, r.Error())
@@ -102,10 +109,19 @@ func (w *becomeTransport) authenticate(ctx context.Context, cmd Command) (Proces
 	return p, err
 }
 
+func (w *becomeTransport) isPrompt(output string) bool {
+	if w.Prompt != "" {
+		if matched, _ := regexp.MatchString(w.Prompt, output); matched { // command has checked the syntax
+			return true
+		}
+	}
+	return secret.IsPrompt(output)
+}
+
 func (w *becomeTransport) explain(err error) error {
-	r, refused := errors.AsType[*refusal](err)
+	r, refused := errors.AsType[*earlyExit](err)
 	switch {
-	case errors.Is(err, errNoPassword), refused && w.Password == nil && r.mentions("password is required", "authentication required", "authorization required"):
+	case errors.Is(err, errNoPassword), refused && w.Password == nil && r.mentions("password is required", "authentication required", "authentication is required", "authorization required"):
 		return fmt.Errorf("%w: %s wants a password; give it with -K or ansible_become_password, or allow this user to become %s without one", ErrBecome, w.Method, w.User)
 	case errors.Is(err, secret.ErrRejected), errors.Is(err, secret.ErrWithheld), errors.Is(err, secret.ErrMultiline):
 		return fmt.Errorf("%w: %w; check the %s password given with -K or ansible_become_password", ErrBecome, err, w.Method)
@@ -124,6 +140,9 @@ func (w *becomeTransport) command(args []string) ([]string, error) {
 	flags, err := words.Split(w.Flags)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read ansible_become_flags: %w", err)
+	}
+	if _, err := regexp.Compile(w.Prompt); err != nil {
+		return nil, fmt.Errorf("cannot read ansible_%s_prompt_l10n: %w", w.Method, err)
 	}
 	if err := checkName("user", w.User); err != nil {
 		return nil, err

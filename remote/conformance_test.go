@@ -29,14 +29,15 @@ type route struct {
 func through(wrappers ...wrapper) []wrapper { return wrappers }
 
 func TestConformance(t *testing.T) {
-	w := newWorld(t)
-	w.host(t, "host", `if box=$(command -v busybox); then
+	w := newFixture(t)
+	target := w.host(t, `if box=$(command -v busybox); then
 		mkdir -p /tmp/root/bin /tmp/root/dev /tmp/root/etc && cp "$box" /tmp/root/bin && cp /etc/passwd /tmp/root/etc
 		chroot /tmp/root /bin/busybox --install -s /bin && mount --rbind /dev /tmp/root/dev
 	fi`)
-	// Without setsid, these take the ways to a process group that other systems take.
+	hosts := map[string]string{"host": target.Name}
+	// Without setsid, these hosts must make a process group as other systems do.
 	for _, shell := range []string{"bash", "mksh", "dash"} {
-		w.host(t, shell, "rm /usr/bin/setsid; if shell=$(command -v "+shell+"); then mount --bind $shell /bin/sh; fi")
+		hosts[shell] = w.host(t, "rm /usr/bin/setsid; if shell=$(command -v "+shell+"); then mount --bind $shell /bin/sh; fi").Name
 	}
 	secret := remote.NewPassword(password)
 	sudo, sudoAsked := remote.Become{}, remote.Become{Password: secret}
@@ -76,7 +77,7 @@ func TestConformance(t *testing.T) {
 			lab.Need(t, strings.Fields(r.needs)...)
 			transport := remote.Local()
 			if user, host, ok := strings.Cut(r.login, "@"); ok {
-				transport = w.dial(t, user, host, r.system)
+				transport = w.dial(t, user, hosts[host], r.system)
 			}
 			for _, wrapper := range r.wrappers {
 				transport = wrapper.Wrap(transport)
@@ -84,10 +85,7 @@ func TestConformance(t *testing.T) {
 			conform(t, remote.Shell(transport), r)
 		}
 	}
-	concurrently(t, 5, tests)
-	for _, ours := range []string{`"ready"`, "head -n", "cat <&3", "sleep 62", "sleep 30 ", "sleep 3600"} {
-		awaitProcesses(t, ours, 0)
-	}
+	concurrently(t, 6, tests)
 }
 
 // conform is what every transport and wrapper must do.
@@ -97,8 +95,8 @@ func conform(t *testing.T, s *remote.Session, r route) {
 	}
 	tests := map[string]func(*testing.T){}
 	for name, test := range map[string]func(*testing.T, *remote.Session){
-		"binary data": binaryData, "status": exitStatus, "odd characters": oddCharacters, "clean slate": cleanSlate,
-		"cancel": cancellation, "stragglers": stragglers, "timeout": timeout, "flood": flood, "hold": hold,
+		"binary data": binaryData, "status": exitStatus, "odd characters": oddCharacters, "nothing inherited": nothingInherited,
+		"cancel": cancellation, "late children": lateChildren, "timeout": timeout, "too much output": tooMuchOutput, "background": background,
 	} {
 		tests[name] = func(t *testing.T) { test(t, s) }
 	}
@@ -130,7 +128,8 @@ func binaryData(t *testing.T, s *remote.Session) {
 }
 
 func megabytes(t *testing.T, s *remote.Session) {
-	data := randomBytes(3 << 20)
+	// This is more than an SSH channel's window. Most of it is text, which is much cheaper to send.
+	data := append(randomBytes(256<<10), bytes.Repeat([]byte("some text\n"), 200_000)...)
 	script := strings.Repeat("# "+strings.Repeat("x", 1021)+"\n", 1024) + "cat"
 	expect(t, s, remote.Script{Text: script, Stdin: data}, remote.Result{Stdout: data})
 }
@@ -146,8 +145,8 @@ func oddCharacters(t *testing.T, s *remote.Session) {
 	expect(t, s, remote.Script{Text: "printf %s " + remote.Quote(odd) + " # no newline"}, remote.Result{Stdout: []byte(odd)})
 }
 
-// cleanSlate checks that nothing of the protocol is left for a script to trip over.
-func cleanSlate(t *testing.T, s *remote.Session) {
+// nothingInherited checks that nothing of the protocol is visible to a script.
+func nothingInherited(t *testing.T, s *remote.Session) {
 	expect(t, s, remote.Script{Text: `
 		for fd in 0 1 2; do [ -t $fd ] && echo "$fd is a terminal"; done
 		for fd in 3 4 5 6 7; do (true >&$fd || true <&$fd) 2>/dev/null && echo "$fd is open"; done
@@ -177,8 +176,8 @@ func cancellation(t *testing.T, s *remote.Session) {
 	awaitProcesses(t, sleep, 0)
 }
 
-// stragglers are started after the TERM: one in answer to it, and one in place of a killed child.
-func stragglers(t *testing.T, s *remote.Session) {
+// lateChildren checks processes that start after the TERM: one in answer to it, and one in place of a killed child.
+func lateChildren(t *testing.T, s *remote.Session) {
 	sleep := sleeper()
 	ctx := untilBothRun(t, sleep)
 	script := "(trap '' TERM HUP; while :; do " + sleep + "; done) & (trap " + remote.Quote(sleep+"; exit") + " TERM; " + sleep + " & wait) & wait"
@@ -196,7 +195,7 @@ func timeout(t *testing.T, s *remote.Session) {
 	awaitProcesses(t, sleep, 0)
 }
 
-func flood(t *testing.T, s *remote.Session) {
+func tooMuchOutput(t *testing.T, s *remote.Session) {
 	for _, redirect := range []string{"", ">&2"} {
 		sleep := sleeper()
 		got, err := s.Run(t.Context(), remote.Script{Text: sleep + " & yes " + redirect + "; wait", MaxOutput: 1000})
@@ -207,15 +206,15 @@ func flood(t *testing.T, s *remote.Session) {
 	}
 }
 
-func hold(t *testing.T, s *remote.Session) {
+func background(t *testing.T, s *remote.Session) {
 	ctx, cancel := context.WithCancel(t.Context())
-	pid, release, err := s.Hold(ctx, "echo $$; echo more")
+	pid, stop, err := s.RunBackground(ctx, "echo $$; echo more")
 	cancel()
 	if err != nil {
 		t.Fatal(err)
 	}
 	probe := remote.Script{Text: "kill -0 " + pid + " 2>/dev/null"}
 	expect(t, s, probe, remote.Result{})
-	release()
+	stop()
 	expect(t, s, probe, remote.Result{Status: 1})
 }

@@ -43,9 +43,9 @@ func (w *containerTransport) Start(ctx context.Context, cmd Command) (Process, e
 	if w.User != "" {
 		options = append(options, "-u", w.User)
 	}
-	cmd.Args = slices.Concat([]string{exe}, extra, options, []string{w.Name}, announced(cmd.Args))
-	p, _, err := enter(ctx, w.Transport, cmd, nil)
-	r, refused := errors.AsType[*refusal](err)
+	cmd.Args = slices.Concat([]string{exe}, extra, options, []string{w.Name}, withReadyLine(cmd.Args))
+	p, _, err := startUntilReady(ctx, w.Transport, cmd, nil)
+	r, refused := errors.AsType[*earlyExit](err)
 	switch {
 	case !refused:
 		return p, err
@@ -73,9 +73,9 @@ func (w *chrootTransport) Start(ctx context.Context, cmd Command) (Process, erro
 	if err := checkName("folder", w.Dir); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
-	cmd.Args = slices.Concat([]string{cmp.Or(w.Exe, "chroot"), w.Dir}, announced(cmd.Args))
-	p, _, err := enter(ctx, w.Transport, cmd, nil)
-	r, refused := errors.AsType[*refusal](err)
+	cmd.Args = slices.Concat([]string{cmp.Or(w.Exe, "chroot"), w.Dir}, withReadyLine(cmd.Args))
+	p, _, err := startUntilReady(ctx, w.Transport, cmd, nil)
+	r, refused := errors.AsType[*earlyExit](err)
 	switch {
 	case !refused:
 		return p, err

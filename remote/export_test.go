@@ -2,5 +2,5 @@ package remote
 
 import "time"
 
-// SetSilence shortens the time for which a held shell waits to hear from the controller.
+// SetSilence shortens the time for which a background shell waits to hear from the controller.
 func (s *Session) SetSilence(d time.Duration) { s.silence = d }

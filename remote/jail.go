@@ -39,9 +39,9 @@ func (w *jailTransport) Start(ctx context.Context, cmd Command) (Process, error)
 		}
 		w.prefix.Store(&prefix)
 	}
-	cmd.Args = slices.Concat(*w.prefix.Load(), announced(cmd.Args))
-	p, _, err := enter(ctx, w.Transport, cmd, nil)
-	r, refused := errors.AsType[*refusal](err)
+	cmd.Args = slices.Concat(*w.prefix.Load(), withReadyLine(cmd.Args))
+	p, _, err := startUntilReady(ctx, w.Transport, cmd, nil)
+	r, refused := errors.AsType[*earlyExit](err)
 	switch {
 	case !refused:
 		return p, err
@@ -91,7 +91,7 @@ func (w *jailTransport) lookUp(ctx context.Context) ([]string, error) {
 func (w *jailTransport) ask(ctx context.Context, script string) (string, error) {
 	result, err := Shell(w.Transport).Run(ctx, Script{Text: script})
 	if err == nil && result.Status != 0 {
-		why := refusal{output: string(result.Stdout) + string(result.Stderr)}
+		why := earlyExit{output: string(result.Stdout) + string(result.Stderr)}
 		err = fmt.Errorf("%w: cannot look up the jail %q (%s); check its name and its host", ErrUnreachable, w.Name, why.Error())
 	}
 	return string(result.Stdout), err

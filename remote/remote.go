@@ -40,10 +40,18 @@ type Runner interface {
 	Run(ctx context.Context, script Script) (Result, error)
 }
 
-// A Holder is a Runner that can tie a process on the target to the controller's life.
+// A BackgroundRunner can keep a shell running on the target for as long as the
+// controller lives, for example to own a lock.
+type BackgroundRunner interface {
+	// RunBackground runs text in a shell and returns the first line that it prints.
+	// The shell then lives until stop is called, the controller dies, or the
+	// controller has been silent for half a minute.
+	RunBackground(ctx context.Context, text string) (line string, stop func(), err error)
+}
+
+// A Holder has RunBackground under its earlier name.
+//
+// Deprecated: use [BackgroundRunner].
 type Holder interface {
-	// Hold runs text in a shell and returns the first line that it prints. The
-	// shell then lives until release is called, the controller dies, or nothing
-	// has been heard from it for half a minute.
 	Hold(ctx context.Context, text string) (line string, release func(), err error)
 }

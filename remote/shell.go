@@ -20,21 +20,21 @@ const (
 	startTimeout = time.Minute
 	// timerMargin lets the controller's deadline pass before the target's own.
 	timerMargin = 2 * time.Second
-	// stopTimeout covers the second between TERM and KILL, and the way there and back.
+	// stopTimeout covers the second between TERM and KILL, and a round trip.
 	stopTimeout = 3 * time.Second
-	// exitTimeout is the wait for our own processes to go after a script's end.
+	// exitTimeout is how long the supervising shell gets to exit after the script has ended.
 	exitTimeout = time.Second
 )
 
 // A Session runs scripts over a Transport, one process for each.
 type Session struct {
 	transport Transport
-	silence   time.Duration // after which a held shell ends
+	silence   time.Duration // a background shell ends when it hears nothing for this long
 }
 
 var (
-	_ Runner = (*Session)(nil)
-	_ Holder = (*Session)(nil)
+	_ Runner           = (*Session)(nil)
+	_ BackgroundRunner = (*Session)(nil)
 )
 
 // Shell returns a Session on t.
@@ -70,10 +70,10 @@ func (s *Session) Run(ctx context.Context, script Script) (Result, error) {
 
 // A job is one script in progress.
 type job struct {
-	process Process
-	reply   *wire.Reply
-	limit   int
-	orders  chan string
+	process  Process
+	reply    *wire.Reply
+	limit    int
+	messages chan string
 }
 
 func (s *Session) start(ctx context.Context, request wire.Request) (*job, error) {
@@ -89,11 +89,11 @@ func (s *Session) start(ctx context.Context, request wire.Request) (*job, error)
 	defer cancel()
 
 	request.Mark = "eetune" + rand.Text()
-	j := &job{reply: wire.NewReply(request), limit: request.MaxOutput, orders: make(chan string, 8)}
+	j := &job{reply: wire.NewReply(request), limit: request.MaxOutput, messages: make(chan string, 8)}
 	cmd := Command{Args: []string{shellPath, "-c", wire.Boot}}
 	cmd.Stdout, cmd.Stderr = j.reply.Streams()
-	process, greeting, err := enter(ctx, s.transport, cmd, nil)
-	if r, ok := errors.AsType[*refusal](err); ok {
+	process, preamble, err := startUntilReady(ctx, s.transport, cmd, nil)
+	if r, ok := errors.AsType[*earlyExit](err); ok {
 		err = fmt.Errorf("%w: the login did not get to %s (%s); check the account's shell, profile and expiry", ErrUnreachable, shellPath, r.Error())
 	}
 	if err != nil {
@@ -102,18 +102,18 @@ func (s *Session) start(ctx context.Context, request wire.Request) (*job, error)
 	j.process = process
 	go func() {
 		// A failed write shows as the end of the process.
-		_, _ = process.Write(request.Encode(greeting))
-		for order := range j.orders {
-			_, _ = io.WriteString(process, order)
+		_, _ = process.Write(request.Encode(preamble))
+		for message := range j.messages {
+			_, _ = io.WriteString(process, message)
 		}
 	}()
 	return j, nil
 }
 
-// send queues an order, unless the target has long stopped reading.
-func (j *job) send(order string) {
+// send queues a message, unless the target has long stopped reading.
+func (j *job) send(message string) {
 	select {
-	case j.orders <- order:
+	case j.messages <- message:
 	default:
 	}
 }
@@ -122,17 +122,17 @@ func (j *job) send(order string) {
 // the error is cause or what the reply shows.
 func (j *job) finish(cause error) (Result, error) {
 	_, _, _, state := j.reply.Result()
-	patience := exitTimeout
+	wait := exitTimeout
 	if state != wire.Ended {
 		j.send(wire.Stop)
-		patience = stopTimeout
+		wait = stopTimeout
 	}
-	close(j.orders)
+	close(j.messages)
 	var exit error
 	select {
 	case <-j.process.Done():
 		exit = j.process.Err()
-	case <-time.After(patience):
+	case <-time.After(wait):
 	}
 	j.process.Stop()
 
@@ -143,7 +143,7 @@ func (j *job) finish(cause error) (Result, error) {
 		return result, nil
 	case cause != nil:
 		return result, cause
-	case state == wire.Flooded:
+	case state == wire.OverLimit:
 		return result, fmt.Errorf("%w: the script was stopped after printing more than %d bytes", ErrOutputLimit, j.limit)
 	case state == wire.Stopped:
 		return result, fmt.Errorf("%w: the target stopped the script, having heard nothing for too long; try again", ErrTimeout)

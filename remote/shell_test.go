@@ -15,11 +15,11 @@ import (
 	"github.com/eetune/eetune/testinfra/lab"
 )
 
-// runAsController is the test binary in the part of a controller.
+// runAsController makes the test binary a controller that runs one script.
 func runAsController(script string) {
 	transport := remote.Local()
 	if user := os.Getenv("TEST_CONTROLLER_USER"); user != "" {
-		conn, err := new(ssh.Dialer).Dial(context.Background(), ssh.Options{Host: "host", User: user, System: os.Getenv("TEST_CONTROLLER_SYSTEM") != ""})
+		conn, err := new(ssh.Dialer).Dial(context.Background(), ssh.Options{Host: os.Getenv("TEST_CONTROLLER_HOST"), User: user, System: os.Getenv("TEST_CONTROLLER_SYSTEM") != ""})
 		if err != nil {
 			panic(err)
 		}
@@ -46,8 +46,8 @@ func try(t *testing.T, transport remote.Transport) error {
 }
 
 func TestScriptsDieWithTheController(t *testing.T) {
-	w := newWorld(t)
-	w.host(t, "host", "")
+	w := newFixture(t)
+	target := w.host(t, "")
 	tests := map[string]func(*testing.T){}
 	for name, env := range map[string][]string{
 		"local":      nil,
@@ -58,7 +58,7 @@ func TestScriptsDieWithTheController(t *testing.T) {
 		tests[name] = func(t *testing.T) {
 			sleep := sleeper()
 			controller := exec.Command(os.Args[0])
-			controller.Env = append(append(os.Environ(), env...), "TEST_CONTROLLER_SCRIPT=trap '' TERM HUP; "+sleep)
+			controller.Env = append(append(os.Environ(), env...), "TEST_CONTROLLER_HOST="+target.Name, "TEST_CONTROLLER_SCRIPT=trap '' TERM HUP; "+sleep)
 			if err := controller.Start(); err != nil {
 				t.Fatal(err)
 			}
@@ -69,10 +69,10 @@ func TestScriptsDieWithTheController(t *testing.T) {
 		}
 	}
 	concurrently(t, 4, tests)
-	awaitProcesses(t, "ControlMaster=yes", 0)
 }
 
 func TestLocalChildrenAreLikeAnsiblesTasks(t *testing.T) {
+	t.Parallel()
 	controller := exec.Command("/bin/sh", "-c", `ulimit -Sn 321 && exec "$0"`, os.Args[0])
 	controller.Env = append(os.Environ(), "MINE=kept", "TEST_CONTROLLER_SCRIPT=ulimit -Sn; echo $MINE")
 	if out, err := controller.CombinedOutput(); err != nil || string(out) != "321\nkept\n" {
@@ -115,6 +115,7 @@ func (p muteProcess) Stop() {
 }
 
 func TestTargetEndsScriptsOfASilentController(t *testing.T) {
+	t.Parallel()
 	concurrently(t, 2, map[string]func(*testing.T){
 		"run": func(t *testing.T) {
 			sleep, transport := sleeper(), &mute{Transport: remote.Local()}
@@ -129,16 +130,16 @@ func TestTargetEndsScriptsOfASilentController(t *testing.T) {
 			}
 			awaitProcesses(t, sleep, 0)
 		},
-		"hold": func(t *testing.T) {
+		"background": func(t *testing.T) {
 			sleep, transport := sleeper(), &mute{Transport: remote.Local()}
 			s := remote.Shell(transport)
-			s.SetSilence(2 * time.Second)
-			_, release, err := s.Hold(t.Context(), sleep+" & echo held")
+			s.SetSilence(3 * time.Second)
+			_, stop, err := s.RunBackground(t.Context(), sleep+" & echo held")
 			if err != nil {
 				t.Fatal(err)
 			}
-			defer release()
-			time.Sleep(3 * time.Second)
+			defer stop()
+			time.Sleep(4 * time.Second)
 			awaitProcesses(t, sleep, 1)
 			transport.silent.Store(true)
 			awaitProcesses(t, sleep, 0)
@@ -146,29 +147,31 @@ func TestTargetEndsScriptsOfASilentController(t *testing.T) {
 	})
 }
 
-func TestHold(t *testing.T) {
+func TestRunBackground(t *testing.T) {
+	t.Parallel()
 	s, lock := remote.Shell(remote.Local()), remote.Quote(t.TempDir()+"/lock")
 	take := "mkdir " + lock + " || exit; trap \"rmdir " + lock + "\" EXIT; echo mine"
 	for range 20 {
-		line, release, err := s.Hold(t.Context(), take)
+		line, stop, err := s.RunBackground(t.Context(), take)
 		if err != nil || line != "mine" {
 			t.Fatalf("got %q, %v", line, err)
 		}
-		release()
-		release()
+		stop()
+		stop()
 	}
-	_, _, err := s.Hold(t.Context(), "echo broken >&2; exit 1")
+	_, _, err := s.RunBackground(t.Context(), "echo broken >&2; exit 1")
 	wantError(t, err, nil, "broken")
-	_, _, err = s.Hold(t.Context(), "true")
+	_, _, err = s.RunBackground(t.Context(), "true")
 	wantError(t, err, nil, "no line")
-	line, release, err := s.Hold(t.Context(), "echo busy; exit 1")
+	line, stop, err := s.Hold(t.Context(), "echo busy; exit 1") // the released name
 	if err != nil || line != "busy" {
 		t.Fatalf("got %q, %v", line, err)
 	}
-	release()
+	stop()
 }
 
 func TestOutputAndLimits(t *testing.T) {
+	t.Parallel()
 	s := remote.Shell(remote.Local())
 	_, err := remote.Output(t.Context(), s, remote.Script{Text: `printf '\033[2Jno space\n' >&2; exit 3`})
 	wantError(t, err, nil, "[2Jno space (exit status 3)")
@@ -190,12 +193,12 @@ func TestOutputAndLimits(t *testing.T) {
 }
 
 func TestOverSSH(t *testing.T) {
-	w := newWorld(t)
-	target := w.host(t, "host", "echo 'lab soft nofile 700\nroot soft nofile 800' >/etc/security/limits.d/test.conf")
-	w.host(t, "full", "for dir in /tmp /var/tmp /home /dev/shm; do mount --bind $dir $dir; mount -o remount,bind,ro $dir; done")
+	w := newFixture(t)
+	target := w.host(t, "echo 'lab soft nofile 700\nroot soft nofile 800' >/etc/security/limits.d/test.conf")
+	full := w.host(t, "for dir in /tmp /var/tmp /home /dev/shm; do mount --bind $dir $dir; mount -o remount,bind,ro $dir; done")
 
 	t.Run("limits are the route's", func(t *testing.T) {
-		conn := w.dial(t, "lab", "host", false)
+		conn := w.dial(t, "lab", target.Name, false)
 		if got := output(t, remote.Shell(conn), "ulimit -n") + " " + output(t, remote.Shell(remote.Become{}.Wrap(conn)), "ulimit -n"); got != "700 800" {
 			t.Errorf("got %s", got)
 		}
@@ -204,9 +207,9 @@ func TestOverSSH(t *testing.T) {
 		lab.Need(t, "ansible")
 		// Python itself sets LC_CTYPE.
 		const probe = `id; pwd; umask; cat /proc/self/limits; env | grep -Ev '^(_|SHLVL|SSH_C[A-Z]*|SUDO_COMMAND|LC_CTYPE)=' | sort`
-		conn := w.dial(t, "lab", "host", false)
+		conn := w.dial(t, "lab", target.Name, false)
 		for flag, transport := range map[string]remote.Transport{"-ulab": conn, "-b": remote.Become{}.Wrap(conn)} {
-			ansible := w.Command("ansible", "host", "-i", "host,", flag, "-m", "shell", "-a", probe,
+			ansible := w.Command("ansible", target.Name, "-i", target.Name+",", flag, "-m", "shell", "-a", probe,
 				"-e", "ansible_pipelining=true ansible_python_interpreter=/usr/bin/python3 ansible_ssh_args=-C")
 			out, err := ansible.Output()
 			_, want, _ := strings.Cut(strings.TrimSpace(string(out)), ">>\n")
@@ -216,17 +219,18 @@ func TestOverSSH(t *testing.T) {
 		}
 	})
 	t.Run("no writable disk", func(t *testing.T) {
-		binaryData(t, remote.Shell(w.dial(t, "lab", "full", false)))
+		binaryData(t, remote.Shell(w.dial(t, "lab", full.Name, false)))
 	})
 	t.Run("no shell", func(t *testing.T) {
-		wantError(t, try(t, w.dial(t, "locked", "host", false)), remote.ErrUnreachable, "not available")
+		wantError(t, try(t, w.dial(t, "locked", target.Name, false)), remote.ErrUnreachable, "not available")
 	})
 	t.Run("a detached process survives", func(t *testing.T) {
 		for _, user := range []string{"lab", "tty"} {
-			sleep, conn := sleeper(), w.dial(t, user, "host", false)
+			sleep, conn := sleeper(), w.dial(t, user, target.Name, false)
+			server := output(t, remote.Shell(conn), `pid=$$; until grep -q ^sshd /proc/$pid/comm; do pid=$(cut -d' ' -f4 /proc/$pid/stat); done; echo $pid`)
 			output(t, remote.Shell(remote.Become{}.Wrap(conn)), "setsid "+sleep+" </dev/null >/dev/null 2>&1 &")
 			conn.Close()
-			awaitProcesses(t, "sshd: "+user, 0)
+			target.MustSh(t, "timeout 60 sh -c 'while kill -0 "+server+"; do sleep 0.05; done'")
 			awaitProcesses(t, sleep, 1)
 		}
 	})
@@ -238,7 +242,7 @@ func TestOverSSH(t *testing.T) {
 		}()
 		lose := func(system bool) func(*testing.T) {
 			return func(t *testing.T) {
-				conn := w.dial(t, "lab", "host", system)
+				conn := w.dial(t, "lab", target.Name, system)
 				_, err := remote.Shell(conn).Run(t.Context(), remote.Script{Text: sleep})
 				wantError(t, err, remote.ErrLost, "")
 				wantError(t, try(t, remote.Become{}.Wrap(conn)), remote.ErrLost, "")

@@ -43,7 +43,7 @@ type Process interface {
 func Local() Transport { return &local{} }
 
 type local struct {
-	_ byte // distinct values need a size to have distinct addresses
+	_ byte // Go may give all values of an empty struct one address, and transports are compared
 }
 
 func (*local) Start(_ context.Context, c Command) (Process, error) {
@@ -51,7 +51,7 @@ func (*local) Start(_ context.Context, c Command) (Process, error) {
 	cmd.Stdout, cmd.Stderr = c.Stdout, c.Stderr
 	p, err := child.Start(cmd, c.TTY)
 	if err != nil {
-		return nil, &refusal{output: fmt.Sprint(err)}
+		return nil, &earlyExit{output: fmt.Sprint(err)}
 	}
 	return p, nil
 }

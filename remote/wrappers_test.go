@@ -24,9 +24,9 @@ printf '#!/bin/sh\n[ -z "$(tr -d "\\\\0")" ] || echo try >>/tmp/tries\n' >/usr/l
 : >/tmp/tries; chmod 666 /tmp/tries`
 
 func TestBecomeFailures(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	lab.Need(t, "doas")
-	w.host(t, "host", "")
+	target := w.host(t, "")
 	wrong := func() *remote.Password { return remote.NewPassword("not " + password) }
 	tests := map[string]func(*testing.T){}
 	for name, c := range map[string]struct {
@@ -50,7 +50,7 @@ func TestBecomeFailures(t *testing.T) {
 		"password with two lines": {"asked", remote.Become{Password: remote.NewPassword("a\nb")}, "line break"},
 	} {
 		tests[name] = func(t *testing.T) {
-			err := try(t, c.become.Wrap(w.dial(t, c.user, "host", false)))
+			err := try(t, c.become.Wrap(w.dial(t, c.user, target.Name, false)))
 			wantError(t, err, remote.ErrBecome, c.want)
 			if strings.Contains(fmt.Sprintf("%v %+v %#v", err, c.become, c.become), "Marker") {
 				t.Errorf("the password shows: %v", err)
@@ -61,13 +61,13 @@ func TestBecomeFailures(t *testing.T) {
 }
 
 func TestStalePasswordIsTriedTwice(t *testing.T) {
-	w := newWorld(t)
-	target := w.host(t, "host", countTries)
+	w := newFixture(t)
+	target := w.host(t, countTries)
 	everywhere := func(secret *remote.Password) (failures int32) {
 		var failed atomic.Int32
 		var hosts sync.WaitGroup
 		for range 6 {
-			transport := remote.Become{Password: secret}.Wrap(w.dial(t, "asked", "host", false))
+			transport := remote.Become{Password: secret}.Wrap(w.dial(t, "asked", target.Name, false))
 			hosts.Go(func() {
 				for range 2 {
 					if errors.Is(try(t, transport), remote.ErrBecome) {
@@ -107,10 +107,11 @@ func (c *counter) Start(ctx context.Context, cmd remote.Command) (remote.Process
 }
 
 func TestSudoQuirks(t *testing.T) {
-	w := newWorld(t)
-	w.host(t, "host", `printf '#!/bin/sh\nsleep 4; exec sudo "$@"\n' >/usr/local/bin/slow; chmod +x /usr/local/bin/slow`)
+	w := newFixture(t)
+	target := w.host(t, `printf '#!/bin/sh\nsleep 4; exec sudo "$@"\n' >/usr/local/bin/slow; chmod +x /usr/local/bin/slow
+		printf '#!/bin/sh\nshift 4; exec sudo -S -p Secret: "$@"\n' >/usr/local/bin/unusual; chmod +x /usr/local/bin/unusual`)
 
-	counted := &counter{Transport: w.dial(t, "tty", "host", false)}
+	counted := &counter{Transport: w.dial(t, "tty", target.Name, false)}
 	s := remote.Shell(remote.Become{}.Wrap(counted))
 	for range 3 {
 		output(t, s, "true")
@@ -119,13 +120,23 @@ func TestSudoQuirks(t *testing.T) {
 		t.Errorf("three scripts under requiretty took %d sessions, want 4", n)
 	}
 
-	slow := remote.Shell(remote.Become{Exe: "slow"}.Wrap(w.dial(t, "lab", "host", false)))
+	elsewhere := remote.Shell(remote.Become{Dir: "/var"}.Wrap(w.dial(t, "lab", target.Name, false)))
+	if got := output(t, elsewhere, "pwd"); got != "/var" {
+		t.Errorf("with sudo_chdir, the folder is %s", got)
+	}
+	unusual := remote.Become{Exe: "unusual", Prompt: `Secret\s*:`, Password: remote.NewPassword(password)}
+	if got := output(t, remote.Shell(unusual.Wrap(w.dial(t, "asked", target.Name, false))), "id -un"); got != "root" {
+		t.Errorf("with prompt_l10n, the user is %s", got)
+	}
+
+	slow := remote.Shell(remote.Become{Exe: "slow"}.Wrap(w.dial(t, "lab", target.Name, false)))
 	expect(t, slow, remote.Script{Text: "echo in time", Timeout: 3 * time.Second}, remote.Result{Stdout: []byte("in time\n")})
 }
 
+// TestSecretsStayOutOfProcesses is not parallel, because other tests' set-up has the password in processes.
 func TestSecretsStayOutOfProcesses(t *testing.T) {
-	w := newWorld(t)
-	w.host(t, "host", "")
+	w := newSerialFixture(t)
+	target := w.host(t, "")
 	secret := remote.NewPassword(password)
 
 	ctx, cancel := context.WithCancel(t.Context())
@@ -146,7 +157,7 @@ func TestSecretsStayOutOfProcesses(t *testing.T) {
 		}
 	})
 	for _, system := range []bool{false, true} {
-		conn, err := w.dialer.Dial(t.Context(), ssh.Options{Host: "host", User: "askedtty", Password: secret, Args: "-o PubkeyAuthentication=no", System: system})
+		conn, err := w.dialer.Dial(t.Context(), ssh.Options{Host: target.Name, User: "askedtty", Password: secret, Args: "-o PubkeyAuthentication=no", System: system})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -155,9 +166,9 @@ func TestSecretsStayOutOfProcesses(t *testing.T) {
 }
 
 func TestJailsWithStandIn(t *testing.T) {
-	w := newWorld(t)
-	w.host(t, "host", "")
-	root := w.dial(t, "root", "host", false)
+	w := newFixture(t)
+	target := w.host(t, "")
+	root := w.dial(t, "root", target.Name, false)
 
 	names, err := remote.Jails(t.Context(), remote.Shell(root))
 	if want := []string{"web", "ioc-my_db", "it's $odd!"}; err != nil || !slices.Equal(names, want) {
@@ -190,7 +201,7 @@ func TestJailsWithStandIn(t *testing.T) {
 	} {
 		wantError(t, try(t, c.wrapper.Wrap(root)), remote.ErrUnreachable, c.want)
 	}
-	user := w.dial(t, "lab", "host", false)
+	user := w.dial(t, "lab", target.Name, false)
 	wantError(t, try(t, remote.Jail{Name: "web"}.Wrap(user)), remote.ErrBecome, "only root")
 	wantError(t, try(t, remote.Chroot{Exe: "/usr/sbin/chroot", Dir: "/"}.Wrap(user)), remote.ErrBecome, "only root")
 }

@@ -4,16 +4,15 @@ import (
 	"bufio"
 	"context"
 	_ "embed"
-	"fmt"
 	"io"
 	"net"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 
-	gossh "golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/eetune/eetune/remote/internal/secret"
@@ -25,18 +24,20 @@ var askpassScript []byte
 // An askpass answers the system ssh's questions through named pipes, so that no
 // secret is in an argument, a variable or a file.
 type askpass struct {
-	dialer   *Dialer
-	config   *config
-	password *secret.Password
+	dialer  *Dialer
+	config  *config
+	options Options
 
 	program          string
 	questions        chan string
 	question, answer *os.File
 	report           func(secret.Outcome) // set once the password is sent
+	password         string
+	answered         []string // the hosts that have been given it
 }
 
-func newAskpass(d *Dialer, c *config, password *secret.Password, dir string) (*askpass, error) {
-	a := &askpass{dialer: d, config: c, password: password, program: filepath.Join(dir, "askpass"), questions: make(chan string)}
+func newAskpass(d *Dialer, c *config, o Options, dir string) (*askpass, error) {
+	a := &askpass{dialer: d, config: c, options: o, program: filepath.Join(dir, "askpass"), questions: make(chan string)}
 	syscall.ForkLock.RLock() // a child that inherited the open file would make it "busy"
 	err := os.WriteFile(a.program, askpassScript, 0o700)
 	syscall.ForkLock.RUnlock()
@@ -70,8 +71,22 @@ func namedPipe(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDWR, 0)
 }
 
-func (a *askpass) environment() []string {
-	env := append(os.Environ(), "SSH_ASKPASS="+a.program, "SSH_ASKPASS_REQUIRE=force")
+// leavesAskpass reports whether the user's own SSH_ASKPASS answers, as it would under Ansible.
+func (d *Dialer) leavesAskpass(o Options) bool {
+	if o.givesPassword() || os.Getenv("SSH_ASKPASS") == "" {
+		return false
+	}
+	require := os.Getenv("SSH_ASKPASS_REQUIRE")
+	hasDisplay := os.Getenv("DISPLAY") != "" || os.Getenv("WAYLAND_DISPLAY") != ""
+	return require == "force" || hasDisplay && (require == "prefer" || require != "never" && d.Passphrase == nil)
+}
+
+// variables returns what makes ssh ask its questions here.
+func (a *askpass) variables() []string {
+	if a.dialer.leavesAskpass(a.options) {
+		return nil
+	}
+	env := []string{"SSH_ASKPASS=" + a.program, "SSH_ASKPASS_REQUIRE=force"}
 	if os.Getenv("DISPLAY") == "" {
 		env = append(env, "DISPLAY=none") // before 8.4, ssh asks only where there is one
 	}
@@ -92,47 +107,59 @@ func (a *askpass) close(err error) {
 
 var (
 	passphraseQuestion = regexp.MustCompile(`^Enter passphrase for key '(.*)': *$`)
-	askingHost         = regexp.MustCompile(`^\S*@(\S+)'s password|^\(\S*@(\S+)\) `)
+	askingHost         = regexp.MustCompile(`^(\S*@\S+)'s password|^\((\S*@\S+)\) `)
 )
 
 // respond answers a question. After an error ssh must be ended, because it would
 // take silence for an empty password and try that.
 func (a *askpass) respond(ctx context.Context, question string) error {
 	var text string
-	key, host := passphraseQuestion.FindStringSubmatch(question), askingHost.FindStringSubmatch(question)
-	switch {
+	switch key := passphraseQuestion.FindStringSubmatch(question); {
+	case strings.Contains(question, "(yes/no"):
+		text = "no"
+	case a.options.answers(question):
+		if err := a.borrowPassword(ctx, question); err != nil {
+			return passwordError(err)
+		}
+		text = a.password
 	case key != nil:
 		passphrase, _ := a.dialer.passphrase(key[1]) // without one, ssh goes on to its next key
 		text = string(passphrase)
-	case strings.Contains(question, "(yes/no"):
-		text = "no"
-	case a.password == nil, !secret.IsPrompt(question), host != nil && a.isBastion(host[1]+host[2]):
-		return unanswerable(question)
-	case a.report != nil:
-		return passwordError(secret.ErrRejected)
 	default:
-		var err error
-		if text, a.report, err = a.password.Borrow(ctx, a.config.account()); err != nil {
-			return passwordError(err)
-		}
+		return unanswerable(question)
 	}
 	_, err := io.WriteString(a.answer, text+"\n")
 	return err
 }
 
-func (a *askpass) isBastion(host string) bool {
-	return a.config.via() != "" && host != a.config.get("hostname") && host != a.config.get("hostkeyalias")
+// borrowPassword takes a second prompt as a rejection, unless it comes from
+// another host and Ansible would answer it too.
+func (a *askpass) borrowPassword(ctx context.Context, question string) (err error) {
+	asker := ""
+	if a.options.PasswordMechanism == mechanismAskpass {
+		asker = question
+		if host := askingHost.FindStringSubmatch(question); host != nil {
+			asker = host[1] + host[2]
+		}
+	}
+	if slices.Contains(a.answered, asker) {
+		return secret.ErrRejected
+	}
+	if a.answered = append(a.answered, asker); a.report == nil {
+		a.password, a.report, err = a.options.Password.Borrow(ctx, a.config.account())
+	}
+	return err
 }
 
 // serveKey offers a key that exists only as text to ssh, as an agent on socket.
-func serveKey(text []byte, socket string) (io.Closer, error) {
-	keyring := agent.NewKeyring()
-	key, err := gossh.ParseRawPrivateKey(tidyKey(text))
-	if err == nil {
-		err = keyring.Add(agent.AddedKey{PrivateKey: key})
-	}
+func serveKey(o Options, socket string) (stop func(), err error) {
+	key, err := o.parseKeyText()
 	if err != nil {
-		return nil, fmt.Errorf("cannot use ansible_private_key: %w; load the key with ssh-add instead", err)
+		return nil, err
+	}
+	keyring := agent.NewKeyring()
+	if err := keyring.Add(agent.AddedKey{PrivateKey: key}); err != nil {
+		return nil, err
 	}
 	listener, err := net.Listen("unix", socket)
 	if err != nil {
@@ -150,5 +177,5 @@ func serveKey(text []byte, socket string) (io.Closer, error) {
 			}()
 		}
 	}()
-	return listener, nil
+	return func() { listener.Close() }, nil
 }

@@ -37,10 +37,10 @@ type client struct {
 	close        func()
 }
 
-func (d *Dialer) newClient(ssh *gossh.Client, c *config, trusted bool) *client {
+func (d *Dialer) newClient(ssh *gossh.Client, c *config, o Options, trusted bool) *client {
 	cl := &client{ssh: ssh, environment: c.environment(), dead: make(chan struct{})}
 	cl.close = d.closeWith(func() { ssh.Close() })
-	if socket := c.agentSocket(); trusted && socket != "" && c.on("forwardagent") {
+	if socket := c.agentSocket(o); trusted && socket != "" && c.on("forwardagent") {
 		if value := c.get("forwardagent"); value != "yes" {
 			socket = c.path(value)
 		}
@@ -162,7 +162,7 @@ func (c *client) start(ctx context.Context, cmd remote.Command) (*session, error
 }
 
 // prepare sends what ssh sends ahead of a command. Like ssh, it does not wait to
-// hear whether variables and the agent are welcome.
+// hear whether the server accepts the variables and the agent.
 func (c *client) prepare(s *gossh.Session, terminal bool) error {
 	for _, entry := range c.environment {
 		name, value, _ := strings.Cut(entry, "=")

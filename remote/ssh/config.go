@@ -5,13 +5,13 @@ import (
 	"net"
 	"os"
 	"os/user"
+	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/eetune/eetune/remote/ssh/internal/hostkeys"
 )
 
 // defaultTimeout is Ansible's.
@@ -19,8 +19,8 @@ const defaultTimeout = 10 * time.Second
 
 // A config is what "ssh -G" printed for one host.
 type config struct {
-	// text is kept whole and searched on demand: a map for each of thousands of
-	// hosts would take several times the memory.
+	// text is kept whole and searched on demand, because a map for each of
+	// thousands of hosts would take several times the memory.
 	text string
 	args []string // ssh's arguments, the destination last
 }
@@ -63,8 +63,13 @@ func (c *config) timeout() time.Duration {
 
 func (c *config) via() string { return cmp.Or(c.get("proxyjump"), c.get("proxycommand")) }
 
-// door names the server that first sees a connection, and may limit how many log in at once.
-func (c *config) door() string { return cmp.Or(c.via(), c.address()) }
+// firstHop names the server that first sees a connection, and may limit how many log in at once.
+func (c *config) firstHop() string { return cmp.Or(c.via(), c.address()) }
+
+// methods returns the ways to authenticate, in the order in which ssh tries them.
+func (c *config) methods() []string {
+	return strings.Split(cmp.Or(c.get("preferredauthentications"), "gssapi-with-mic,hostbased,publickey,keyboard-interactive,password"), ",")
+}
 
 func (c *config) endpoint() Endpoint {
 	return Endpoint{
@@ -76,23 +81,7 @@ func (c *config) endpoint() Endpoint {
 	}
 }
 
-// needsSystem returns the option, if any, that only OpenSSH can honour.
-func (c *config) needsSystem() string {
-	for _, name := range []string{
-		"PKCS11Provider", "GSSAPIKeyExchange", "HostbasedAuthentication", "ProxyUseFdpass",
-		"KnownHostsCommand", "RevokedHostKeys", "VerifyHostKeyDNS", "BindAddress", "BindInterface",
-	} {
-		if c.on(strings.ToLower(name)) {
-			return name
-		}
-	}
-	if c.on("gssapiauthentication") && c.on("gssapidelegatecredentials") {
-		return "GSSAPIDelegateCredentials"
-	}
-	return ""
-}
-
-// localUser comes from passwd, in which ssh too looks for ~.
+// localUser comes from passwd and not from $HOME, because that is where ssh looks up ~.
 var localUser = sync.OnceValue(func() *user.User {
 	if u, err := user.Current(); err == nil {
 		return u
@@ -138,6 +127,10 @@ func (c *config) expand(s string) string {
 	})
 }
 
+func (c *config) hasUnknownToken(s string) bool {
+	return slices.ContainsFunc(token.FindAllString(s, -1), func(t string) bool { return c.expand(t) == t })
+}
+
 // alias returns the host's name before ssh_config, which older versions do not print.
 func (c *config) alias() string { return cmp.Or(c.get("host"), c.args[len(c.args)-1]) }
 
@@ -168,10 +161,10 @@ func (c *config) files(name string) []string {
 }
 
 // agentSocket returns the path of the agent's socket, or nothing.
-func (c *config) agentSocket() string {
+func (c *config) agentSocket(o Options) string {
 	switch value := c.get("identityagent"); {
 	case len(c.all("identityagent")) == 0, value == "SSH_AUTH_SOCK":
-		return os.Getenv("SSH_AUTH_SOCK")
+		return o.agentVariable()
 	case strings.HasPrefix(value, "$"):
 		return os.ExpandEnv(value)
 	default:
@@ -184,7 +177,8 @@ func (c *config) environment() []string {
 	var sent []string
 	patterns := c.all("sendenv")
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); hostkeys.Match(patterns, name) {
+		name, _, _ := strings.Cut(entry, "=")
+		if slices.ContainsFunc(patterns, func(pattern string) bool { matched, _ := path.Match(pattern, name); return matched }) {
 			sent = append(sent, entry)
 		}
 	}

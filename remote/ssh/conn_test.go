@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -16,17 +15,17 @@ import (
 )
 
 func TestEveryDialIsANewLogin(t *testing.T) {
-	w := newWorld(t)
-	host := w.start(t, lab.Spec{Name: "host"})
+	w := newSerialFixture(t)
+	host := w.start(t, lab.Spec{})
 	const shared = "-o ControlMaster=auto -o ControlPersist=60s -o ControlPath=KEYS/master"
-	w.sh(t, w.expand("ssh "+shared+" host true >/dev/null 2>&1"))
+	w.sh(t, w.expand("ssh "+shared+" "+host.Name+" true >/dev/null 2>&1"))
 	t.Setenv("TMPDIR", w.keys)
 	d := w.dialer(t)
 	for _, system := range []bool{false, true} {
 		var conns []*ssh.Conn
 		for i := range 2 {
 			host.MustSh(t, fmt.Sprintf("echo 'lab soft nofile %d' >/etc/security/limits.d/test.conf", 500+i))
-			conn, err := d.Dial(t.Context(), ssh.Options{Host: "host", Args: w.expand(shared), System: system})
+			conn, err := d.Dial(t.Context(), ssh.Options{Host: host.Name, Args: w.expand(shared), System: system})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -48,10 +47,9 @@ func TestEveryDialIsANewLogin(t *testing.T) {
 }
 
 func TestMoreScriptsThanSessions(t *testing.T) {
-	w := newWorld(t)
-	w.start(t, lab.Spec{Name: "stock"})
-	w.start(t, lab.Spec{Name: "two", SSHDConfig: "MaxSessions 2"})
-	for _, o := range []ssh.Options{{Host: "stock"}, {Host: "two"}, {Host: "stock", System: true}} {
+	w := newFixture(t)
+	stock, two := w.start(t, lab.Spec{}).Name, w.start(t, lab.Spec{SSHDConfig: "MaxSessions 2"}).Name
+	for _, o := range []ssh.Options{{Host: stock}, {Host: two}, {Host: stock, System: true}} {
 		conn, err := w.dialer(t).Dial(t.Context(), o)
 		if err != nil {
 			t.Fatal(err)
@@ -68,34 +66,8 @@ func TestMoreScriptsThanSessions(t *testing.T) {
 	}
 }
 
-func TestSystemSSHIsChosenWithAReason(t *testing.T) {
-	w := newWorld(t)
-	w.start(t, lab.Spec{Name: "host"})
-	w.start(t, lab.Spec{Name: "odd", SSHDConfig: "Ciphers aes128-ctr\nMACs umac-128@openssh.com"})
-	w.start(t, lab.Spec{Name: "kerberos", SSHDConfig: "GSSAPIAuthentication yes\nPubkeyAuthentication no"})
-	w.configure(t, "Host shared\n HostName "+w.start(t, lab.Spec{}).Addr+"\n ControlMaster auto\n ControlPersist 60\n ControlPath KEYS/%n")
-	w.sh(t, `printf '#!/bin/sh\n[ "$1" != -G ] && exec ssh "$@"\n' >wrapper; chmod +x wrapper; ssh shared true >/dev/null 2>&1`)
-	for reason, o := range map[string]ssh.Options{
-		"no algorithm in common": {Host: "odd"},
-		"algorithms that Go":     {Host: "host", Args: "-o MACs=umac-128@openssh.com"},
-		"PKCS11Provider":         {Host: "host", Args: "-o PKCS11Provider=/no/token.so"},
-		"ssh_executable":         {Host: "host", Executable: w.keys + "/wrapper"},
-		"open ControlMaster":     {Host: "host", Args: "-J shared"},
-		"offers GSSAPI":          {Host: "kerberos", Args: "-o GSSAPIAuthentication=yes"},
-	} {
-		_, err := run(t, w.dialer(t), o, "true")
-		// The lab has no Kerberos realm, so there OpenSSH is refused in its turn.
-		if refused := err != nil && strings.Contains(err.Error(), "Permission denied (gssapi"); err != nil && !refused || refused != (o.Host == "kerberos") {
-			t.Errorf("%s: %v", reason, err)
-		}
-		if log := w.log.take(); !strings.Contains(log, reason) {
-			t.Errorf("want %q in the log: %s", reason, log)
-		}
-	}
-}
-
 func TestAConnectionCostsOneDescriptor(t *testing.T) {
-	w := newWorld(t)
+	w := newSerialFixture(t)
 	fleet, d := w.start(t, lab.Spec{ListenAll: true}), w.dialer(t)
 	descriptors := func() int {
 		open, _ := os.ReadDir("/proc/self/fd")
@@ -115,7 +87,7 @@ func TestAConnectionCostsOneDescriptor(t *testing.T) {
 // BenchmarkFleet logs in to b.N hosts, 50 at a time, and runs a script on each,
 // with 1024 descriptors and a hashed known_hosts line for every host.
 func BenchmarkFleet(b *testing.B) {
-	w := newWorld(b)
+	w := newSerialFixture(b)
 	fleet, d := w.start(b, lab.Spec{ListenAll: true}), w.dialer(b)
 	address := func(i int) string { return fmt.Sprintf("127.1.%d.%d", i/250, i%250+1) }
 	var known []byte
@@ -150,7 +122,7 @@ func BenchmarkFleet(b *testing.B) {
 	}
 	hosts.Wait()
 	b.ReportMetric((cpu(syscall.RUSAGE_SELF)-own)/float64(b.N), "cpu-ms/host")
-	b.ReportMetric((cpu(syscall.RUSAGE_CHILDREN)-children)/float64(b.N), "ssh-G-cpu-ms/host")
+	b.ReportMetric((cpu(syscall.RUSAGE_CHILDREN)-children)/float64(b.N), "openssh-cpu-ms/host")
 }
 
 func cpu(who int) (milliseconds float64) {

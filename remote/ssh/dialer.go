@@ -14,27 +14,22 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	gossh "golang.org/x/crypto/ssh"
 
 	"github.com/eetune/eetune/remote"
 	"github.com/eetune/eetune/remote/internal/words"
-	"github.com/eetune/eetune/remote/ssh/internal/hostkeys"
 )
 
 const (
 	// maxAttempts applies only when a server hangs up before it identifies itself.
-	maxAttempts    = 5
-	resolveTimeout = time.Minute
+	maxAttempts  = 5
+	queryTimeout = time.Minute
 )
 
 var (
 	errDropped = errors.New("the server closed the connection before the handshake")
 	errClosed  = errors.New("the dialer is closed")
 )
-
-// A needsSystem error says why Go hands a host over to the system's ssh.
-type needsSystem string
-
-func (n needsSystem) Error() string { return string(n) }
 
 // A Dialer makes the connections of one run, and keeps what they share:
 // configuration, keys, known hosts and connections to bastions. It is safe for
@@ -50,12 +45,16 @@ type Dialer struct {
 	end      context.CancelCauseFunc
 	cleanups sync.Map // of func()
 
-	configs  memo[*config]
-	bastions memo[*client]
-	keyFiles memo[*keyFile]
-	agents   memo[*keyAgent]
-	known    hostkeys.Store
-	doors    limiter
+	configs    memo[*config]
+	bastions   memo[*client]
+	keyFiles   memo[*keyFile]
+	agents     memo[*keyAgent]
+	knownFiles memo[gossh.HostKeyCallback]
+	knownLines memo[string]
+	ticket     memo[bool]
+	limits     limiter
+	// noAlgorithm holds the servers with which Go shares no algorithm, so that each is tried only once.
+	noAlgorithm sync.Map
 
 	askMu       sync.Mutex
 	passphrases map[string]func() ([]byte, error)
@@ -73,7 +72,7 @@ type Timing struct {
 	Connect, KeyExchange, Auth time.Duration
 	// Session is PAM's, with the MOTD.
 	Session time.Duration
-	// RoundTrip is the network's delay, through any jump hosts. It is no step.
+	// RoundTrip is the network's delay, through any jump hosts. It is not one of the steps.
 	RoundTrip time.Duration
 }
 
@@ -141,24 +140,25 @@ func (d *Dialer) dial(ctx context.Context, o Options) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.get("remotecommand") != "" { // ssh refuses this before it connects
+		return nil, errors.New("ssh_config sets RemoteCommand, beside which ssh runs no other command; set it to none for this host")
+	}
+	if o.executable() == "ssh" {
+		if err := d.checkChain(ctx, c); err != nil {
+			return nil, err
+		}
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(d.lifetime(), func() { cancel(errClosed) })()
 
-	var reason needsSystem
-	switch {
-	case o.System:
-		reason = "it was asked for"
-	case o.executable() != "ssh":
-		reason = needsSystem("ssh_executable is " + o.Executable)
-	default:
-		client, err := d.connect(ctx, c, o)
-		if err == nil {
-			return &Conn{Transport: client, Timing: client.timing}, nil
-		}
-		if !errors.As(err, &reason) {
-			return nil, err
-		}
+	client, err := d.connect(ctx, c, o)
+	if err == nil {
+		return &Conn{Transport: client, Timing: client.timing}, nil
+	}
+	reason, ok := errors.AsType[needsSystem](err)
+	if !ok {
+		return nil, err
 	}
 	d.Log.Info().Str("host", o.Host).Str("reason", string(reason)).Msg("using the system ssh")
 	return retry(ctx, func() (*Conn, error) { return d.startMaster(ctx, c, o) })
@@ -172,7 +172,7 @@ func retry[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
 			return result, err
 		}
 		if n == maxAttempts {
-			// The cause is only quoted, so that a host behind this one does not retry it too.
+			// The cause is not wrapped, or a host behind this one would retry it too.
 			return result, fmt.Errorf("%s, %d times; check the port, and sshd's MaxStartups and log", err.Error(), n)
 		}
 		pause := 50 * time.Millisecond << n
@@ -192,7 +192,7 @@ func (d *Dialer) configFor(ctx context.Context, o Options) (*config, error) {
 	args = append(args, o.Host)
 	c, err := d.resolve(ctx, o.executable(), args)
 	if err != nil && o.executable() != "ssh" && ctx.Err() == nil {
-		// A wrapper need not know -G, and is the one to judge its arguments.
+		// A wrapper need not know -G. It will judge its own arguments when it connects.
 		if _, missing := exec.LookPath(o.executable()); missing == nil {
 			text := fmt.Sprintf("\nhostname %s\nport %d\nuser %s\n", o.Host, cmp.Or(o.Port, 22), cmp.Or(o.User, localUser().Username))
 			return &config{text: text, args: args}, nil
@@ -204,28 +204,34 @@ func (d *Dialer) configFor(ctx context.Context, o Options) (*config, error) {
 // resolve asks OpenSSH what args mean, once.
 func (d *Dialer) resolve(ctx context.Context, exe string, args []string) (*config, error) {
 	return d.configs.get(ctx, exe+"\x00"+strings.Join(args, "\x00"), func() (*config, error) {
-		release, err := d.doors.acquire(d.lifetime(), "ssh -G")
-		if err != nil {
-			return nil, err
-		}
-		defer release()
-		ctx, cancel := context.WithTimeout(d.lifetime(), resolveTimeout)
-		defer cancel()
-
-		var stderr bytes.Buffer
-		cmd := exec.CommandContext(ctx, exe, append([]string{"-G", "-T"}, args...)...)
-		cmd.Stderr, cmd.WaitDelay = &stderr, time.Second
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-		out, err := cmd.Output()
-		c := &config{text: "\n" + string(out), args: args}
-		switch {
-		case cmd.Process == nil:
+		out, stderr, err := d.query(d.lifetime(), exe, append([]string{"-G", "-T"}, args...)...)
+		c := &config{text: "\n" + out, args: args}
+		switch _, ran := errors.AsType[*exec.ExitError](err); {
+		case err != nil && !ran:
 			return nil, fmt.Errorf("%w; install the OpenSSH client, or correct ssh_executable", err)
 		case err != nil || c.get("hostname") == "":
-			return nil, fmt.Errorf("%s -G failed (%s); correct ssh_config or Ansible's ssh arguments", exe, words.Excerpt(stderr.String()))
+			return nil, fmt.Errorf("%s -G failed (%s); correct ssh_config or Ansible's ssh arguments", exe, words.Excerpt(stderr))
 		}
 		return c, nil
 	})
+}
+
+// query runs one of OpenSSH's programs for an answer that needs no network.
+func (d *Dialer) query(ctx context.Context, exe string, args ...string) (stdout, stderr string, err error) {
+	release, err := d.limits.acquire(ctx, "queries")
+	if err != nil {
+		return "", "", err
+	}
+	defer release()
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+
+	var errs bytes.Buffer
+	cmd := exec.CommandContext(ctx, exe, args...)
+	cmd.Stderr, cmd.WaitDelay = &errs, time.Second
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	out, err := cmd.Output()
+	return string(out), errs.String(), err
 }
 
 // passphrase asks for a key's passphrase once, and remembers the answer.

@@ -1,20 +1,22 @@
 package ssh
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	gossh "golang.org/x/crypto/ssh"
 
 	"github.com/eetune/eetune/remote/internal/secret"
 	"github.com/eetune/eetune/remote/internal/words"
-	"github.com/eetune/eetune/remote/ssh/internal/hostkeys"
 )
 
 // authTimeout is the least time that a server which has shown its key gets to
@@ -28,6 +30,10 @@ type login struct {
 	options Options
 	ctx     context.Context
 	clock   *time.Timer // ends ctx
+	known   knownKeys
+
+	textKey, agentKeys       []gossh.Signer
+	certificates, identities []identity
 
 	mu        sync.Mutex // the handshake's goroutine may outlive a failed attempt
 	exchanged time.Time
@@ -37,34 +43,50 @@ type login struct {
 	changedKey bool     // the host key is not the known one, but checking is off
 	offered    []string // methods that the server allows
 	passedOver []string // keys that could not be used, and why
-	foreignKey bool     // one of those is of a kind that only OpenSSH can use
 	fatal      error    // ends the authentication
 }
 
-// connect logs in with Go's client.
+// connect logs in with Go's client. Where it returns a needsSystem error, the
+// server has refused no login, which would count against us in PerSourcePenalties or fail2ban.
 func (d *Dialer) connect(ctx context.Context, c *config, o Options) (*client, error) {
-	if option := c.needsSystem(); option != "" {
-		return nil, needsSystem("ssh_config sets " + option)
+	if err := cmp.Or(o.checkSettings(c), c.checkOptions()); err != nil {
+		return nil, err
+	}
+	if err := d.checkKerberos(ctx, c); err != nil {
+		return nil, err
+	}
+	known, err := d.knownKeys(ctx, c)
+	if err != nil {
+		return nil, err
 	}
 	return retry(ctx, func() (*client, error) {
-		open, door, err := d.route(ctx, c)
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		l := &login{dialer: d, config: c, options: o, ctx: ctx, known: known}
+		settings, err := l.settings()
 		if err != nil {
 			return nil, err
 		}
-		release, err := d.doors.acquire(ctx, door)
+		if err := l.loadKeys(); err != nil {
+			return nil, err
+		}
+		open, err := d.route(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		release, err := d.limits.acquire(ctx, c.server())
 		if err != nil {
 			return nil, err
 		}
 		defer release()
-
-		ctx, cancel := context.WithCancelCause(ctx)
-		defer cancel(nil)
-		l := &login{dialer: d, config: c, options: o, ctx: ctx}
 		l.clock = time.AfterFunc(c.timeout(), func() { cancel(l.timeoutError()) })
 		defer l.clock.Stop()
-		return l.run(open)
+		return l.run(open, settings)
 	})
 }
+
+// server tells apart two servers that have one address behind different jump hosts.
+func (c *config) server() string { return strings.TrimSpace(c.via() + " " + c.address()) }
 
 func (l *login) timeoutError() error {
 	l.mu.Lock()
@@ -77,18 +99,14 @@ func (l *login) timeoutError() error {
 
 func (l *login) restartClock() { l.clock.Reset(max(authTimeout, l.config.timeout())) }
 
-// untimed runs a wait that is not the server's doing.
+// untimed stops the clock during a wait that the server does not cause.
 func (l *login) untimed(wait func()) {
 	l.clock.Stop()
 	defer l.restartClock()
 	wait()
 }
 
-func (l *login) run(open opener) (*client, error) {
-	settings, err := l.settings()
-	if err != nil {
-		return nil, err
-	}
+func (l *login) run(open opener, settings *gossh.ClientConfig) (*client, error) {
 	started := time.Now()
 	conn, err := open(l.ctx)
 	if err != nil {
@@ -104,7 +122,7 @@ func (l *login) run(open opener) (*client, error) {
 
 	// A handshake takes no context, and may be stuck in an agent or at a prompt.
 	var ssh *gossh.Client
-	var admitted, opened time.Time
+	var authenticated, opened time.Time
 	result := make(chan error, 1)
 	go func() {
 		c, channels, requests, err := gossh.NewClientConn(conn, l.config.address(), settings)
@@ -112,13 +130,13 @@ func (l *login) run(open opener) (*client, error) {
 			ssh = gossh.NewClient(c, channels, requests)
 			// sshd opens the PAM session, which sets the limits, after it has
 			// let us in. It answers this only once that is done.
-			admitted = time.Now()
+			authenticated = time.Now()
 			_, _, err = ssh.SendRequest(keepAliveRequest, true, nil)
 		}
 		if opened = time.Now(); err == nil {
 			_, _, err = ssh.SendRequest(keepAliveRequest, true, nil)
 		}
-		result <- l.explain(err, conn)
+		result <- l.explain(err)
 	}()
 	select {
 	case err = <-result:
@@ -130,8 +148,8 @@ func (l *login) run(open opener) (*client, error) {
 		conn.Close()
 		return nil, err
 	}
-	client := l.dialer.newClient(ssh, l.config, !l.changedKey)
-	client.timing = Timing{connected.Sub(started), exchanged.Sub(connected), admitted.Sub(exchanged), opened.Sub(admitted), time.Since(opened)}
+	client := l.dialer.newClient(ssh, l.config, l.options, !l.changedKey)
+	client.timing = Timing{connected.Sub(started), exchanged.Sub(connected), authenticated.Sub(exchanged), opened.Sub(authenticated), time.Since(opened)}
 	return client, nil
 }
 
@@ -158,11 +176,9 @@ func outcome(err error) secret.Outcome {
 
 func (l *login) settings() (*gossh.ClientConfig, error) {
 	c := l.config
-	host := hostkeys.Host{
-		Name: c.get("hostname"), Port: c.number("port"), Alias: c.get("hostkeyalias"),
-		UserFiles: c.files("userknownhostsfile"), GlobalFiles: c.files("globalknownhostsfile"),
+	if _, failed := l.dialer.noAlgorithm.Load(c.server()); failed {
+		return nil, errNoAlgorithm
 	}
-	known := l.dialer.known.Lookup(host)
 	safe, weak := gossh.SupportedAlgorithms(), gossh.InsecureAlgorithms()
 	settings := &gossh.ClientConfig{
 		Config: gossh.Config{
@@ -171,8 +187,8 @@ func (l *login) settings() (*gossh.ClientConfig, error) {
 			MACs:         common(c.list("macs"), safe.MACs, weak.MACs),
 		},
 		User:              c.get("user"),
-		HostKeyAlgorithms: known.Prefer(common(c.list("hostkeyalgorithms"), safe.HostKeys, weak.HostKeys)),
-		HostKeyCallback:   func(_ string, _ net.Addr, key gossh.PublicKey) error { return l.checkHostKey(host, known, key) },
+		HostKeyAlgorithms: l.known.algorithms(common(c.list("hostkeyalgorithms"), safe.HostKeys, weak.HostKeys)),
+		HostKeyCallback:   l.checkHostKey,
 		AuthCallback:      l.nextMethod,
 	}
 	if min(len(settings.KeyExchanges), len(settings.Ciphers), len(settings.MACs), len(settings.HostKeyAlgorithms)) == 0 {
@@ -187,10 +203,12 @@ func common(wanted []string, available ...[]string) []string {
 	return slices.DeleteFunc(wanted, func(name string) bool { return !slices.Contains(all, name) })
 }
 
-// A verdict is an error that is already worded for people.
-type verdict struct{ error }
+const errNoAlgorithm = needsSystem("Go has no algorithm in common with the server")
 
-func (l *login) checkHostKey(host hostkeys.Host, known hostkeys.Known, key gossh.PublicKey) error {
+// A worded error needs no further explaining.
+type worded struct{ error }
+
+func (l *login) checkHostKey(_ string, _ net.Addr, key gossh.PublicKey) error {
 	l.mu.Lock()
 	first := l.exchanged.IsZero()
 	if first {
@@ -198,57 +216,46 @@ func (l *login) checkHostKey(host hostkeys.Host, known hostkeys.Known, key gossh
 	}
 	l.mu.Unlock()
 	if !first {
-		return verdict{errors.New("the server changed its host key during the connection; check the host")}
+		return worded{errors.New("the server changed its host key during the connection; check the host")}
 	}
 	l.restartClock()
 
-	err := known.Check(key)
-	policy := l.config.get("stricthostkeychecking")
-	off := policy == "false" || policy == "no" || l.config.on("nohostauthenticationforlocalhost") && isLoopback(host.Name)
 	switch {
-	case err == nil, off && errors.Is(err, hostkeys.ErrUnknown):
+	case l.config.tooShort(key):
+		return worded{errors.New("the host's RSA key is shorter than RequiredRSASize; give the host a new key")}
+	case l.known.has(key), len(l.known.keys) == 0 && !l.config.checksHostKey():
 		return nil
-	case off && errors.Is(err, hostkeys.ErrChanged):
+	case !l.config.checksHostKey():
 		l.changedKey = true
 		return nil
-	case policy == "accept-new" && errors.Is(err, hostkeys.ErrUnknown):
-		if err := l.dialer.known.Add(host, key, l.config.on("hashknownhosts")); err != nil {
-			l.dialer.Log.Warn().Err(err).Str("host", host.Name).Msg("the new host key was not saved")
-		}
-		return nil
 	}
-	return verdict{err}
+	return worded{fmt.Errorf("the host key has changed, to %s; if that is expected, remove the old one with ssh-keygen -R %q", gossh.FingerprintSHA256(key), l.known.name)}
 }
 
-func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
-
 // explain words a handshake's error.
-func (l *login) explain(err error, conn net.Conn) error {
+func (l *login) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	if v, ok := errors.AsType[verdict](err); ok {
+	if v, ok := errors.AsType[worded](err); ok {
 		return v.error
 	}
 	if _, ok := errors.AsType[*gossh.AlgorithmNegotiationError](err); ok {
-		return needsSystem("Go has no algorithm in common with the server")
+		l.dialer.noAlgorithm.Store(l.config.server(), true)
+		return errNoAlgorithm
 	}
 	l.mu.Lock()
 	exchanged := !l.exchanged.IsZero()
 	l.mu.Unlock()
 	if !exchanged && hungUp(err) {
-		p, ok := conn.(*proxy)
-		if !ok {
-			return errDropped
-		}
-		p.Close() // so that its last words are in
-		if said := p.stderr.String(); !onlyHungUp(said) {
-			return fmt.Errorf("the ProxyCommand failed (%s); try it by hand", words.Excerpt(said))
-		}
 		return errDropped
 	}
 	if strings.Contains(strings.ToLower(err.Error()), "too many authentication failures") {
 		return errors.New("the server allows fewer tries than there are keys; name the key with --private-key, or set IdentitiesOnly")
 	}
 	return fmt.Errorf("the SSH handshake failed (%s); see whether ssh -v gets further", words.Excerpt(err.Error()))
+}
+
+func hungUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }

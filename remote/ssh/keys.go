@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net"
@@ -25,8 +26,9 @@ type keyFile struct {
 	signer gossh.Signer
 	unlock func() (gossh.Signer, error) // if encrypted
 
-	err                         error // why there is no signer
-	missing, encrypted, foreign bool
+	err                error // why there is no signer
+	missing, encrypted bool
+	foreign            bool // the file exists, and only OpenSSH can say whether it is usable
 }
 
 // keyFile reads a key once for the whole run.
@@ -50,14 +52,22 @@ func (d *Dialer) readKey(path string) *keyFile {
 		key.public, key.err = public, errors.New("it is a public key, and the agent lacks its private half")
 		return key
 	}
-	text = tidyKey(text)
+	// ssh ignores a key that others can read, and explains that well.
+	if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o077 != 0 {
+		key.err, key.foreign = errors.New("others can read it"), true
+		return key
+	}
+	if bytes.Contains(text, []byte("\r")) || !bytes.HasPrefix(text, []byte("-----BEGIN ")) || !bytes.HasSuffix(text, []byte("\n")) {
+		key.err, key.foreign = errors.New("it is not as ssh-keygen writes it"), true
+		return key
+	}
 	key.signer, key.err = gossh.ParsePrivateKey(text)
 	locked, encrypted := errors.AsType[*gossh.PassphraseMissingError](key.err)
 	switch {
 	case key.err == nil:
 		key.public = key.signer.PublicKey()
 	case !encrypted:
-		key.foreign = bytes.Contains(text, []byte("PRIVATE KEY-----"))
+		key.foreign = true
 	case locked.PublicKey != nil && strings.HasPrefix(locked.PublicKey.Type(), "sk-"):
 		key.public, key.foreign = locked.PublicKey, true
 	default:
@@ -76,9 +86,17 @@ func (d *Dialer) readKey(path string) *keyFile {
 	return key
 }
 
-// tidyKey undoes what editors and YAML do to a key's text.
-func tidyKey(text []byte) []byte {
-	return bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+// parseKeyText first undoes what editors and YAML do to the text.
+func (o Options) parseKeyText() (any, error) {
+	text := bytes.TrimSpace(bytes.TrimPrefix(o.KeyText, []byte("\ufeff")))
+	key, err := gossh.ParseRawPrivateKey(text)
+	if _, encrypted := errors.AsType[*gossh.PassphraseMissingError](err); encrypted && len(o.KeyPassphrase) > 0 {
+		key, err = gossh.ParseRawPrivateKeyWithPassphrase(text, o.KeyPassphrase)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot use ansible_private_key: %w; check it and ansible_private_key_passphrase", err)
+	}
+	return key, nil
 }
 
 func readPublicKey(path string) gossh.PublicKey {

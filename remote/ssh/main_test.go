@@ -2,6 +2,7 @@ package ssh_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/ed25519"
 	"errors"
 	"net"
@@ -19,19 +20,15 @@ import (
 	"github.com/eetune/eetune/remote"
 	"github.com/eetune/eetune/remote/ssh"
 	"github.com/eetune/eetune/testinfra/lab"
+	"github.com/eetune/eetune/testinfra/sharedlab"
 )
 
-type labMain struct{ *testing.M }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(sharedlab.Main{M: m}) }
 
-func (m labMain) Run() int { return lab.Main(m.M) }
-
-func TestMain(m *testing.M) { goleak.VerifyTestMain(labMain{m}) }
-
-// A world is a lab, and a folder for keys that its targets can see.
-type world struct {
+// A fixture is the tests' lab, and one test's folder for keys, which its targets can see.
+type fixture struct {
 	*lab.Lab
 	keys string
-	log  *logBuffer
 }
 
 type logBuffer struct {
@@ -45,26 +42,32 @@ func (b *logBuffer) Write(p []byte) (int, error) {
 	return b.text.Write(p)
 }
 
-// take returns what was logged since it was last called.
-func (b *logBuffer) take() string {
+func (b *logBuffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	defer b.text.Reset()
 	return b.text.String()
 }
 
-func newWorld(tb testing.TB) world {
-	l := lab.ForTest(tb)
-	l.Setenv(tb)
-	w := world{l, filepath.Join(l.Dir, "keys"), &logBuffer{}}
-	if err := os.Mkdir(w.keys, 0o755); err != nil {
+// newFixture also makes the test parallel.
+func newFixture(t *testing.T) fixture {
+	t.Parallel()
+	return newSerialFixture(t)
+}
+
+func newSerialFixture(tb testing.TB) fixture {
+	l := sharedlab.Get(tb)
+	keys, err := os.MkdirTemp(l.Dir, "keys")
+	if err == nil {
+		err = os.Chmod(keys, 0o755)
+	}
+	if err != nil {
 		tb.Fatal(err)
 	}
-	return w
+	return fixture{l, keys}
 }
 
 // sh runs a script on the controller, in the folder of keys.
-func (w world) sh(tb testing.TB, script string) string {
+func (w fixture) sh(tb testing.TB, script string) string {
 	tb.Helper()
 	cmd := exec.Command("/bin/sh", "-ec", `key() { name=$1; shift; ssh-keygen -q -t ed25519 -N '' -C '' -f "$name" "$@"; }; `+script)
 	cmd.Dir = w.keys
@@ -76,23 +79,23 @@ func (w world) sh(tb testing.TB, script string) string {
 }
 
 // start starts a target. In its settings, KEYS stands for the folder of keys.
-func (w world) start(tb testing.TB, spec lab.Spec) *lab.Target {
+func (w fixture) start(tb testing.TB, spec lab.Spec) *lab.Target {
 	tb.Helper()
 	spec.Share = []string{w.keys}
 	spec.Setup, spec.SSHDConfig = w.expand(spec.Setup), w.expand(spec.SSHDConfig)
 	return w.MustStart(tb, spec)
 }
 
-func (w world) expand(s string) string { return strings.ReplaceAll(s, "KEYS", w.keys) }
+func (w fixture) expand(s string) string { return strings.ReplaceAll(s, "KEYS", w.keys) }
 
-func (w world) configure(tb testing.TB, blocks string) {
+func (w fixture) configure(tb testing.TB, blocks string) {
 	if err := w.AddSSHConfig(w.expand(blocks)); err != nil {
 		tb.Fatal(err)
 	}
 }
 
-func (w world) dialer(tb testing.TB) *ssh.Dialer {
-	d := &ssh.Dialer{Log: zerolog.New(w.log).Level(zerolog.TraceLevel)}
+func (w fixture) dialer(tb testing.TB) *ssh.Dialer {
+	d := &ssh.Dialer{Log: zerolog.Nop()}
 	tb.Cleanup(func() { d.Close() })
 	return d
 }
@@ -109,27 +112,34 @@ func run(tb testing.TB, d *ssh.Dialer, o ssh.Options, script string) (string, er
 	return strings.TrimSpace(string(out)), err
 }
 
-// login checks that Go's client logs in, or, given a phrase, fails with it.
-func (w world) login(t *testing.T, d *ssh.Dialer, o ssh.Options, phrase string) {
+// A want describes a login. The zero value is one that Go's client makes, and that succeeds.
+type want struct {
+	err    string // a phrase of the error
+	system string // a phrase of the reason for which the system's ssh is used
+}
+
+func (w fixture) login(t *testing.T, d *ssh.Dialer, o ssh.Options, want want) {
 	t.Helper()
 	o.Args, o.CommonArgs, o.KeyFile = w.expand(o.Args), w.expand(o.CommonArgs), w.expand(o.KeyFile)
+	var log logBuffer
+	d.Log = zerolog.New(&log)
 	_, err := run(t, d, o, "true")
 	switch {
-	case phrase == "" && err != nil:
+	case want.err == "" && err != nil:
 		t.Errorf("system %t: %v", o.System, err)
-	case phrase != "" && (!errors.Is(err, remote.ErrUnreachable) || !strings.Contains(err.Error(), phrase)):
-		t.Errorf("system %t: got %v, want ErrUnreachable with %q", o.System, err, phrase)
+	case want.err != "" && (!errors.Is(err, remote.ErrUnreachable) || !strings.Contains(err.Error(), want.err)):
+		t.Errorf("system %t: got %v, want ErrUnreachable with %q", o.System, err, want.err)
 	}
-	if log := w.log.take(); !o.System && strings.Contains(log, "system ssh") {
-		t.Errorf("Go gave up: %s", log)
+	if log := log.String(); !o.System && (!strings.Contains(log, want.system) || want.system == "" && log != "") {
+		t.Errorf("the reason for the system's ssh should be %q, and the log is %q", want.system, log)
 	}
 }
 
-// both checks that Go's client and OpenSSH come to the same end.
-func (w world) both(t *testing.T, o ssh.Options, phrase string) {
+// both checks that Go's client and OpenSSH both log in, or both fail with the phrase.
+func (w fixture) both(t *testing.T, o ssh.Options, phrase string) {
 	t.Helper()
 	for _, o.System = range []bool{false, true} {
-		w.login(t, w.dialer(t), o, phrase)
+		w.login(t, w.dialer(t), o, want{err: phrase})
 	}
 }
 
@@ -148,6 +158,7 @@ func serve(t *testing.T, network, address string, handle func(net.Conn)) net.Add
 			}
 			go func() {
 				defer conn.Close()
+				defer context.AfterFunc(t.Context(), func() { conn.Close() })()
 				handle(conn)
 			}()
 		}
@@ -155,14 +166,13 @@ func serve(t *testing.T, network, address string, handle func(net.Conn)) net.Add
 	return listener.Addr()
 }
 
-// useAgent makes a the agent, holding the given number of keys that no target accepts.
-func (w world) useAgent(t *testing.T, a agent.Agent, wrongKeys int) {
+// serveAgent returns the socket of a, after adding the given number of keys that no target accepts.
+func (w fixture) serveAgent(t *testing.T, a agent.Agent, wrongKeys int) string {
 	for range wrongKeys {
 		_, key, _ := ed25519.GenerateKey(nil)
 		if err := a.Add(agent.AddedKey{PrivateKey: key}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	socket := serve(t, "unix", filepath.Join(w.Dir, "agent"), func(conn net.Conn) { _ = agent.ServeAgent(a, conn) })
-	t.Setenv("SSH_AUTH_SOCK", socket.String())
+	return serve(t, "unix", filepath.Join(w.keys, "agent"), func(conn net.Conn) { _ = agent.ServeAgent(a, conn) }).String()
 }

@@ -51,15 +51,15 @@ func (m *memo[V]) forget(key string) {
 	delete(m.entries, key)
 }
 
-// maxHolders stays under sshd's stock MaxStartups and MaxSessions, both 10. It
+// maxAtOnce stays under sshd's stock MaxStartups and MaxSessions, both 10. It
 // also bounds the descriptors that "ssh -G" processes take.
-const maxHolders = 8
+const maxAtOnce = 8
 
-// A limiter lets maxHolders holders of each key proceed at once.
+// A limiter lets maxAtOnce callers with the same key proceed at a time.
 type limiter struct{ slots sync.Map }
 
 func (l *limiter) acquire(ctx context.Context, key string) (release func(), err error) {
-	stored, _ := l.slots.LoadOrStore(key, make(chan struct{}, maxHolders))
+	stored, _ := l.slots.LoadOrStore(key, make(chan struct{}, maxAtOnce))
 	slots := stored.(chan struct{})
 	select {
 	case slots <- struct{}{}:

@@ -10,9 +10,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -31,20 +33,21 @@ var masterScript string
 // A master is a transport over the system's ssh: a ControlMaster of its own,
 // and one more ssh for each process.
 type master struct {
-	exe      string
-	options  []string
-	host     string
-	dir      string
-	process  *child.Process
-	stderr   tail
-	sessions limiter
-	close    func()
+	exe         string
+	options     []string
+	host        string
+	dir         string
+	environment []string
+	process     *child.Process
+	stderr      tail
+	sessions    limiter
+	close       func()
 }
 
 func (m *master) socket() string { return filepath.Join(m.dir, "control") }
 
 func (d *Dialer) startMaster(ctx context.Context, c *config, o Options) (conn *Conn, err error) {
-	release, err := d.doors.acquire(ctx, c.door())
+	release, err := d.limits.acquire(ctx, c.firstHop())
 	if err != nil {
 		return nil, err
 	}
@@ -59,20 +62,27 @@ func (d *Dialer) startMaster(ctx context.Context, c *config, o Options) (conn *C
 			os.RemoveAll(m.dir)
 		}
 	}()
-	// Ours come first, because ssh keeps the first value; -S keeps the last.
+	// These come first because ssh keeps the first value of an option. For -S it keeps the last.
 	own := []string{"-N", "-o", "ControlMaster=yes", "-o", "ControlPersist=no", "-o", "ClearAllForwardings=yes"}
+	agentVariable, stopAgent := o.agentVariable(), func() {}
 	if len(o.KeyText) > 0 {
 		socket := filepath.Join(m.dir, "agent")
-		keyAgent, err := serveKey(o.KeyText, socket)
-		if err != nil {
+		if stopAgent, err = serveKey(o, socket); err != nil {
 			return nil, err
 		}
-		defer keyAgent.Close()
+		defer func() {
+			if err != nil {
+				stopAgent()
+			}
+		}()
 		own = append(own, "-o", "IdentityAgent="+quoteValue(socket), "-o", "IdentitiesOnly=no")
+		if o.Agent == privateAgent {
+			agentVariable = socket // a jump host inherits the variable, but not the option
+		}
 	}
 	own = append(own, "-o", "ConnectTimeout="+strconv.Itoa(int(c.timeout().Seconds())),
 		"-o", "ServerAliveInterval="+strconv.Itoa(cmp.Or(c.number("serveraliveinterval"), aliveSeconds)))
-	ask, err := newAskpass(d, c, o.Password, m.dir)
+	ask, err := newAskpass(d, c, o, m.dir)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +90,8 @@ func (d *Dialer) startMaster(ctx context.Context, c *config, o Options) (conn *C
 
 	started := time.Now()
 	cmd := exec.Command("/bin/sh", slices.Concat([]string{"-c", masterScript, "sh", m.dir, m.exe}, own, m.options, []string{"-S", m.socket(), m.host})...)
-	cmd.Env, cmd.Stderr = ask.environment(), &m.stderr
+	m.environment = append(os.Environ(), "SSH_AUTH_SOCK="+agentVariable)
+	cmd.Env, cmd.Stderr = slices.Concat(m.environment, ask.variables()), &m.stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // with a terminal, ssh would ask there
 	if m.process, err = child.Start(cmd, false); err != nil {
 		return nil, err
@@ -88,6 +99,7 @@ func (d *Dialer) startMaster(ctx context.Context, c *config, o Options) (conn *C
 	m.close = d.closeWith(func() {
 		m.process.Stop()
 		<-m.process.Done()
+		stopAgent()
 		os.RemoveAll(m.dir)
 	})
 	if err := m.awaitLogin(ctx, ask, c.timeout()+authTimeout); err != nil {
@@ -144,7 +156,7 @@ func (m *master) awaitSession(ctx context.Context, deadline <-chan time.Time) er
 	defer p.Stop()
 	select {
 	case <-p.Done():
-		return nil // whatever went wrong, the first script will say it better
+		return nil // if it failed, the first script gives a clearer error
 	case <-deadline:
 		return errors.New("the server stalled after authentication; check its PAM stack and the login profile")
 	case <-ctx.Done():
@@ -153,16 +165,20 @@ func (m *master) awaitSession(ctx context.Context, deadline <-chan time.Time) er
 }
 
 func (m *master) explain(ask *askpass) error {
-	said := ask.password.Scrub(m.stderr.String())
+	said := ask.options.Password.Scrub(m.stderr.String())
 	has := func(phrase string) bool { return strings.Contains(said, phrase) }
 	advice := "see what ssh -v says"
 	switch {
-	case has("Permission denied") && ask.report != nil:
+	case (has("Permission denied") || has("PKCS#11 login failed")) && ask.report != nil:
 		return passwordError(secret.ErrRejected)
 	case has("Permission denied"):
-		advice = "check the user and --private-key, or load the key with ssh-add"
+		advice = ask.options.refusalAdvice(said)
 	case has("IDENTIFICATION HAS CHANGED"):
 		return errors.New("the host key has changed; if that is expected, remove the old one with ssh-keygen -R")
+	case has("REVOKED HOST KEY"), has("revoked by file"):
+		return errors.New("the host key is revoked; give the host a new key")
+	case has("Host key verification failed") && has("Certificate"):
+		advice = "have the host key signed anew"
 	case has("Host key verification failed"):
 		return errors.New("the host key is not known; log in once with ssh to check and accept it")
 	case has("_exchange_identification") && onlyHungUp(said):
@@ -181,7 +197,7 @@ func (m *master) Start(ctx context.Context, c remote.Command) (remote.Process, e
 	if err != nil {
 		return nil, err
 	}
-	// Without a master ssh would log in by itself, which this proxy prevents.
+	// If the master has gone, ssh would log in by itself. ProxyCommand=false prevents that.
 	args := []string{"-o", "ControlMaster=no", "-o", "ProxyCommand=false", "-o", "ClearAllForwardings=yes", "-o", "PermitLocalCommand=no"}
 	for i := 0; i < len(m.options); i++ {
 		if m.options[i] == "-J" { // ssh refuses it beside a ProxyCommand
@@ -195,9 +211,9 @@ func (m *master) Start(ctx context.Context, c remote.Command) (remote.Process, e
 		terminal = "-tt"
 	}
 	cmd := exec.Command(m.exe, append(args, "-S", m.socket(), "-e", "none", terminal, m.host, words.Join(c.Args))...)
-	cmd.Stdout, cmd.Stderr = c.Stdout, c.Stderr
+	cmd.Env, cmd.Stdout, cmd.Stderr = m.environment, c.Stdout, c.Stderr
 	if c.TTY {
-		cmd.Stderr = io.Discard // only ssh's own farewell
+		cmd.Stderr = io.Discard // on a terminal it has only ssh's "Connection closed"
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	p, err := child.Start(cmd, false)
@@ -205,16 +221,16 @@ func (m *master) Start(ctx context.Context, c remote.Command) (remote.Process, e
 		release()
 		return nil, lost(err.Error())
 	}
-	return &passenger{p, release}, nil
+	return &muxSession{p, release}, nil
 }
 
-// A passenger is an ssh that runs one process over the master's connection.
-type passenger struct {
+// A muxSession is an ssh that runs one process over the master's connection.
+type muxSession struct {
 	*child.Process
 	release func()
 }
 
-func (p *passenger) Err() error {
+func (p *muxSession) Err() error {
 	err := p.Process.Err()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == sshFailure {
 		return lost("ssh's connection closed, or the server refused another session")
@@ -222,7 +238,35 @@ func (p *passenger) Err() error {
 	return err
 }
 
-func (p *passenger) Stop() {
+func (p *muxSession) Stop() {
 	p.Process.Stop()
 	p.release()
+}
+
+var hangUpLine = regexp.MustCompile(`(?m)^(\w+_exchange_identification|Connection (closed|reset) by|Warning:).*`)
+
+// onlyHungUp reports whether an ssh's stderr blames nothing but an early hang-up.
+func onlyHungUp(stderr string) bool {
+	return strings.TrimSpace(hangUpLine.ReplaceAllString(stderr, "")) == ""
+}
+
+// A tail keeps the end of what is written to it.
+type tail struct {
+	mu   sync.Mutex
+	data []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	const keep = 8 << 10
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.data = append(t.data, p...)
+	t.data = t.data[max(0, len(t.data)-keep):]
+	return len(p), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.data)
 }

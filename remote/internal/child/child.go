@@ -107,7 +107,7 @@ func (p *Process) terminate(stdin io.Closer, group int) {
 		return
 	default:
 	}
-	// These fail for a group that has ended or become root's. The latter sees its input end.
+	// Kill fails if the group has ended, or now belongs to root. In that case, the closed input ends it.
 	_ = syscall.Kill(-group, syscall.SIGTERM)
 	go func() {
 		select {

@@ -27,11 +27,11 @@ var (
 
 // A Password is safe for concurrent use.
 type Password struct {
-	text func() string // fmt cannot see into a closure, even through unexported fields
-	turn chan struct{} // held while the unproven password is on trial
+	text     func() string // fmt cannot see into a closure, even through unexported fields
+	firstTry chan struct{} // locked while one host tries a password that none has accepted yet
 
 	mu         sync.Mutex
-	proven     bool
+	accepted   bool
 	rejectedBy []any
 }
 
@@ -40,7 +40,7 @@ func New(text string) *Password {
 	if text == "" {
 		return nil
 	}
-	return &Password{text: func() string { return text }, turn: make(chan struct{}, 1)}
+	return &Password{text: func() string { return text }, firstTry: make(chan struct{}, 1)}
 }
 
 // Format prints a mask, whatever the verb.
@@ -67,50 +67,50 @@ const (
 	Rejected
 )
 
-// Borrow hands out the password for one try at place, a comparable value that
-// stands for the host. While another host is trying an unproven password, it
-// waits. The caller must call report exactly once.
-func (p *Password) Borrow(ctx context.Context, place any) (text string, report func(Outcome), err error) {
+// Borrow hands out the password for one try on a host, which any comparable value
+// can identify. Until some host has accepted the password, callers wait their turn.
+// The caller must call report exactly once.
+func (p *Password) Borrow(ctx context.Context, host any) (text string, report func(Outcome), err error) {
 	if strings.ContainsAny(p.text(), "\r\n") {
 		return "", nil, ErrMultiline
 	}
 	select {
-	case p.turn <- struct{}{}:
+	case p.firstTry <- struct{}{}:
 	case <-ctx.Done():
 		return "", nil, context.Cause(ctx)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
-	case slices.Contains(p.rejectedBy, place):
+	case slices.Contains(p.rejectedBy, host):
 		err = ErrRejected
 	case len(p.rejectedBy) >= maxRejections:
 		err = ErrWithheld
 	}
-	onTrial := err == nil && !p.proven
-	if !onTrial {
-		<-p.turn
+	isFirstTry := err == nil && !p.accepted
+	if !isFirstTry {
+		<-p.firstTry
 	}
 	if err != nil {
 		return "", nil, err
 	}
 	return p.text(), func(outcome Outcome) {
-		p.record(place, outcome, onTrial)
-		if onTrial {
-			<-p.turn
+		p.record(host, outcome, isFirstTry)
+		if isFirstTry {
+			<-p.firstTry
 		}
 	}, nil
 }
 
-func (p *Password) record(place any, outcome Outcome, onTrial bool) {
+func (p *Password) record(host any, outcome Outcome, isFirstTry bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
 	case outcome == Accepted:
-		p.proven = p.proven || onTrial
-	case outcome == Rejected || onTrial:
-		p.proven = false // it may have changed since it was proven
-		p.rejectedBy = append(p.rejectedBy, place)
+		p.accepted = p.accepted || isFirstTry
+	case outcome == Rejected || isFirstTry:
+		p.accepted = false // it may have changed since it was accepted
+		p.rejectedBy = append(p.rejectedBy, host)
 	}
 }
 

@@ -15,10 +15,10 @@ type State int
 
 // Every state but Running is final.
 const (
-	Running State = iota
-	Ended         // by itself
-	Stopped       // by an order or by the target's timer
-	Flooded       // past MaxOutput
+	Running   State = iota
+	Ended           // by itself
+	Stopped         // by a control message or by the target's timer
+	OverLimit       // past MaxOutput
 	Garbled
 )
 
@@ -50,7 +50,7 @@ func NewReply(r Request) *Reply {
 }
 
 // Streams returns the writers for what the target prints after Ready. They
-// never fail, so that a flooding script can still be sent an order.
+// never fail, so that a script that prints too much can still be told to stop.
 func (r *Reply) Streams() (stdout, stderr io.Writer) {
 	return writer{r, &r.stdout}, writer{r, &r.stderr}
 }
@@ -90,7 +90,7 @@ func (w writer) Write(p []byte) (int, error) {
 			w.line <- string(w.to.data[:seen+i])
 		}
 	}
-	if w.state = w.judge(); w.state != Running {
+	if w.state = w.parse(); w.state != Running {
 		close(w.done)
 	}
 	return len(p), nil
@@ -127,20 +127,20 @@ func overlap(data, mark []byte) int {
 
 var trailer = regexp.MustCompile(`^ (ended|stopped) (pipes|terminal) `)
 
-func (r *Reply) judge() State {
+func (r *Reply) parse() State {
 	const bytesPerHexByte, slack = 5, 1024 // the BSDs' od pads generously
 	switch {
 	case r.stdout.length+r.stderr.length > r.limit,
 		(len(r.stdout.data)+len(r.stderr.data)-slack)/bytesPerHexByte > r.limit:
-		return Flooded
+		return OverLimit
 	case !r.stdout.complete:
 		return Running
 	}
 	text, _, _ := bytes.Cut(r.stdout.data[r.stdout.length+len(r.mark):], []byte(";"))
 	match := trailer.FindSubmatch(text)
 	switch {
-	case bytes.HasPrefix(text, []byte(" flood")):
-		return Flooded
+	case bytes.HasPrefix(text, []byte(" overlimit")):
+		return OverLimit
 	case match == nil:
 		return Garbled
 	case string(match[2]) == "pipes" && !r.stderr.complete:
@@ -160,7 +160,7 @@ func (r *Reply) judge() State {
 	r.status, err = strconv.Atoi(string(number))
 	switch {
 	case r.stdout.length+r.stderr.length > r.limit:
-		return Flooded
+		return OverLimit
 	case string(match[1]) == "stopped":
 		return Stopped
 	case err != nil:

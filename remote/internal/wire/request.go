@@ -3,7 +3,7 @@
 //
 // The target starts [Boot] and prints [Ready] on each stream. The controller
 // sends a [Request], in printable ASCII so that it passes any terminal, and
-// keeps the stream open for orders. The target answers with the script's own
+// keeps the stream open for control messages. The target answers with the script's own
 // output and a trailer, which a [Reply] takes apart.
 package wire
 
@@ -21,25 +21,26 @@ import (
 // shell expand, and spell Ready with quotes, so that an error message that
 // repeats them is not taken for it.
 const (
-	// Ready is the line that separates a login's noise from what follows.
+	// Ready is the line that separates banners, profiles and prompts from what follows.
 	Ready = "eetune-ready"
-	// Announce prints Ready on each stream.
-	Announce = `echo eetune-"ready"; test -t 1 || echo eetune-"ready" >&2`
-	// Boot is the whole of what a process list shows.
-	Boot = "test -t 0 && stty raw -echo -iexten; command -v printf; command -v print; " + Announce +
+	// PrintReady prints Ready on each stream.
+	PrintReady = `echo eetune-"ready"; test -t 1 || echo eetune-"ready" >&2`
+	// Boot reads the request and runs it. A process list shows nothing else.
+	Boot = "test -t 0 && stty raw -echo -iexten; command -v printf; command -v print; " + PrintReady +
 		"; eval \"`dd bs=1 count=256 2>/dev/null`\""
 )
 
-// Orders that may follow a Request. The end of the stream means Stop.
+// Control messages that may follow a Request. The end of the stream means Stop.
 const (
-	Alive   = "alive\n"   // restart the timer
-	Release = "release\n" // TERM the script
-	Stop    = "stop\n"    // TERM the script's group, then KILL it
+	Alive     = "alive\n"     // restart the timer
+	Terminate = "terminate\n" // TERM the script
+	Stop      = "stop\n"      // TERM the script's group, then KILL it
 )
 
-// loader, padded to the size that Boot reads, has the rest read by the leader of
-// a process group: this shell if it is one, else one made by setsid (Linux) or
-// by job control (the BSDs, macOS).
+// The loader is what Boot reads first, padded to loaderSize. It has the rest of the
+// request run by the leader of a process group, so that the whole group can be stopped.
+// The leader is this shell if it is one already, or else a shell started by setsid
+// (Linux) or by job control (the BSDs, macOS).
 const (
 	loader = `set -- 'eval "$(head -n %d)"'; if kill -0 -$$ 2>/dev/null; then eval "$1"; ` +
 		`elif command -v setsid >/dev/null; then exec setsid /bin/sh -c "$1"; ` +
@@ -57,19 +58,19 @@ var (
 type Request struct {
 	Script    string
 	Stdin     []byte
-	Mark      string        // letters and digits that no output holds
-	Silence   time.Duration // the target stops the script after this long without an order
+	Mark      string        // letters and digits that end the output, and do not occur in it
+	Silence   time.Duration // the target stops the script after this long without a control message
 	MaxOutput int
 }
 
-// Encode returns the request for the shell that printed greeting before Ready.
-func (r Request) Encode(greeting string) []byte {
+// Encode returns the request for the shell that printed preamble before Ready.
+func (r Request) Encode(preamble string) []byte {
 	// An external printf would show the data in a process list; OpenBSD's sh has print instead.
 	printer, octalPrefix := "printf", `\`
-	if strings.HasSuffix(strings.ReplaceAll(greeting, "\r", ""), "/printf\nprint\n") {
+	if strings.HasSuffix(strings.ReplaceAll(preamble, "\r", ""), "/printf\nprint\n") {
 		printer, octalPrefix = "print -n", `\0`
 	}
-	// Braces make a truncated text a syntax error, of which nothing runs.
+	// Inside braces a truncated text is a syntax error, so that none of it runs.
 	b := make([]byte, loaderSize, loaderSize+len(supervisor)+(len(r.Script)+len(r.Stdin))*9/8+256)
 	b = fmt.Appendf(b, "{\neetune_mark=%s eetune_seconds=%.0f eetune_limit=%d\n", r.Mark, math.Ceil(r.Silence.Seconds()), r.MaxOutput+1)
 	b = appendEscaped(fmt.Appendf(b, "eetune_script() { %s '", printer), []byte("{ :; "+r.Script+"\n\n}"), octalPrefix)

@@ -3,19 +3,20 @@
 # or falls silent. The controller defines, ahead of this text:
 #
 #   eetune_script, eetune_stdin   functions that print the script and its input
-#   eetune_mark                   a word that no output holds; it opens the trailer
+#   eetune_mark                   a word that does not occur in the output, and starts the trailer
 #   eetune_seconds                how long the controller may be silent
 #   eetune_limit                  how many bytes of stderr to keep on a terminal
 #
 # Names have a prefix so that they cannot overwrite an exported variable.
 # shellcheck disable=SC2154
 
-# Never process group 0: some SSH servers share theirs with their sessions.
-# Without a group of our own, the victims are the earlier ones and all their
-# descendants. Parents come first, so that none lives to replace a child.
-eetune_find_victims() {
-	kill -0 "-$$" && eetune_victims=-$$ && return
-	eetune_victims=$(ps -A -o pid= -o ppid= | awk -v known="$eetune_victims" '
+# Sets eetune_pids to what must be signalled. That is never process group 0, as
+# some SSH servers share theirs with their sessions. Without a group of our own, it
+# is the processes found earlier and all their descendants. Parents come first, so
+# that none can start a new child in place of a killed one.
+eetune_find_pids() {
+	kill -0 "-$$" && eetune_pids=-$$ && return
+	eetune_pids=$(ps -A -o pid= -o ppid= | awk -v known="$eetune_pids" '
 		function walk(pids,   list, n, i) {
 			n = split(pids, list, " ")
 			for (i = 1; i <= n; i++) if (list[i] in alive) { delete alive[list[i]]; printf "%s ", list[i]; walk(children[list[i]]) }
@@ -24,14 +25,14 @@ eetune_find_victims() {
 		END { walk(known) }')
 }
 
-# shellcheck disable=SC2086 # one word for each victim
+# shellcheck disable=SC2086 # one word for each process
 eetune_stop() {
 	kill -USR2 $$
-	eetune_find_victims
-	kill -TERM $eetune_victims
+	eetune_find_pids
+	kill -TERM $eetune_pids
 	sleep 1
-	eetune_find_victims
-	/bin/sh -c 'kill -KILL "$@"' sh $eetune_victims # a list has this shell in it
+	eetune_find_pids
+	/bin/sh -c 'kill -KILL "$@"' sh $eetune_pids # in another shell, because this one may be on the list
 	exit
 }
 
@@ -50,13 +51,13 @@ eetune_timer() {
 	eetune_stop
 }
 
-# shellcheck disable=SC2086 # one word for each victim
+# shellcheck disable=SC2086 # one word for each process
 eetune_listen() {
 	trap '' TERM HUP
-	while read -r eetune_order; do
-		case $eetune_order in
+	while read -r eetune_message; do
+		case $eetune_message in
 		alive) kill -ALRM "$eetune_timer_pid" ;;
-		release) eetune_find_victims && kill -TERM $eetune_victims ;;
+		terminate) eetune_find_pids && kill -TERM $eetune_pids ;;
 		*) break ;;
 		esac
 	done
@@ -87,12 +88,12 @@ eetune_run_on_terminal() {
 	} 4>&1 | {
 		trap '' TERM
 		od -An -v -tx1 -N "$eetune_limit"
-		[ -z "$(od -An -N 1)" ] || echo "$eetune_mark flood ;" >&6
+		[ -z "$(od -An -N 1)" ] || echo "$eetune_mark overlimit ;" >&6
 	}
 }
 
 exec 4>&2 5<&0 2>/dev/null
-eetune_state=ended eetune_victims=$$
+eetune_state=ended eetune_pids=$$
 eetune_timer >/dev/null 4>&- 5<&- &
 eetune_timer_pid=$!
 eetune_listen <&5 >/dev/null 4>&- &

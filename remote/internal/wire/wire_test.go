@@ -57,7 +57,7 @@ func TestReplyRecoversOutputHoweverItArrives(t *testing.T) {
 		}
 		gotOut, gotErrs, gotStatus, state := reply.Result()
 		if spare < 0 && len(out)+len(errs) > 0 {
-			if state != Flooded {
+			if state != OverLimit {
 				t.Errorf("one byte too many gave state %d", state)
 			}
 		} else if state != Ended || gotStatus != status || !bytes.Equal(gotOut, out) || !bytes.Equal(gotErrs, errs) {

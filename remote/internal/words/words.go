@@ -32,7 +32,8 @@ func Join(args []string) string {
 }
 
 // Split divides line as Ansible divides its settings: quotes and backslashes
-// group words, and nothing is expanded.
+// group words, and nothing is expanded. Ansible uses Python's shlex, whose rules
+// for a backslash differ from the shell's, and so from go-shellquote's.
 func Split(line string) ([]string, error) {
 	var (
 		all    []string

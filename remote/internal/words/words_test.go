@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kballard/go-shellquote"
 	"pgregory.net/rapid"
 
 	"github.com/eetune/eetune/testinfra/lab"
@@ -24,6 +25,23 @@ func TestSplit(t *testing.T) {
 	for _, line := range []string{`'a`, `"a`, `a\`} {
 		if got, err := Split(line); err == nil {
 			t.Errorf("%q: got %q", line, got)
+		}
+	}
+}
+
+// TestSplitAgreesWithShlexWhereShellquoteDoesNot is the reason why Split is not the library's.
+func TestSplitAgreesWithShlexWhereShellquoteDoesNot(t *testing.T) {
+	lab.Need(t, "python3")
+	for _, line := range []string{`-o ProxyCommand="sh -c 'nc \$HOST %p'"`, "-C\r\n-A", "a \\\nb"} {
+		out, err := exec.Command("python3", "-c", `import shlex, sys; print(*shlex.split(sys.argv[1]), sep="|", end="")`, line).Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if ours, _ := Split(line); strings.Join(ours, "|") != string(out) {
+			t.Errorf("%q: got %q, and Python %q", line, ours, out)
+		}
+		if theirs, _ := shellquote.Split(line); strings.Join(theirs, "|") == string(out) {
+			t.Errorf("%q: the library now agrees with Python; use it", line)
 		}
 	}
 }
