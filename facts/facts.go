@@ -23,6 +23,8 @@ type Facts struct {
 	CPUs         int    `json:"cpus"`
 	// Container is "jail", a container runtime's name, or empty.
 	Container string `json:"container,omitempty"`
+	// Init is what can run a script at the target's next boot: "systemd", FreeBSD's "rc.d", or empty for neither.
+	Init string `json:"init,omitempty"`
 	// Machine is equal for targets that share a running kernel.
 	Machine string `json:"machine,omitempty"`
 

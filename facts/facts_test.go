@@ -31,6 +31,7 @@ kern.maxfilesperproc 117630
 kern.boottime { sec = 1798218000, usec = 5 } Fri Dec 25 17:00:00 2026
 hw.physmem 4282888192
 security.jail.jailed 1
+init rc.d
 `
 
 func mustParse(t *testing.T, output string, python Python) Facts {
@@ -44,8 +45,8 @@ func mustParse(t *testing.T, output string, python Python) Facts {
 
 func TestFreeBSDJail(t *testing.T) {
 	f := mustParse(t, freeBSD, Python{})
-	got := fmt.Sprintln(f.Container, f.MaxFiles, f.NofileSoft, f.Limits["stack"].Soft, f.MemoryBytes, f.JournalDir(), f.Machine)
-	if want := "jail 130703 117,630 536,870,912 4282888192 /var/db/eetune sec = 1798218000, usec = 5\n"; got != want || !strings.HasPrefix(f.NofileSource, "kern.maxfilesperproc") {
+	got := fmt.Sprintln(f.Container, f.MaxFiles, f.NofileSoft, f.Limits["stack"].Soft, f.MemoryBytes, f.JournalDir(), f.Init, f.Machine)
+	if want := "jail 130703 117,630 536,870,912 4282888192 /var/db/eetune rc.d sec = 1798218000, usec = 5\n"; got != want || !strings.HasPrefix(f.NofileSource, "kern.maxfilesperproc") {
 		t.Errorf("got %q from %q", got, f.NofileSource)
 	}
 }

@@ -38,9 +38,13 @@ Linux*)
 	lines container /run/systemd/container
 	[ -e /.dockerenv ] && echo 'container docker'
 	[ -e /run/.containerenv ] && echo 'container podman'
+	# On NixOS the folder of units is a link into a read-only store.
+	[ -d /run/systemd/system ] && [ ! -h /etc/systemd/system ] && command -v systemd-run >/dev/null && echo 'init systemd'
 	[ -r /proc/meminfo ] && read -r _ kilobytes _ </proc/meminfo && echo "memory-kb $kilobytes"
 	echo "cpus $(nproc 2>/dev/null)"
-	grep -Hin nofile /etc/security/limits.conf /etc/security/limits.d/*.conf 2>/dev/null | sed 's/^/pam /'
+	grep -Hin nofile /usr/etc/security/limits.conf /usr/share/pam/security/limits.conf /etc/security/limits.conf \
+		/usr/etc/security/limits.d/*.conf /usr/lib/security/limits.d/*.conf /usr/share/pam/security/limits.d/*.conf \
+		/etc/security/limits.d/*.conf 2>/dev/null | sed 's/^/pam /'
 	[ -d /var/lib/eetune ] && echo 'journal yes'
 	;;
 *)
@@ -52,6 +56,8 @@ Linux*)
 	case $system in FreeBSD*)
 		# The entry holds a password hash, so it is cut here.
 		printf 'class %s\n' "$(pw usershow "$(id -un)" 2>/dev/null | cut -d: -f5)"
+		# rc leaves this file at boot. A jail may be started without rc.
+		[ -e /var/run/clean_var ] && echo 'init rc.d'
 		;;
 	esac
 	[ -d /var/db/eetune ] && echo 'journal yes'

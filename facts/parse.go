@@ -53,6 +53,7 @@ func parse(output string, python Python) (Facts, error) {
 		MemoryBytes: cmp.Or(a.number("memory-kb")<<10, a.number("hw.memsize"), a.number("hw.physmem64"), a.number("hw.physmem")),
 		CPUs:        int(cmp.Or(a.number("cpus"), a.number("hw.ncpu"))),
 		Container:   a.text("container"),
+		Init:        a.text("init"),
 		Machine:     cmp.Or(a.text("machine"), bootTime.FindString(a.text("kern.boottime"))),
 		User:        who.name, UID: who.uid, Invoker: a.text("invoker"), LoginClass: a.text("class"),
 		NofileSoft: nofile.Soft, NofileHard: nofile.Hard, Limits: limits,

@@ -54,7 +54,7 @@ func leastPrecedence(f Facts) precedence {
 // winningEntry follows pam_limits: a user beats a group, which beats "*", and
 // among equals the last one read wins.
 func winningEntry(who identity, lines []string, best precedence) (winner pamEntry, found bool) {
-	for _, line := range lines {
+	for _, line := range inReadingOrder(lines) {
 		m := grepLine.FindStringSubmatch(line)
 		if m == nil {
 			continue
@@ -71,6 +71,16 @@ func winningEntry(who identity, lines []string, best precedence) (winner pamEntr
 		}
 	}
 	return winner, found
+}
+
+// inReadingOrder puts limits.conf first, and then the drop-ins by name, whether they are the vendor's or in /etc.
+func inReadingOrder(lines []string) []string {
+	dropIn := func(line string) string {
+		file, _, _ := strings.Cut(line, ":")
+		_, name, _ := strings.Cut(file, "/limits.d/")
+		return name
+	}
+	return slices.SortedStableFunc(slices.Values(lines), func(a, b string) int { return strings.Compare(dropIn(a), dropIn(b)) })
 }
 
 type precedence int

@@ -43,7 +43,13 @@ const (
 	// input to it. It drops the working folder from the path, as the payload does.
 	loader = `import os, sys; sys.path[:] = filter(None, sys.path); exec(os.read(0, %d))`
 
-	script = `folder=$(mktemp -d "${TMPDIR:-/tmp}/eetune.XXXXXX") || exit
+	// Like Python, and so like a module, it goes on to the next temporary folder if one is full.
+	script = `for parent in "${TMPDIR:-/tmp}" /tmp /var/tmp /usr/tmp "$PWD" ""; do
+	[ -n "$parent" ] || { echo "no temporary folder has room" >&2; exit 1; }
+	folder=$(mktemp -d "$parent/eetune.XXXXXX" 2>/dev/null) || continue
+	echo room 2>/dev/null >"$folder/room" && break
+	rm -rf "$folder"
+done
 trap 'rm -rf "$folder"' EXIT
 trap 'exit 1' HUP TERM
 %[1]s -c %[2]s "$folder" %[3]f %[1]s -c %[4]s "$folder" %[5]t %[6]d`

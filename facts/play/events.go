@@ -1,0 +1,258 @@
+package play
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"unique"
+
+	"github.com/segmentio/encoding/json" // three times as fast as the standard library on these lines
+)
+
+// eventsVersion is the format of the events that the callback writes.
+const eventsVersion = 1
+
+// MaxRuns is the most runs, each one task on one host, that a recording may have.
+const MaxRuns = 1_000_000
+
+// An event is one line of the callback's file, or one that the program which started Ansible adds.
+type event struct {
+	Event string `json:"event"`
+	At    Millis `json:"ms"` // since 1970
+
+	Version      int    `json:"version"`
+	ProcessStart Millis `json:"process_ms"`
+	Controller
+	ExitStatus int `json:"exit_status"`
+
+	Play  int       `json:"play"`
+	Name  string    `json:"name"`
+	Where string    `json:"where"`
+	Free  bool      `json:"free"`
+	Task  int       `json:"task"`
+	About *TaskInfo `json:"about"`
+
+	Run        int    `json:"run"`
+	Host       string `json:"host"`
+	Parts      []Part `json:"parts"`
+	Doing      Kind   `json:"doing"`
+	Shared     *bool  `json:"shared"`
+	Status     string `json:"status"`
+	Items      int    `json:"items"`
+	FactsBytes int    `json:"facts_bytes"`
+	Command    Millis `json:"command_ms"`
+	Sleep      Millis `json:"sleep_ms"`
+}
+
+// AreEvents reports whether a file that starts with these bytes holds events.
+func AreEvents(start []byte) bool { return bytes.HasPrefix(start, []byte(`{"event":`)) }
+
+// ErrNoEvents means that Ansible never loaded the callback.
+var ErrNoEvents = errors.New("nothing was recorded")
+
+// ReadEvents makes a recording of what the callback eetune.host.profile wrote. It reads a
+// file that was cut short as far as it goes, and passes over lines that it cannot read.
+func ReadEvents(r io.Reader) (*Recording, error) {
+	b := &builder{runs: map[int]*pending{}, tasks: map[int]int{}}
+	lines := bufio.NewScanner(r)
+	lines.Buffer(nil, 16<<20)
+	var e event
+	for lines.Scan() {
+		clear(e.Parts[:cap(e.Parts)])
+		e = event{Parts: e.Parts[:0]}
+		if json.Unmarshal(lines.Bytes(), &e) != nil || e.At <= 0 {
+			continue
+		}
+		if e.Event == "recording" && e.Version != eventsVersion {
+			return nil, fmt.Errorf("it has format version %d, and this eetune reads version %d; upgrade eetune", e.Version, eventsVersion)
+		}
+		if b.add(&e); len(b.order) > MaxRuns {
+			return nil, errTooManyRuns
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return nil, err
+	}
+	if b.recordings == 0 {
+		return nil, ErrNoEvents
+	}
+	return b.finish(), nil
+}
+
+// A pending run is one whose events are still being read.
+type pending struct {
+	Run
+	task           int
+	command, sleep Millis
+	// seen is when its worker last reported.
+	seen Millis
+}
+
+type builder struct {
+	Recording
+	began      Millis
+	recordings int
+	sawStats   bool
+
+	play, step int
+	free       bool
+	tasks      map[int]int // the callback's numbers, to positions in Tasks
+	runs       map[int]*pending
+	order      []*pending
+}
+
+func (b *builder) add(e *event) {
+	if e.Event == "recording" {
+		b.recordings++
+	}
+	if b.recordings > 1 { // a wrapper script ran a second playbook
+		return
+	}
+	b.began = cmp.Or(b.began, min(cmp.Or(e.ProcessStart, e.At), e.At))
+	at := max(e.At-b.began, 0).Round()
+	b.Wall = max(b.Wall, at)
+
+	switch run := b.runs[e.Run]; {
+	case e.Event == "playbook":
+		b.Controller = e.Controller
+	case e.Event == "play":
+		if e.Play < 0 || e.Play >= len(b.Plays) {
+			e.Play, b.Plays = len(b.Plays), append(b.Plays, Play{Name: e.Name, Where: e.Where})
+		}
+		b.play, b.free, b.step = e.Play, e.Free, b.step+1
+		b.Plays[b.play].Batches++
+	case e.Event == "step" && !b.free:
+		b.step++
+	case e.Event == "task" && e.About != nil && len(b.Plays) > 0:
+		e.About.Play, e.About.PlayIndex = b.Plays[b.play].Name, b.play
+		b.tasks[e.Task], b.Tasks = len(b.Tasks), append(b.Tasks, Task{TaskInfo: *e.About})
+	case e.Event == "start":
+		if task, known := b.tasks[e.Task]; known {
+			run = &pending{Run: Run{Name: intern(e.Host), Status: Unfinished, Start: at, Step: b.step, Before: tidy(e.Parts, 0)}, task: task}
+			b.runs[e.Run], b.order = run, append(b.order, run)
+		}
+	case e.Event == "stats":
+		b.sawStats, b.ExitStatus, b.Ending, b.Controller.CPU = true, e.ExitStatus, tidy(e.Parts, 0), e.CPU
+	case e.Event == "exited":
+		b.ExitStatus = e.ExitStatus
+	case run != nil:
+		run.add(e, at)
+	}
+}
+
+func (run *pending) add(e *event, at Millis) {
+	switch e.Event {
+	case "working", "worked":
+		run.Parts, run.Doing, run.CPU, run.seen = tidy(e.Parts, 1), e.Doing, e.CPU, at
+		run.Unshared = e.Shared != nil && !*e.Shared
+	case "result":
+		run.Status, run.Items, run.FactsBytes, run.command, run.sleep = intern(e.Status), e.Items, e.FactsBytes, e.Command, e.Sleep
+	}
+	// The main process may take a result late, or before the worker has said that it is done.
+	if e.Event == "worked" || e.Event == "result" {
+		run.End = min(cmp.Or(run.End, at), at)
+	}
+}
+
+func intern[S ~string](s S) S { return unique.Make(s).Value() }
+
+// tidy copies the parts that say something, with room for more, and shares their names.
+func tidy(parts []Part, more int) []Part {
+	parts = slices.DeleteFunc(parts, func(p Part) bool { return p.Kind == Idle || p.Time <= 0 })
+	for i := range parts {
+		parts[i].Kind, parts[i].Count = intern(parts[i].Kind), max(parts[i].Count, 0)
+	}
+	return append(make([]Part, 0, len(parts)+more), parts...)
+}
+
+func (b *builder) finish() *Recording {
+	b.Unfinished = !b.sawStats
+	gathered := map[string]bool{}
+	for _, run := range b.order {
+		if run.End == 0 { // it was still at work when the recording ended
+			if run.End = b.Wall; run.Doing != "" {
+				run.Parts = addTo(run.Parts, run.Doing, b.Wall-run.seen)
+			}
+		}
+		if run.End = max(run.End, run.Start); run.Status != Unfinished {
+			run.Doing = ""
+		}
+		if b.Tasks[run.task].Gathers() && run.Status != Skipped {
+			run.Again, gathered[run.Name] = gathered[run.Name], true
+		}
+	}
+	b.divideModuleTimes()
+	b.runs = nil
+	for i, run := range b.order {
+		b.Tasks[run.task].Hosts, b.order[i] = append(b.Tasks[run.task].Hosts, run.Run), nil // so that no run is held twice
+	}
+	recording := b.Recording
+	recording.Plays, recording.Tasks = append([]Play{}, b.Plays...), append([]Task{}, b.Tasks...)
+	recording.Account()
+	return &recording
+}
+
+func addTo(parts []Part, kind Kind, took Millis) []Part {
+	if took <= 0 {
+		return parts
+	}
+	if part := find(parts, kind); part.Time > 0 {
+		part.Time = (part.Time + took).Round()
+		return parts
+	}
+	return append(parts, Part{Kind: kind, Time: took.Round()})
+}
+
+// move gives up to took of one kind's time to another.
+func (run *pending) move(from, to Kind, took Millis) {
+	source := find(run.Parts, from)
+	took = max(min(took, source.Time), 0)
+	source.Time = (source.Time - took).Round()
+	run.Parts = addTo(run.Parts, to, took)
+}
+
+// divideModuleTimes takes sleeps and Python's start out of each module's time. The
+// controller cannot see the start, but every module pays it, so a host's quickest ones show it.
+func (b *builder) divideModuleTimes() {
+	pool := func(run *pending) string {
+		if b.Tasks[run.task].Delegated {
+			return run.Name + "\x00delegated"
+		}
+		return run.Name
+	}
+	quick := map[string][]Millis{}
+	for _, run := range b.order {
+		// Only a command says how much of its time was its own. The others count if they are among the quickest.
+		if n := run.modules(); n > 0 && run.Status != Unfinished && b.Tasks[run.task].Action != "raw" {
+			took := find(run.Parts, Module).Time
+			if !b.Tasks[run.task].Async {
+				took -= run.command
+			}
+			quick[pool(run)] = append(quick[pool(run)], max(took, 0)/Millis(n))
+		}
+	}
+	for _, times := range quick {
+		slices.Sort(times)
+	}
+	for _, run := range b.order {
+		task := b.Tasks[run.task]
+		if times := quick[pool(run)]; len(times) > 0 && task.Action != "raw" {
+			overhead := times[(len(times)-1)/3] * Millis(run.modules())
+			if run.command > 0 && !task.Async {
+				overhead = find(run.Parts, Module).Time - run.command
+			}
+			run.move(Module, Overhead, overhead)
+		}
+		// While an async job runs, the wait for it is the job's own time.
+		if polled := find(run.Parts, Poll); task.Async && run.command > 0 {
+			run.move(Poll, Module, run.command)
+		} else if task.Async {
+			run.move(Poll, Module, polled.Time-polled.Time/Millis(2*max(polled.Count, 1)))
+		}
+		run.move(Module, Sleep, run.sleep)
+	}
+}
