@@ -10,7 +10,7 @@ import (
 	"fmt"
 )
 
-// A Backend also implements at least one of [Diagnoser], [Planner] and [Provider].
+// A Backend also implements at least one of [Diagnoser], [Planner], [PlaybookDiagnoser] and [Provider].
 type Backend interface {
 	Info() Info
 }

@@ -4,9 +4,12 @@ import "github.com/eetune/eetune/facts/setup"
 
 // A Finding is one cause of slowness on one subject.
 type Finding struct {
-	Cause    string       `json:"cause"`
-	Summary  string       `json:"summary"`
-	Cost     setup.Millis `json:"cost_ms"`
+	Cause   string `json:"cause"`
+	Summary string `json:"summary"`
+	// Cost is the time that the cause was measured to take in one run of setup, or in what Measure names.
+	Cost setup.Millis `json:"cost_ms"`
+	// PerTask is what every task pays for the cause, where that is known.
+	PerTask  setup.Millis `json:"per_task_ms,omitempty"`
 	Evidence []string     `json:"evidence,omitempty"`
 	// Advice says what a person can do about it.
 	Advice string `json:"advice,omitempty"`
@@ -37,9 +40,14 @@ type Trial struct {
 type Candidate struct {
 	Change Change `json:"change"`
 	// Trial has the change's effect. If it is given, the candidate is proposed
-	// only when the trial is faster, the facts that the trial loses may go, and
-	// the applied change must give the trial's limit.
+	// only when the trial is faster, and the facts that the trial loses may go.
 	Trial *Trial `json:"trial,omitempty"`
+	// Baseline has the effect of taking the change back. If it is given, eetune
+	// can time the old and the new state in turn, which evens out noise.
+	Baseline *Trial `json:"baseline,omitempty"`
+	// Expect lists what must be true over a new login, or the change is reverted.
+	// If it is empty and Trial lowers the open-file limit, that limit is expected, with the hard limit unchanged.
+	Expect []Expectation `json:"expect,omitempty"`
 	// ChangesFacts names top-level facts, such as ansible_dns, that may differ afterwards.
 	ChangesFacts []string `json:"changes_facts,omitempty"`
 }

@@ -15,8 +15,9 @@ type Subject struct {
 	Profile *setup.Profile `json:"profile,omitempty"`
 	// Findings lists all that was found on this subject. Only Plan gets it.
 	Findings []Finding `json:"findings,omitempty"`
-	Wishes   Wishes    `json:"wishes"`
-	Options  Options   `json:"options,omitempty"`
+	// Wishes is the first name of what [Subject.Preferences] returns, and the one in the protocol.
+	Wishes  Preferences `json:"wishes"`
+	Options Options     `json:"options,omitempty"`
 
 	// Task runs scripts as a task runs. Admin runs them as root, and is nil in
 	// Diagnose or where root cannot be had. Both are nil for objects, and are
@@ -24,6 +25,9 @@ type Subject struct {
 	Task  remote.Runner `json:"-"`
 	Admin remote.Runner `json:"-"`
 }
+
+// Preferences returns the user's settings that concern every backend.
+func (s Subject) Preferences() Preferences { return s.Wishes }
 
 // A Route is the way that Ansible takes to a host.
 type Route struct {
@@ -35,22 +39,39 @@ type Route struct {
 	LoginUser string `json:"login_user,omitempty"`
 	// Become is the method that runs inside the target, or empty.
 	Become string `json:"become,omitempty"`
-	Jail   string `json:"jail,omitempty"`
+	// BecomeArgs holds the words of become_exe and become_flags.
+	BecomeArgs []string `json:"become_args,omitempty"`
+	Jail       string   `json:"jail,omitempty"`
 	// Relogin says that each new connection is a new login to the target, which
 	// reads its login settings afresh.
 	Relogin bool `json:"relogin,omitempty"`
 
-	Pipelining  bool   `json:"pipelining,omitempty"`
-	Multiplexed bool   `json:"multiplexed,omitempty"` // ssh keeps a master between commands
-	SSHArgs     string `json:"ssh_args,omitempty"`
+	// Pipelining is the setting. PipeliningBlocker, unless empty, is one of the Blocked
+	// constants, and says what keeps Ansible from pipelining whatever the setting is.
+	Pipelining        bool   `json:"pipelining,omitempty"`
+	PipeliningBlocker string `json:"pipelining_blocker,omitempty"`
+	Multiplexed       bool   `json:"multiplexed,omitempty"` // ssh keeps a master between commands
+	SSHArgs           string `json:"ssh_args,omitempty"`
+	// These name the variable or environment variable that overrides ansible.cfg, if there is one.
+	PipeliningSetBy string `json:"pipelining_set_by,omitempty"`
+	SSHArgsSetBy    string `json:"ssh_args_set_by,omitempty"`
+	// SilentMaster is the socket of Ansible's ssh master, if its server no longer answers.
+	SilentMaster string `json:"silent_master,omitempty"`
 	// GatherSubset is what setup is asked for; empty means all.
 	GatherSubset []string `json:"gather_subset,omitempty"`
 }
 
+// The values of [Route.PipeliningBlocker].
+const (
+	BlockedByKeptFiles = "keep_remote_files"
+	BlockedByTerminal  = "terminal" // ssh's arguments ask for one
+	BlockedByBecome    = "become"
+)
+
 // CommandsPerTask is how many commands Ansible sends for one module. Without
 // pipelining it finds the home folder, makes a folder, uploads, sets the mode, runs and cleans up.
 func (r Route) CommandsPerTask() int {
-	if r.Pipelining && r.Become != "su" {
+	if r.Pipelining && r.PipeliningBlocker == "" && r.Become != "su" {
 		return 1
 	}
 	return 6
@@ -60,8 +81,8 @@ func (r Route) CommandsPerTask() int {
 // starts inherits it, and databases need that many files.
 const DefaultNofile = 65536
 
-// Wishes are the user's settings that concern every backend.
-type Wishes struct {
+// Preferences are the user's settings that concern every backend.
+type Preferences struct {
 	// Nofile is the soft open-file limit to cap at.
 	Nofile int64 `json:"nofile"`
 	// MinGain is the least time that is worth a finding.
@@ -69,3 +90,8 @@ type Wishes struct {
 	// Force allows edits that another tool is likely to overwrite.
 	Force bool `json:"force,omitempty"`
 }
+
+// Wishes is the earlier name of [Preferences].
+//
+// Deprecated: use Preferences.
+type Wishes = Preferences

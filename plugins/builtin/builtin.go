@@ -6,6 +6,13 @@ import (
 	"github.com/eetune/eetune/plugins/connection"
 	"github.com/eetune/eetune/plugins/gathersubset"
 	"github.com/eetune/eetune/plugins/hostsfile"
+	"github.com/eetune/eetune/plugins/internal/playbook/controller"
+	"github.com/eetune/eetune/plugins/internal/playbook/gathering"
+	"github.com/eetune/eetune/plugins/internal/playbook/overhead"
+	"github.com/eetune/eetune/plugins/internal/playbook/queueing"
+	"github.com/eetune/eetune/plugins/internal/playbook/repetition"
+	"github.com/eetune/eetune/plugins/internal/playbook/startup"
+	"github.com/eetune/eetune/plugins/internal/playbook/waiting"
 	"github.com/eetune/eetune/plugins/loginconf"
 	"github.com/eetune/eetune/plugins/modulerlimit"
 	"github.com/eetune/eetune/plugins/nofile"
@@ -25,4 +32,12 @@ var Backends = []plugins.Backend{
 	hostsfile.Backend,
 	gathersubset.Backend,
 	connection.Backend,
+
+	overhead.Backend,
+	queueing.Backend,
+	gathering.Backend,
+	repetition.Backend,
+	controller.Backend,
+	startup.Backend,
+	waiting.Backend,
 }

@@ -29,7 +29,7 @@ func host(t *testing.T, prepare string) plugins.Subject {
 		t.Fatal(err)
 	}
 	s := plugins.Subject{
-		Name: "web", Task: remote.Shell(conn), Admin: remote.Shell(remote.Become{}.Wrap(conn)), Wishes: plugins.Wishes{Nofile: 1024},
+		Name: "web", Task: remote.Shell(conn), Admin: remote.Shell(remote.Become{}.Wrap(conn)), Wishes: plugins.Preferences{Nofile: 1024},
 		Route: plugins.Route{Connection: "ssh", LoginUser: "lab", Relogin: true}, Profile: &setup.Profile{Nofile: 8000, FQDN: "web"},
 	}
 	if s.Facts, err = facts.Gather(t.Context(), s.Task, facts.Python{Configured: "/usr/bin/python3"}); err != nil {
@@ -68,20 +68,23 @@ func TestPlansAndRefusals(t *testing.T) {
 		adjust           func(*plugins.Subject)
 		want             string // in the last file's path and text, or in the refusal
 	}{
-		"sorts after every drop-in":  {"pam-limits", "touch " + limits + "zzz-site.conf", nil, "zzz-sitez-eetune-lab.conf"},
-		"sudo applies root's entry":  {"pam-limits", "", sudo, "root soft nofile 1024"},
-		"sudo without pam_limits":    {"pam-limits", "sed -i /pam_limits/d /etc/pam.d/sudo", sudo, "lab soft nofile 1024"},
-		"pam_limits by an include":   {"pam-limits", "sed -i /pam_limits/d /etc/pam.d/sshd; echo 'session required pam_limits.so' >>/etc/pam.d/common-session", nil, "lab soft"},
-		"no pam_limits on the route": {"pam-limits", "sed -i /pam_limits/d /etc/pam.d/sshd", nil, "no PAM service"},
-		"a container has no login":   {"pam-limits", "", func(s *plugins.Subject) { s.Route = plugins.Route{Connection: "podman"} }, "does not log in"},
-		"a name that is a pattern":   {"pam-limits", "", func(s *plugins.Subject) { s.Route.LoginUser = "@staff" }, "cannot name"},
-		"someone else's file":        {"wrapper", "echo mine >/usr/local/bin/eetune-python", nil, "is something else"},
-		"the FQDN comes first":       {"hosts-file", "printf '127.0.1.1 other' >>/etc/hosts", func(s *plugins.Subject) { s.Profile.FQDN = "web.example" }, "other\n127.0.1.2\tweb.example web #"},
-		"a managed file":             {"hosts-file", "echo '# Ansible managed' >>/etc/hosts", nil, "add this line to its template:\n127.0.1.1\tweb"},
-		"a managed block is not":     {"hosts-file", "echo '# BEGIN ANSIBLE MANAGED BLOCK' >>/etc/hosts", nil, "web # added"},
-		"a runtime's mount":          {"hosts-file", "mount --bind /etc/hosts /etc/hosts", nil, "--add-host"},
-		"a link":                     {"hosts-file", "mv /etc/hosts /etc/real; ln -s real /etc/hosts", nil, "is a link"},
-		"DNS first":                  {"hosts-file", "echo 'hosts: dns files' >/etc/nsswitch.conf", nil, "asks DNS before"},
+		"sorts after every drop-in":   {"pam-limits", "touch " + limits + "zzz-site.conf", nil, "zzz-sitez-eetune-lab.conf"},
+		"and after the vendor's":      {"pam-limits", "mkdir -p /usr/etc/security/limits.d; touch /usr/etc/security/limits.d/zzz-vendor.conf", nil, "zzz-vendorz-eetune-lab.conf"},
+		"conf= hides the drop-ins":    {"pam-limits", "touch /etc/own; sed -i 's|pam_limits.so|& conf=/etc/own debug|' /etc/pam.d/sshd", nil, "add `lab soft nofile 1024` to /etc/own"},
+		"conf= in an earlier service": {"pam-limits", "touch /etc/own; sed -i 's|pam_limits.so|& conf=/etc/own|' /etc/pam.d/sshd", sudo, "zz-eetune-root.conf"},
+		"sudo applies root's entry":   {"pam-limits", "", sudo, "root soft nofile 1024"},
+		"sudo without pam_limits":     {"pam-limits", "sed -i /pam_limits/d /etc/pam.d/sudo", sudo, "lab soft nofile 1024"},
+		"pam_limits by an include":    {"pam-limits", "sed -i /pam_limits/d /etc/pam.d/sshd; echo 'session required pam_limits.so' >>/etc/pam.d/common-session", nil, "lab soft"},
+		"no pam_limits on the route":  {"pam-limits", "sed -i /pam_limits/d /etc/pam.d/sshd", nil, "no PAM service"},
+		"a container has no login":    {"pam-limits", "", func(s *plugins.Subject) { s.Route = plugins.Route{Connection: "podman"} }, "does not log in"},
+		"a name that is a pattern":    {"pam-limits", "", func(s *plugins.Subject) { s.Route.LoginUser = "@staff" }, "cannot name"},
+		"someone else's file":         {"wrapper", "echo mine >/usr/local/bin/eetune-python", nil, "is something else"},
+		"the FQDN comes first":        {"hosts-file", "printf '127.0.1.1 other' >>/etc/hosts", func(s *plugins.Subject) { s.Profile.FQDN = "web.example" }, "other\n127.0.1.2\tweb.example web #"},
+		"a managed file":              {"hosts-file", "echo '# Ansible managed' >>/etc/hosts", nil, "add this line to its template:\n127.0.1.1\tweb"},
+		"a managed block is not":      {"hosts-file", "echo '# BEGIN ANSIBLE MANAGED BLOCK' >>/etc/hosts", nil, "web # added"},
+		"a runtime's mount":           {"hosts-file", "mount --bind /etc/hosts /etc/hosts", nil, "--add-host"},
+		"a link":                      {"hosts-file", "mv /etc/hosts /etc/real; ln -s real /etc/hosts", nil, "is a link"},
+		"DNS first":                   {"hosts-file", "echo 'hosts: dns files' >/etc/nsswitch.conf", nil, "asks DNS before"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, backend := host(t, c.prepare), named(c.backend)

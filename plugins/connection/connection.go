@@ -1,5 +1,5 @@
 // Package connection finds and cures an Ansible that sends several commands, or
-// logs in several times, for each task.
+// logs in several times, for each task. It also names an ssh master that has gone silent.
 package connection
 
 import (
@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/kballard/go-shellquote"
 
 	"github.com/eetune/eetune/facts/setup"
 	"github.com/eetune/eetune/plugins"
@@ -25,31 +27,52 @@ func (backend) Info() plugins.Info {
 const sharing = "-o ControlMaster=auto -o ControlPersist=60s"
 
 func (backend) Diagnose(_ context.Context, s plugins.Subject) ([]plugins.Finding, error) {
-	route, login := s.Route, s.Profile.Login
-	if route.Connection != "ssh" || login == nil {
+	if s.Route.Connection != "ssh" || s.Profile.Login == nil {
 		return nil, nil
 	}
+	return append(silentMaster(s.Route), extraCommands(s)...), nil
+}
+
+func silentMaster(route plugins.Route) []plugins.Finding {
+	if route.SilentMaster == "" {
+		return nil
+	}
+	return []plugins.Finding{{
+		Cause: "silent-master", Summary: "Ansible's ssh master gets no answer from the host, so tasks will hang on it",
+		Evidence: []string{"a new login works, and the master at " + route.SilentMaster + " could not open a session"},
+		Advice:   fmt.Sprintf("Stop it with `ssh -O stop -S %s host`; `eetune run` does that by itself. ServerAliveInterval in ssh_args makes such a master end.", shellquote.Join(route.SilentMaster)),
+	}}
+}
+
+func extraCommands(s plugins.Subject) []plugins.Finding {
+	route, login := s.Route, s.Profile.Login
 	f := plugins.Finding{Cause: "connection", Shared: true, Measure: plugins.MeasureTask}
-	var faults, advice []string
 	commands := route.CommandsPerTask()
 	// Pipelining is off by default, and on a near host it saves too little to mention.
-	floor := max(2.5*s.Wishes.MinGain, s.Profile.Imports/2)
-	if !route.Pipelining && route.Become != "su" { // Ansible never pipelines through su
+	floor := max(2.5*s.Preferences().MinGain, s.Profile.Imports/2)
+	faults := pipeliningFaults(route)
+	if len(faults) > 0 {
 		f.Cost += setup.Millis(commands-1) * login.Shell
-		faults, advice = append(faults, "pipelining is off"), append(advice, "set pipelining = true")
 		f.Evidence = append(f.Evidence, fmt.Sprintf("a task sends %d commands instead of 1, and each takes about %s", commands, login.Shell))
 	}
 	if !route.Multiplexed {
-		f.Cost, floor = f.Cost+setup.Millis(commands)*login.PerConnection(), s.Wishes.MinGain
-		faults, advice = append(faults, "ssh_args has no ControlPersist"), append(advice, "add `"+sharing+"` to ssh_args")
+		f.Cost, floor = f.Cost+setup.Millis(commands)*login.PerConnection(), s.Preferences().MinGain
+		faults = append(faults, fault{"ssh_args has no ControlPersist", settingAdvice(route.SSHArgsSetBy, "add `"+sharing+"` to ssh_args", "add `"+sharing+"` to %s")})
 		f.Evidence = append(f.Evidence, fmt.Sprintf("every command logs in anew, which takes about %s", login.PerConnection()))
 	}
-	if f.Cost = f.Cost.Round(); len(faults) == 0 || f.Cost < floor {
-		return nil, nil
+	if route.Pipelining && route.PipeliningBlocker == plugins.BlockedByKeptFiles {
+		floor = 0 // whoever turned pipelining on believes that it works
 	}
-	f.Summary = strings.Join(faults, ", and ") + "; the cost is an estimate, and every task pays it"
-	f.Advice = "For all hosts at once, under [ssh_connection] in ansible.cfg, " + strings.Join(advice, ", and ") + "."
-	return []plugins.Finding{f}, nil
+	if f.Cost = f.Cost.Round(); len(faults) == 0 || f.Cost < floor {
+		return nil
+	}
+	var summaries, advice []string
+	for _, fault := range faults {
+		summaries, advice = append(summaries, fault.summary), append(advice, strings.ToUpper(fault.advice[:1])+fault.advice[1:]+".")
+	}
+	f.Summary = strings.Join(summaries, ", and ") + "; the cost is an estimate, and every task pays it"
+	f.Advice = strings.Join(advice, " ")
+	return []plugins.Finding{f}
 }
 
 // leaveAlone matches ssh arguments that turn sharing off on purpose, or that may hold a secret and so are not copied.
@@ -61,7 +84,11 @@ const needsTerminal = `(: </dev/tty) 2>/dev/null || LC_ALL=C sudo -n -l 2>&1 </d
 func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) ([]plugins.Candidate, error) {
 	change := plugins.Change{Vars: map[string]string{}}
 	var steps, obstacles []string
-	if !s.Route.Pipelining && s.Route.Become != "su" {
+	switch {
+	case s.Route.Become == "su":
+	case s.Route.PipeliningBlocker != "":
+		obstacles = append(obstacles, blocker(s.Route).summary)
+	case !s.Route.Pipelining:
 		terminal, err := s.Task.Run(ctx, remote.Script{Text: needsTerminal})
 		if err != nil {
 			return nil, err
@@ -69,7 +96,11 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) (
 		if terminal.Status == 0 {
 			obstacles = append(obstacles, "pipelining would break become, which needs a terminal here (requiretty)")
 		} else {
-			change.Vars["ansible_pipelining"], steps = "true", append(steps, "turn on pipelining")
+			name := "ansible_pipelining"
+			if isVariable(s.Route.PipeliningSetBy) {
+				name = s.Route.PipeliningSetBy // it may be a name that wins over the usual one
+			}
+			change.Vars[name], steps = "true", append(steps, "turn on pipelining")
 		}
 	}
 	if !s.Route.Multiplexed {

@@ -70,8 +70,7 @@ func (backend) Plan(_ context.Context, s plugins.Subject, f plugins.Finding) ([]
 			Summary: "gather the subset " + list,
 			Vars:    map[string]string{"eetune_gather_subset": list},
 			Notes: append(notes,
-				"it takes effect through the role eetune.host.tune and `eetune run --prefetch`",
-				fmt.Sprintf("in any other play, add: module_defaults: {ansible.builtin.setup: {gather_subset: ['%s']}}", strings.Join(subset, "', '")),
+				fmt.Sprintf("to do it in a play by hand, add: module_defaults: {ansible.builtin.setup: {gather_subset: ['%s']}}", strings.Join(subset, "', '")),
 			),
 		},
 	}}, nil

@@ -52,7 +52,7 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, f plugins.Finding) (
 		return nil, plugins.Decline("%s is read-only; add this line where it comes from:\n%s", file, entry)
 	case is("dns-first"):
 		return nil, plugins.Decline("/etc/nsswitch.conf asks DNS before %s; put files first, or repair the resolver", file)
-	case mark != "" && !s.Wishes.Force:
+	case mark != "" && !s.Preferences().Force:
 		return nil, plugins.Decline("%s says %q, so an edit would be overwritten; pass --force, or add this line to its template:\n%s", file, mark, entry)
 	}
 

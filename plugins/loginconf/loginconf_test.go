@@ -23,7 +23,7 @@ func subject(user string, admin remote.Runner) plugins.Subject {
 	s := plugins.Subject{
 		Facts:  facts.Facts{OS: "FreeBSD", User: user, NofileSoft: 7546230},
 		Route:  plugins.Route{Connection: "ssh", LoginUser: user, Relogin: true},
-		Wishes: plugins.Wishes{Nofile: 4096},
+		Wishes: plugins.Preferences{Nofile: 4096},
 		Admin:  admin,
 	}
 	if user != "root" {
@@ -40,8 +40,8 @@ func wantDeclined(t *testing.T, err error, reason string) {
 }
 
 func TestWhoseClassCounts(t *testing.T) {
-	ssh := func(become string) plugins.Route {
-		return plugins.Route{Connection: "ssh", LoginUser: "alice", Relogin: true, Become: become}
+	ssh := func(become string, args ...string) plugins.Route {
+		return plugins.Route{Connection: "ssh", LoginUser: "alice", Relogin: true, Become: become, BecomeArgs: args}
 	}
 	tests := []struct {
 		name     string
@@ -55,6 +55,13 @@ func TestWhoseClassCounts(t *testing.T) {
 		{name: "ssh as root", route: plugins.Route{LoginUser: "root", Relogin: true}, task: "root", want: "root", personal: true},
 		{name: "sudo", route: ssh("sudo"), task: "root", want: "alice"},
 		{name: "su to root", route: ssh("su"), task: "root", want: "root", personal: true},
+		{name: "su -l", route: ssh("su", "su", "-l"), task: "www", want: "www", personal: true},
+		{name: "sudo su -", route: ssh("su", "sudo", "-H", "/usr/bin/su", "-"), task: "www", want: "www", personal: true},
+		{name: "su -lm", route: ssh("su", "su", "-lm"), task: "www", want: "alice"},
+		{name: "su -m -l", route: ssh("su", "su", "-m", "-fl"), task: "www", want: "www", personal: true},
+		{name: "su -c", route: ssh("su", "su", "-c", "mail"), task: "www", declined: "login class mail"},
+		{name: "sudo -i", route: ssh("sudo", "sudo", "-i", "-p", "-c"), task: "www", want: "alice"},
+		{name: "sudo -c -", route: ssh("sudo", "sudo", "-Hc", "-"), task: "www", want: "www", personal: true},
 		{name: "su to another", route: ssh("su"), task: "www", want: "alice"},
 		{name: "doas", route: ssh("doas"), task: "www", want: "www", personal: true},
 		{name: "jexec -U", route: plugins.Route{Jail: "web", LoginUser: "www", Relogin: true}, task: "www", want: "www", personal: true},

@@ -35,7 +35,7 @@ const (
 func (backend) Diagnose(ctx context.Context, s plugins.Subject) ([]plugins.Finding, error) {
 	limit := s.Profile.Nofile
 	commands, spawning := s.Profile.Spawns()
-	if limit <= low || spawning < s.Wishes.MinGain {
+	if limit <= low || spawning < s.Preferences().MinGain {
 		return note(s), nil
 	}
 	each, err := loopCost(ctx, s, limit)
@@ -44,7 +44,7 @@ func (backend) Diagnose(ctx context.Context, s plugins.Subject) ([]plugins.Findi
 	}
 	// A first estimate only: the trial decides.
 	cost := min(each*setup.Millis(commands), spawning)
-	if cost < s.Wishes.MinGain {
+	if cost < s.Preferences().MinGain {
 		return note(s), nil
 	}
 	return []plugins.Finding{{
@@ -53,7 +53,7 @@ func (backend) Diagnose(ctx context.Context, s plugins.Subject) ([]plugins.Findi
 		Cost:     cost.Round(),
 		Evidence: append(explain(s, commands, cost), betterPython(s)),
 		Advice:   advise(s),
-		Proof:    &plugins.Trial{Nofile: min(low, s.Wishes.Nofile)},
+		Proof:    &plugins.Trial{Nofile: min(low, s.Preferences().Nofile)},
 	}}, nil
 }
 
@@ -105,7 +105,7 @@ func betterPython(s plugins.Subject) string {
 }
 
 func advise(s plugins.Subject) string {
-	if s.Wishes.Nofile <= low {
+	if s.Preferences().Nofile <= low {
 		return "Use a Python without the loop."
 	}
 	return fmt.Sprintf("Use a Python without the loop. Or pass --nofile %d for the whole gain, which is too few files for some daemons that a task may start.", low)

@@ -48,17 +48,21 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) (
 	}
 
 	// The last PAM session on the route sets the limit, by the user that it is opened for.
-	var user string
+	var service, user string
 	switch {
 	case slices.Contains(host["service"], s.Route.Become):
-		user = s.Facts.User
+		service, user = s.Route.Become, s.Facts.User
 	case slices.Contains(host["service"], "sshd") && s.Route.Relogin:
-		user = s.Route.LoginUser
+		service, user = "sshd", s.Route.LoginUser
 	default:
 		return nil, plugins.Decline("no PAM service on this route runs pam_limits")
 	}
 	if !plainName.MatchString(user) {
 		return nil, plugins.Decline("limits.conf cannot name the user %q", user)
+	}
+	entry := fmt.Sprintf("%s soft nofile %d\n", user, s.Preferences().Nofile)
+	if conf := host["conf-"+service]; conf != nil {
+		return nil, plugins.Decline("%s runs pam_limits with conf=, so %s is not read; add `%s` to %s", service, folder, strings.TrimSpace(entry), conf[0])
 	}
 	if host["writable"] == nil {
 		return nil, plugins.Decline("%s is missing or read-only", folder)
@@ -69,7 +73,6 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) (
 	if err != nil {
 		return nil, err
 	}
-	entry := fmt.Sprintf("%s soft nofile %d\n", user, s.Wishes.Nofile)
 	if strings.HasSuffix(before.String(), entry) {
 		return nil, plugins.Decline("%s already asks for this limit, and something else overrides it", file)
 	}
@@ -78,7 +81,7 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) (
 		text = strings.TrimSuffix(before.String(), "\n") + "\n"
 	}
 	return limitcap.Candidate(s, plugins.Change{
-		Summary: fmt.Sprintf("cap the soft open-file limit of %s at %d", user, s.Wishes.Nofile),
+		Summary: fmt.Sprintf("cap the soft open-file limit of %s at %d", user, s.Preferences().Nofile),
 		Notes: []string{
 			fmt.Sprintf("every new session of %s gets this soft limit, even one that had less, and passes it on; other users and the hard limit stay", user),
 			"overrides " + s.Facts.NofileSource,

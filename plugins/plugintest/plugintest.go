@@ -3,6 +3,7 @@
 package plugintest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -45,7 +46,8 @@ func Dial(t testing.TB, backend plugins.Backend) *protocol.Client {
 
 // Run checks that planning writes nothing and is repeatable, that the change is
 // valid and leaves nothing more to write, and that it can be taken out again,
-// also around a later edit if the backend is a [plugins.Undoer].
+// also around a later edit if the backend is a [plugins.Undoer]. Expectations must
+// be valid, and those with a script must hold. The script is run through Task, or else Admin.
 func Run(t *testing.T, backend plugins.Backend, c Case) {
 	t.Helper()
 	info := backend.Info()
@@ -62,18 +64,22 @@ func Run(t *testing.T, backend plugins.Backend, c Case) {
 	}
 
 	original := s.snapshot()
-	change := s.plan()
+	candidate, declined := s.plan()
+	change := candidate.Change
 	if change.Empty() {
-		t.Fatal("Plan proposed nothing for this case")
+		t.Fatalf("Plan proposed nothing for this case: %v", declined)
 	}
-	if again := s.plan(); !reflect.DeepEqual(change, again) {
-		t.Errorf("planning twice gave two changes:\n%+v\n%+v", change, again)
+	if again, _ := s.plan(); !reflect.DeepEqual(change, again.Change) {
+		t.Errorf("planning twice gave two changes:\n%+v\n%+v", change, again.Change)
 	}
 	s.expect(original, "planning")
 
+	before := s.read(candidate.Expect)
 	s.execute(change)
+	s.checkExpectations(candidate.Expect, before)
 	applied := s.snapshot()
-	s.execute(s.plan())
+	second, _ := s.plan()
+	s.execute(second.Change)
 	s.expect(applied, "applying a second plan")
 
 	if protocol.Describe(backend).Undoes {
@@ -92,17 +98,49 @@ type suite struct {
 	client *protocol.Client
 }
 
-// plan returns the best candidate's change, which is empty if the backend declines.
-func (s suite) plan() plugins.Change {
+// plan returns the best candidate, or the reason why the backend declines.
+func (s suite) plan() (plugins.Candidate, error) {
 	candidates, err := s.client.Plan(s.Context(), s.Subject, s.Finding)
 	if _, declined := errors.AsType[*plugins.Declined](err); err != nil && !declined {
 		s.Fatalf("Plan: %v", err)
 	}
 	if len(candidates) == 0 {
-		s.Logf("Plan gave no candidate: %v", err)
-		return plugins.Change{}
+		return plugins.Candidate{}, err
 	}
-	return candidates[0].Change
+	return candidates[0], nil
+}
+
+// read returns the values that must stay as they are, by the expectations' positions.
+func (s suite) read(expectations []plugins.Expectation) map[int]string {
+	values := map[int]string{}
+	for i, e := range expectations {
+		if err := e.Validate(); err != nil {
+			s.Fatalf("invalid expectation: %v", err)
+		}
+		if e.Unchanged && e.Script != "" {
+			values[i] = s.valueOf(e)
+		}
+	}
+	return values
+}
+
+func (s suite) checkExpectations(expectations []plugins.Expectation, before map[int]string) {
+	for i, e := range expectations {
+		if e.Script == "" {
+			continue
+		}
+		if got, want := s.valueOf(e), cmp.Or(before[i], e.Equals); got != want {
+			s.Errorf("after the change, %s is %q, not %q", e.What, got, want)
+		}
+	}
+}
+
+func (s suite) valueOf(e plugins.Expectation) string {
+	out, err := remote.Output(s.Context(), cmp.Or(s.Subject.Task, s.Subject.Admin), remote.Script{Text: e.Script})
+	if err != nil {
+		s.Fatalf("reading %s: %v", e.What, err)
+	}
+	return strings.TrimRight(string(out), "\n")
 }
 
 func (s suite) undo(applied plugins.Change) plugins.Change {

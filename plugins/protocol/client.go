@@ -70,6 +70,16 @@ func (c *Client) Undo(ctx context.Context, s plugins.Subject, applied plugins.Ch
 	return r.Change, err
 }
 
+// DiagnosePlaybook implements [plugins.PlaybookDiagnoser].
+func (c *Client) DiagnosePlaybook(ctx context.Context, p plugins.Playbook) ([]plugins.PlaybookFinding, error) {
+	data, err := json.Marshal(p)
+	if err != nil {
+		return nil, err
+	}
+	r, err := c.call(ctx, c.rpc.DiagnosePlaybook, request{PlaybookJSON: data})
+	return r.PlaybookFindings, err
+}
+
 // Objects implements [plugins.Provider].
 func (c *Client) Objects(ctx context.Context, q plugins.Query) ([]plugins.Object, error) {
 	r, err := c.call(ctx, c.rpc.Objects, request{Query: q})

@@ -54,33 +54,36 @@ func (a *adapter) GRPCClient(_ context.Context, broker *plugin.GRPCBroker, conn 
 
 // request and reply are the Go forms of the messages of those names.
 type request struct {
-	Subject     plugins.Subject `json:"subject"`
-	FactsJSON   []byte          `json:"facts_json"`
-	TaskHandle  string          `json:"task_handle"`
-	AdminHandle string          `json:"admin_handle"`
-	Finding     plugins.Finding `json:"finding"`
-	Change      plugins.Change  `json:"change"`
-	Query       plugins.Query   `json:"query"`
-	State       plugins.State   `json:"state"`
+	Subject      plugins.Subject `json:"subject"`
+	FactsJSON    []byte          `json:"facts_json"`
+	TaskHandle   string          `json:"task_handle"`
+	AdminHandle  string          `json:"admin_handle"`
+	Finding      plugins.Finding `json:"finding"`
+	Change       plugins.Change  `json:"change"`
+	Query        plugins.Query   `json:"query"`
+	State        plugins.State   `json:"state"`
+	PlaybookJSON []byte          `json:"playbook_json"`
 }
 
 type reply struct {
-	Declined   string              `json:"declined"`
-	Findings   []plugins.Finding   `json:"findings"`
-	Candidates []plugins.Candidate `json:"candidates"`
-	Change     plugins.Change      `json:"change"`
-	Objects    []plugins.Object    `json:"objects"`
-	Time       setup.Millis        `json:"time_ms"`
-	State      plugins.State       `json:"state"`
+	Declined         string                    `json:"declined"`
+	Findings         []plugins.Finding         `json:"findings"`
+	Candidates       []plugins.Candidate       `json:"candidates"`
+	Change           plugins.Change            `json:"change"`
+	Objects          []plugins.Object          `json:"objects"`
+	Time             setup.Millis              `json:"time_ms"`
+	State            plugins.State             `json:"state"`
+	PlaybookFindings []plugins.PlaybookFinding `json:"playbook_findings"`
 }
 
 // A Description says what a backend is and which interfaces it implements.
 type Description struct {
-	Info      plugins.Info `json:"info"`
-	Diagnoses bool         `json:"diagnoses"`
-	Plans     bool         `json:"plans"`
-	Undoes    bool         `json:"undoes"`
-	Provides  bool         `json:"provides"`
+	Info               plugins.Info `json:"info"`
+	Diagnoses          bool         `json:"diagnoses"`
+	Plans              bool         `json:"plans"`
+	Undoes             bool         `json:"undoes"`
+	Provides           bool         `json:"provides"`
+	DiagnosesPlaybooks bool         `json:"diagnoses_playbooks"`
 }
 
 // Describe describes a backend in this process.
@@ -90,6 +93,7 @@ func Describe(backend plugins.Backend) Description {
 	_, d.Plans = backend.(plugins.Planner)
 	_, d.Undoes = backend.(plugins.Undoer)
 	_, d.Provides = backend.(plugins.Provider)
+	_, d.DiagnosesPlaybooks = backend.(plugins.PlaybookDiagnoser)
 	return d
 }
 

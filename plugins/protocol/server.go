@@ -54,6 +54,17 @@ func (s *server) Undo(ctx context.Context, in *pb.Request) (*pb.Reply, error) {
 	})
 }
 
+func (s *server) DiagnosePlaybook(ctx context.Context, in *pb.Request) (*pb.Reply, error) {
+	return answer(s, in, func(b plugins.PlaybookDiagnoser, q *request, r *reply) (err error) {
+		var playbook plugins.Playbook
+		if err := json.Unmarshal(q.PlaybookJSON, &playbook); err != nil {
+			return fmt.Errorf("reading the recording: %w", err)
+		}
+		r.PlaybookFindings, err = b.DiagnosePlaybook(ctx, playbook)
+		return err
+	})
+}
+
 func (s *server) Objects(ctx context.Context, in *pb.Request) (*pb.Reply, error) {
 	return answer(s, in, func(b plugins.Provider, q *request, r *reply) (err error) {
 		r.Objects, err = b.Objects(ctx, q.Query)

@@ -81,7 +81,14 @@ func (d *diagnosis) collector(c setup.Collector) {
 		crowd.evidence = fmt.Sprintf("the %s collector took %s and ran %d commands", c.Name, c.Time, commands)
 		d.charges = append(d.charges, crowd)
 	case len(smallScripts) > 1:
-		d.charges = append(d.charges, smallScripts...)
+		// The profile names only the slowest few, so the others' time is charged too.
+		for _, script := range smallScripts {
+			rest -= script.cost
+		}
+		d.charges = append(append(d.charges, smallScripts...), charge{
+			cause: scripts, cost: max(rest, 0), collector: c.Name,
+			evidence: fmt.Sprintf("the %s collector took %s and ran %d commands", c.Name, c.Time, commands),
+		})
 	case rest-quick >= 2*d.floor || c.Unfinished && rest-quick >= d.floor:
 		d.charges = append(d.charges, charge{
 			cause: cmp.Or(scripts, "slow-command"), cost: rest - quick, collector: c.Name, culprit: "the " + c.Name + " collector",
@@ -110,9 +117,9 @@ func spent(took setup.Millis, unfinished bool) string {
 }
 
 func (d *diagnosis) bytecode() {
-	if p := d.Profile; p.Compile >= max(d.Wishes.MinGain, d.floor/4) {
+	if p := d.Profile; p.Compile >= max(d.Preferences().MinGain, d.floor/4) {
 		d.charges = append(d.charges, charge{
-			cause: "bytecode", cost: p.Compile, culprit: p.Stdlib,
+			cause: "bytecode", cost: p.Compile, perTask: p.Compile, culprit: p.Stdlib,
 			evidence: fmt.Sprintf("compiling the files of %s that setup imports takes %s, in every task", p.Stdlib, p.Compile),
 		})
 	}

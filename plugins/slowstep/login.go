@@ -40,18 +40,19 @@ func (d *diagnosis) login() {
 			continue
 		}
 		if part.name == "become" && lookup >= 0 {
-			d.charges = append(d.charges, charge{cause: "hostname-lookup", evidence: fmt.Sprintf("%s waits too, for %s in each task", d.Route.Become, part.took)})
+			d.charges = append(d.charges, charge{cause: "hostname-lookup", perTask: part.took, evidence: fmt.Sprintf("%s waits too, for %s in each task", d.Route.Become, part.took)})
 			continue
 		}
 		often := fmt.Sprintf("%d times in a task", part.times)
+		perTask := part.took * setup.Millis(part.times)
 		if part.times == 1 {
 			often = "once in a task"
 		}
 		if d.Route.Multiplexed && part.name != "shell start-up" && part.name != "become" {
-			often = "once for each connection"
+			often, perTask = "once for each connection", 0
 		}
 		d.charges = append(d.charges, charge{
-			cause: "slow-login", cost: part.took * setup.Millis(part.times), culprit: part.name,
+			cause: "slow-login", cost: part.took * setup.Millis(part.times), perTask: perTask, culprit: part.name,
 			evidence: fmt.Sprintf("%s takes %s, and is paid %s", part.name, part.took, often),
 		})
 	}

@@ -55,7 +55,7 @@ func (d *diagnosis) finding(cause string, charges []charge) plugins.Finding {
 	f := plugins.Finding{Cause: cause, Advice: wording[cause].advice, Data: charges[0].data}
 	var culprits, collectors []string
 	for _, c := range charges {
-		f.Cost = (f.Cost + c.cost).Round()
+		f.Cost, f.PerTask = (f.Cost + c.cost).Round(), (f.PerTask + c.perTask).Round()
 		if len(f.Evidence) < mostNamed {
 			f.Evidence = append(f.Evidence, c.evidence)
 		}

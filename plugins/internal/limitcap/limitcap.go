@@ -3,27 +3,36 @@ package limitcap
 
 import (
 	"fmt"
+	"strconv"
 
 	"github.com/eetune/eetune/facts"
 	"github.com/eetune/eetune/plugins"
 )
 
-// Lowers declines unless the wished cap is below the limit that modules have now.
+// Lowers declines unless the cap that the user asks for is below the limit that modules have now.
 func Lowers(s plugins.Subject) error {
 	now := s.Facts.NofileSoft
 	if s.Profile != nil {
 		now = facts.Limit(s.Profile.Nofile)
 	}
-	if facts.Limit(s.Wishes.Nofile) >= now {
-		return plugins.Decline("the limit, %s, is not above the cap of %s; a lower cap takes --nofile N", now, facts.Limit(s.Wishes.Nofile))
+	if facts.Limit(s.Preferences().Nofile) >= now {
+		return plugins.Decline("the limit, %s, is not above the cap of %s; a lower cap takes --nofile N", now, facts.Limit(s.Preferences().Nofile))
 	}
 	return nil
 }
 
-// Candidate wraps a change that gives modules the wished soft limit.
+// Candidate wraps a change that gives modules the soft limit that the user asks for.
 func Candidate(s plugins.Subject, change plugins.Change) []plugins.Candidate {
-	if s.Wishes.Nofile < plugins.DefaultNofile {
+	if s.Preferences().Nofile < plugins.DefaultNofile {
 		change.Notes = append(change.Notes, fmt.Sprintf("some databases need %d files, and must then raise their own soft limit", plugins.DefaultNofile))
 	}
-	return []plugins.Candidate{{Change: change, Trial: &plugins.Trial{Nofile: s.Wishes.Nofile}}}
+	limit := s.Preferences().Nofile
+	candidate := plugins.Candidate{Change: change, Trial: &plugins.Trial{Nofile: limit}, Expect: []plugins.Expectation{
+		{What: "a new task's open-file limit", Field: "profile.nofile", Equals: strconv.FormatInt(limit, 10)},
+		{What: "the hard limit", Field: "facts.nofile_hard", Unchanged: true},
+	}}
+	if s.Profile != nil {
+		candidate.Baseline = &plugins.Trial{Nofile: s.Profile.Nofile}
+	}
+	return []plugins.Candidate{candidate}
 }

@@ -11,11 +11,12 @@
 package pb
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -71,14 +72,15 @@ func (x *DescribeRequest) GetTargetsBroker() uint32 {
 }
 
 type Description struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Info          *Info                  `protobuf:"bytes,1,opt,name=info,proto3" json:"info,omitempty"`
-	Diagnoses     bool                   `protobuf:"varint,2,opt,name=diagnoses,proto3" json:"diagnoses,omitempty"`
-	Plans         bool                   `protobuf:"varint,3,opt,name=plans,proto3" json:"plans,omitempty"`
-	Undoes        bool                   `protobuf:"varint,4,opt,name=undoes,proto3" json:"undoes,omitempty"`
-	Provides      bool                   `protobuf:"varint,5,opt,name=provides,proto3" json:"provides,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	Info               *Info                  `protobuf:"bytes,1,opt,name=info,proto3" json:"info,omitempty"`
+	Diagnoses          bool                   `protobuf:"varint,2,opt,name=diagnoses,proto3" json:"diagnoses,omitempty"`
+	Plans              bool                   `protobuf:"varint,3,opt,name=plans,proto3" json:"plans,omitempty"`
+	Undoes             bool                   `protobuf:"varint,4,opt,name=undoes,proto3" json:"undoes,omitempty"`
+	Provides           bool                   `protobuf:"varint,5,opt,name=provides,proto3" json:"provides,omitempty"`
+	DiagnosesPlaybooks bool                   `protobuf:"varint,6,opt,name=diagnoses_playbooks,json=diagnosesPlaybooks,proto3" json:"diagnoses_playbooks,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Description) Reset() {
@@ -146,18 +148,27 @@ func (x *Description) GetProvides() bool {
 	return false
 }
 
+func (x *Description) GetDiagnosesPlaybooks() bool {
+	if x != nil {
+		return x.DiagnosesPlaybooks
+	}
+	return false
+}
+
 type Request struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Subject *Subject               `protobuf:"bytes,1,opt,name=subject,proto3" json:"subject,omitempty"`
 	// The "facts" object of eetune's JSON output.
 	FactsJson []byte `protobuf:"bytes,2,opt,name=facts_json,json=factsJson,proto3" json:"facts_json,omitempty"`
 	// Handles for Targets.Run, valid during this call; empty where none is lent.
-	TaskHandle    string   `protobuf:"bytes,3,opt,name=task_handle,json=taskHandle,proto3" json:"task_handle,omitempty"`
-	AdminHandle   string   `protobuf:"bytes,4,opt,name=admin_handle,json=adminHandle,proto3" json:"admin_handle,omitempty"`
-	Finding       *Finding `protobuf:"bytes,5,opt,name=finding,proto3" json:"finding,omitempty"`
-	Change        *Change  `protobuf:"bytes,6,opt,name=change,proto3" json:"change,omitempty"`
-	Query         *Query   `protobuf:"bytes,7,opt,name=query,proto3" json:"query,omitempty"`
-	State         *State   `protobuf:"bytes,8,opt,name=state,proto3" json:"state,omitempty"`
+	TaskHandle  string   `protobuf:"bytes,3,opt,name=task_handle,json=taskHandle,proto3" json:"task_handle,omitempty"`
+	AdminHandle string   `protobuf:"bytes,4,opt,name=admin_handle,json=adminHandle,proto3" json:"admin_handle,omitempty"`
+	Finding     *Finding `protobuf:"bytes,5,opt,name=finding,proto3" json:"finding,omitempty"`
+	Change      *Change  `protobuf:"bytes,6,opt,name=change,proto3" json:"change,omitempty"`
+	Query       *Query   `protobuf:"bytes,7,opt,name=query,proto3" json:"query,omitempty"`
+	State       *State   `protobuf:"bytes,8,opt,name=state,proto3" json:"state,omitempty"`
+	// The Go type plugins.Playbook, as JSON.
+	PlaybookJson  []byte `protobuf:"bytes,9,opt,name=playbook_json,json=playbookJson,proto3" json:"playbook_json,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -248,17 +259,25 @@ func (x *Request) GetState() *State {
 	return nil
 }
 
+func (x *Request) GetPlaybookJson() []byte {
+	if x != nil {
+		return x.PlaybookJson
+	}
+	return nil
+}
+
 type Reply struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Declined      string                 `protobuf:"bytes,1,opt,name=declined,proto3" json:"declined,omitempty"`
-	Findings      []*Finding             `protobuf:"bytes,2,rep,name=findings,proto3" json:"findings,omitempty"`
-	Candidates    []*Candidate           `protobuf:"bytes,3,rep,name=candidates,proto3" json:"candidates,omitempty"`
-	Change        *Change                `protobuf:"bytes,4,opt,name=change,proto3" json:"change,omitempty"`
-	Objects       []*Object              `protobuf:"bytes,5,rep,name=objects,proto3" json:"objects,omitempty"`
-	TimeMs        float64                `protobuf:"fixed64,6,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
-	State         *State                 `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	Declined         string                 `protobuf:"bytes,1,opt,name=declined,proto3" json:"declined,omitempty"`
+	Findings         []*Finding             `protobuf:"bytes,2,rep,name=findings,proto3" json:"findings,omitempty"`
+	Candidates       []*Candidate           `protobuf:"bytes,3,rep,name=candidates,proto3" json:"candidates,omitempty"`
+	Change           *Change                `protobuf:"bytes,4,opt,name=change,proto3" json:"change,omitempty"`
+	Objects          []*Object              `protobuf:"bytes,5,rep,name=objects,proto3" json:"objects,omitempty"`
+	TimeMs           float64                `protobuf:"fixed64,6,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
+	State            *State                 `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
+	PlaybookFindings []*PlaybookFinding     `protobuf:"bytes,8,rep,name=playbook_findings,json=playbookFindings,proto3" json:"playbook_findings,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Reply) Reset() {
@@ -336,6 +355,13 @@ func (x *Reply) GetTimeMs() float64 {
 func (x *Reply) GetState() *State {
 	if x != nil {
 		return x.State
+	}
+	return nil
+}
+
+func (x *Reply) GetPlaybookFindings() []*PlaybookFinding {
+	if x != nil {
+		return x.PlaybookFindings
 	}
 	return nil
 }
@@ -763,18 +789,23 @@ func (x *Subject) GetOptions() map[string]string {
 }
 
 type Route struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Connection    string                 `protobuf:"bytes,1,opt,name=connection,proto3" json:"connection,omitempty"`
-	LoginUser     string                 `protobuf:"bytes,2,opt,name=login_user,json=loginUser,proto3" json:"login_user,omitempty"`
-	Become        string                 `protobuf:"bytes,3,opt,name=become,proto3" json:"become,omitempty"`
-	Jail          string                 `protobuf:"bytes,4,opt,name=jail,proto3" json:"jail,omitempty"`
-	Relogin       bool                   `protobuf:"varint,5,opt,name=relogin,proto3" json:"relogin,omitempty"`
-	Pipelining    bool                   `protobuf:"varint,6,opt,name=pipelining,proto3" json:"pipelining,omitempty"`
-	Multiplexed   bool                   `protobuf:"varint,7,opt,name=multiplexed,proto3" json:"multiplexed,omitempty"`
-	SshArgs       string                 `protobuf:"bytes,8,opt,name=ssh_args,json=sshArgs,proto3" json:"ssh_args,omitempty"`
-	GatherSubset  []string               `protobuf:"bytes,9,rep,name=gather_subset,json=gatherSubset,proto3" json:"gather_subset,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	Connection        string                 `protobuf:"bytes,1,opt,name=connection,proto3" json:"connection,omitempty"`
+	LoginUser         string                 `protobuf:"bytes,2,opt,name=login_user,json=loginUser,proto3" json:"login_user,omitempty"`
+	Become            string                 `protobuf:"bytes,3,opt,name=become,proto3" json:"become,omitempty"`
+	Jail              string                 `protobuf:"bytes,4,opt,name=jail,proto3" json:"jail,omitempty"`
+	Relogin           bool                   `protobuf:"varint,5,opt,name=relogin,proto3" json:"relogin,omitempty"`
+	Pipelining        bool                   `protobuf:"varint,6,opt,name=pipelining,proto3" json:"pipelining,omitempty"`
+	Multiplexed       bool                   `protobuf:"varint,7,opt,name=multiplexed,proto3" json:"multiplexed,omitempty"`
+	SshArgs           string                 `protobuf:"bytes,8,opt,name=ssh_args,json=sshArgs,proto3" json:"ssh_args,omitempty"`
+	GatherSubset      []string               `protobuf:"bytes,9,rep,name=gather_subset,json=gatherSubset,proto3" json:"gather_subset,omitempty"`
+	BecomeArgs        []string               `protobuf:"bytes,10,rep,name=become_args,json=becomeArgs,proto3" json:"become_args,omitempty"`
+	PipeliningBlocker string                 `protobuf:"bytes,11,opt,name=pipelining_blocker,json=pipeliningBlocker,proto3" json:"pipelining_blocker,omitempty"`
+	PipeliningSetBy   string                 `protobuf:"bytes,12,opt,name=pipelining_set_by,json=pipeliningSetBy,proto3" json:"pipelining_set_by,omitempty"`
+	SshArgsSetBy      string                 `protobuf:"bytes,13,opt,name=ssh_args_set_by,json=sshArgsSetBy,proto3" json:"ssh_args_set_by,omitempty"`
+	SilentMaster      string                 `protobuf:"bytes,14,opt,name=silent_master,json=silentMaster,proto3" json:"silent_master,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Route) Reset() {
@@ -868,6 +899,41 @@ func (x *Route) GetGatherSubset() []string {
 		return x.GatherSubset
 	}
 	return nil
+}
+
+func (x *Route) GetBecomeArgs() []string {
+	if x != nil {
+		return x.BecomeArgs
+	}
+	return nil
+}
+
+func (x *Route) GetPipeliningBlocker() string {
+	if x != nil {
+		return x.PipeliningBlocker
+	}
+	return ""
+}
+
+func (x *Route) GetPipeliningSetBy() string {
+	if x != nil {
+		return x.PipeliningSetBy
+	}
+	return ""
+}
+
+func (x *Route) GetSshArgsSetBy() string {
+	if x != nil {
+		return x.SshArgsSetBy
+	}
+	return ""
+}
+
+func (x *Route) GetSilentMaster() string {
+	if x != nil {
+		return x.SilentMaster
+	}
+	return ""
 }
 
 type Wishes struct {
@@ -1366,6 +1432,7 @@ type Finding struct {
 	Shared        bool                   `protobuf:"varint,8,opt,name=shared,proto3" json:"shared,omitempty"`
 	Unmeasured    bool                   `protobuf:"varint,9,opt,name=unmeasured,proto3" json:"unmeasured,omitempty"`
 	Data          map[string]string      `protobuf:"bytes,10,rep,name=data,proto3" json:"data,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	PerTaskMs     float64                `protobuf:"fixed64,11,opt,name=per_task_ms,json=perTaskMs,proto3" json:"per_task_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1470,6 +1537,305 @@ func (x *Finding) GetData() map[string]string {
 	return nil
 }
 
+func (x *Finding) GetPerTaskMs() float64 {
+	if x != nil {
+		return x.PerTaskMs
+	}
+	return 0
+}
+
+type PlaybookFinding struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cause         string                 `protobuf:"bytes,1,opt,name=cause,proto3" json:"cause,omitempty"`
+	Summary       string                 `protobuf:"bytes,2,opt,name=summary,proto3" json:"summary,omitempty"`
+	Where         string                 `protobuf:"bytes,3,opt,name=where,proto3" json:"where,omitempty"`
+	Hosts         []string               `protobuf:"bytes,4,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Advice        string                 `protobuf:"bytes,5,opt,name=advice,proto3" json:"advice,omitempty"`
+	Cure          *WhatIf                `protobuf:"bytes,6,opt,name=cure,proto3" json:"cure,omitempty"`
+	General       bool                   `protobuf:"varint,7,opt,name=general,proto3" json:"general,omitempty"`
+	AtMost        bool                   `protobuf:"varint,8,opt,name=at_most,json=atMost,proto3" json:"at_most,omitempty"`
+	CheckHosts    bool                   `protobuf:"varint,9,opt,name=check_hosts,json=checkHosts,proto3" json:"check_hosts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlaybookFinding) Reset() {
+	*x = PlaybookFinding{}
+	mi := &file_v1_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlaybookFinding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlaybookFinding) ProtoMessage() {}
+
+func (x *PlaybookFinding) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlaybookFinding.ProtoReflect.Descriptor instead.
+func (*PlaybookFinding) Descriptor() ([]byte, []int) {
+	return file_v1_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *PlaybookFinding) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *PlaybookFinding) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *PlaybookFinding) GetWhere() string {
+	if x != nil {
+		return x.Where
+	}
+	return ""
+}
+
+func (x *PlaybookFinding) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *PlaybookFinding) GetAdvice() string {
+	if x != nil {
+		return x.Advice
+	}
+	return ""
+}
+
+func (x *PlaybookFinding) GetCure() *WhatIf {
+	if x != nil {
+		return x.Cure
+	}
+	return nil
+}
+
+func (x *PlaybookFinding) GetGeneral() bool {
+	if x != nil {
+		return x.General
+	}
+	return false
+}
+
+func (x *PlaybookFinding) GetAtMost() bool {
+	if x != nil {
+		return x.AtMost
+	}
+	return false
+}
+
+func (x *PlaybookFinding) GetCheckHosts() bool {
+	if x != nil {
+		return x.CheckHosts
+	}
+	return false
+}
+
+type WhatIf struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Without       []*Removal             `protobuf:"bytes,1,rep,name=without,proto3" json:"without,omitempty"`
+	Forks         int32                  `protobuf:"varint,2,opt,name=forks,proto3" json:"forks,omitempty"`
+	Controllers   int32                  `protobuf:"varint,3,opt,name=controllers,proto3" json:"controllers,omitempty"`
+	OneBatch      []int32                `protobuf:"varint,4,rep,packed,name=one_batch,json=oneBatch,proto3" json:"one_batch,omitempty"`
+	TypicalHosts  []string               `protobuf:"bytes,5,rep,name=typical_hosts,json=typicalHosts,proto3" json:"typical_hosts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WhatIf) Reset() {
+	*x = WhatIf{}
+	mi := &file_v1_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WhatIf) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WhatIf) ProtoMessage() {}
+
+func (x *WhatIf) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WhatIf.ProtoReflect.Descriptor instead.
+func (*WhatIf) Descriptor() ([]byte, []int) {
+	return file_v1_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *WhatIf) GetWithout() []*Removal {
+	if x != nil {
+		return x.Without
+	}
+	return nil
+}
+
+func (x *WhatIf) GetForks() int32 {
+	if x != nil {
+		return x.Forks
+	}
+	return 0
+}
+
+func (x *WhatIf) GetControllers() int32 {
+	if x != nil {
+		return x.Controllers
+	}
+	return 0
+}
+
+func (x *WhatIf) GetOneBatch() []int32 {
+	if x != nil {
+		return x.OneBatch
+	}
+	return nil
+}
+
+func (x *WhatIf) GetTypicalHosts() []string {
+	if x != nil {
+		return x.TypicalHosts
+	}
+	return nil
+}
+
+type Removal struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tasks         []int32                `protobuf:"varint,1,rep,packed,name=tasks,proto3" json:"tasks,omitempty"`
+	Hosts         []string               `protobuf:"bytes,2,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Status        string                 `protobuf:"bytes,3,opt,name=status,proto3" json:"status,omitempty"`
+	Again         bool                   `protobuf:"varint,4,opt,name=again,proto3" json:"again,omitempty"`
+	Kinds         []string               `protobuf:"bytes,5,rep,name=kinds,proto3" json:"kinds,omitempty"`
+	Name          string                 `protobuf:"bytes,6,opt,name=name,proto3" json:"name,omitempty"`
+	Variable      string                 `protobuf:"bytes,7,opt,name=variable,proto3" json:"variable,omitempty"`
+	Share         float64                `protobuf:"fixed64,8,opt,name=share,proto3" json:"share,omitempty"`
+	PerModuleMs   float64                `protobuf:"fixed64,9,opt,name=per_module_ms,json=perModuleMs,proto3" json:"per_module_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Removal) Reset() {
+	*x = Removal{}
+	mi := &file_v1_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Removal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Removal) ProtoMessage() {}
+
+func (x *Removal) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Removal.ProtoReflect.Descriptor instead.
+func (*Removal) Descriptor() ([]byte, []int) {
+	return file_v1_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Removal) GetTasks() []int32 {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+func (x *Removal) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *Removal) GetStatus() string {
+	if x != nil {
+		return x.Status
+	}
+	return ""
+}
+
+func (x *Removal) GetAgain() bool {
+	if x != nil {
+		return x.Again
+	}
+	return false
+}
+
+func (x *Removal) GetKinds() []string {
+	if x != nil {
+		return x.Kinds
+	}
+	return nil
+}
+
+func (x *Removal) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Removal) GetVariable() string {
+	if x != nil {
+		return x.Variable
+	}
+	return ""
+}
+
+func (x *Removal) GetShare() float64 {
+	if x != nil {
+		return x.Share
+	}
+	return 0
+}
+
+func (x *Removal) GetPerModuleMs() float64 {
+	if x != nil {
+		return x.PerModuleMs
+	}
+	return 0
+}
+
 type Trial struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Nofile        int64                  `protobuf:"varint,1,opt,name=nofile,proto3" json:"nofile,omitempty"`
@@ -1480,7 +1846,7 @@ type Trial struct {
 
 func (x *Trial) Reset() {
 	*x = Trial{}
-	mi := &file_v1_proto_msgTypes[16]
+	mi := &file_v1_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1492,7 +1858,7 @@ func (x *Trial) String() string {
 func (*Trial) ProtoMessage() {}
 
 func (x *Trial) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_proto_msgTypes[16]
+	mi := &file_v1_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1505,7 +1871,7 @@ func (x *Trial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trial.ProtoReflect.Descriptor instead.
 func (*Trial) Descriptor() ([]byte, []int) {
-	return file_v1_proto_rawDescGZIP(), []int{16}
+	return file_v1_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Trial) GetNofile() int64 {
@@ -1527,13 +1893,15 @@ type Candidate struct {
 	Change        *Change                `protobuf:"bytes,1,opt,name=change,proto3" json:"change,omitempty"`
 	Trial         *Trial                 `protobuf:"bytes,2,opt,name=trial,proto3" json:"trial,omitempty"`
 	ChangesFacts  []string               `protobuf:"bytes,3,rep,name=changes_facts,json=changesFacts,proto3" json:"changes_facts,omitempty"`
+	Baseline      *Trial                 `protobuf:"bytes,4,opt,name=baseline,proto3" json:"baseline,omitempty"`
+	Expect        []*Expectation         `protobuf:"bytes,5,rep,name=expect,proto3" json:"expect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Candidate) Reset() {
 	*x = Candidate{}
-	mi := &file_v1_proto_msgTypes[17]
+	mi := &file_v1_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1545,7 +1913,7 @@ func (x *Candidate) String() string {
 func (*Candidate) ProtoMessage() {}
 
 func (x *Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_proto_msgTypes[17]
+	mi := &file_v1_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1558,7 +1926,7 @@ func (x *Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidate.ProtoReflect.Descriptor instead.
 func (*Candidate) Descriptor() ([]byte, []int) {
-	return file_v1_proto_rawDescGZIP(), []int{17}
+	return file_v1_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Candidate) GetChange() *Change {
@@ -1582,6 +1950,96 @@ func (x *Candidate) GetChangesFacts() []string {
 	return nil
 }
 
+func (x *Candidate) GetBaseline() *Trial {
+	if x != nil {
+		return x.Baseline
+	}
+	return nil
+}
+
+func (x *Candidate) GetExpect() []*Expectation {
+	if x != nil {
+		return x.Expect
+	}
+	return nil
+}
+
+type Expectation struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	What          string                 `protobuf:"bytes,1,opt,name=what,proto3" json:"what,omitempty"`
+	Field         string                 `protobuf:"bytes,2,opt,name=field,proto3" json:"field,omitempty"`
+	Script        string                 `protobuf:"bytes,3,opt,name=script,proto3" json:"script,omitempty"`
+	Equals        string                 `protobuf:"bytes,4,opt,name=equals,proto3" json:"equals,omitempty"`
+	Unchanged     bool                   `protobuf:"varint,5,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Expectation) Reset() {
+	*x = Expectation{}
+	mi := &file_v1_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Expectation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Expectation) ProtoMessage() {}
+
+func (x *Expectation) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Expectation.ProtoReflect.Descriptor instead.
+func (*Expectation) Descriptor() ([]byte, []int) {
+	return file_v1_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Expectation) GetWhat() string {
+	if x != nil {
+		return x.What
+	}
+	return ""
+}
+
+func (x *Expectation) GetField() string {
+	if x != nil {
+		return x.Field
+	}
+	return ""
+}
+
+func (x *Expectation) GetScript() string {
+	if x != nil {
+		return x.Script
+	}
+	return ""
+}
+
+func (x *Expectation) GetEquals() string {
+	if x != nil {
+		return x.Equals
+	}
+	return ""
+}
+
+func (x *Expectation) GetUnchanged() bool {
+	if x != nil {
+		return x.Unchanged
+	}
+	return false
+}
+
 type Change struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Summary       string                 `protobuf:"bytes,1,opt,name=summary,proto3" json:"summary,omitempty"`
@@ -1595,7 +2053,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_v1_proto_msgTypes[18]
+	mi := &file_v1_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1607,7 +2065,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_proto_msgTypes[18]
+	mi := &file_v1_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1620,7 +2078,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_v1_proto_rawDescGZIP(), []int{18}
+	return file_v1_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Change) GetSummary() string {
@@ -1670,7 +2128,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_v1_proto_msgTypes[19]
+	mi := &file_v1_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1682,7 +2140,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_proto_msgTypes[19]
+	mi := &file_v1_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1695,7 +2153,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_v1_proto_rawDescGZIP(), []int{19}
+	return file_v1_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Edit) GetPath() string {
@@ -1735,7 +2193,7 @@ type Content struct {
 
 func (x *Content) Reset() {
 	*x = Content{}
-	mi := &file_v1_proto_msgTypes[20]
+	mi := &file_v1_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1747,7 +2205,7 @@ func (x *Content) String() string {
 func (*Content) ProtoMessage() {}
 
 func (x *Content) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_proto_msgTypes[20]
+	mi := &file_v1_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1760,7 +2218,7 @@ func (x *Content) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Content.ProtoReflect.Descriptor instead.
 func (*Content) Descriptor() ([]byte, []int) {
-	return file_v1_proto_rawDescGZIP(), []int{20}
+	return file_v1_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Content) GetData() []byte {
@@ -1783,7 +2241,7 @@ type Setting struct {
 
 func (x *Setting) Reset() {
 	*x = Setting{}
-	mi := &file_v1_proto_msgTypes[21]
+	mi := &file_v1_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1795,7 +2253,7 @@ func (x *Setting) String() string {
 func (*Setting) ProtoMessage() {}
 
 func (x *Setting) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_proto_msgTypes[21]
+	mi := &file_v1_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1808,7 +2266,7 @@ func (x *Setting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setting.ProtoReflect.Descriptor instead.
 func (*Setting) Descriptor() ([]byte, []int) {
-	return file_v1_proto_rawDescGZIP(), []int{21}
+	return file_v1_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Setting) GetName() string {
@@ -1858,7 +2316,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_v1_proto_msgTypes[22]
+	mi := &file_v1_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1870,7 +2328,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_proto_msgTypes[22]
+	mi := &file_v1_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1883,7 +2341,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_v1_proto_rawDescGZIP(), []int{22}
+	return file_v1_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Query) GetPattern() string {
@@ -1926,7 +2384,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_v1_proto_msgTypes[23]
+	mi := &file_v1_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1938,7 +2396,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_proto_msgTypes[23]
+	mi := &file_v1_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1951,7 +2409,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_v1_proto_rawDescGZIP(), []int{23}
+	return file_v1_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Object) GetName() string {
@@ -1993,7 +2451,7 @@ type State struct {
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_v1_proto_msgTypes[24]
+	mi := &file_v1_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2005,7 +2463,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_proto_msgTypes[24]
+	mi := &file_v1_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2018,7 +2476,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_v1_proto_rawDescGZIP(), []int{24}
+	return file_v1_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *State) GetRevision() string {
@@ -2048,13 +2506,14 @@ const file_v1_proto_rawDesc = "" +
 	"\n" +
 	"\bv1.proto\x12\x10eetune.plugin.v1\"8\n" +
 	"\x0fDescribeRequest\x12%\n" +
-	"\x0etargets_broker\x18\x01 \x01(\rR\rtargetsBroker\"\xa1\x01\n" +
+	"\x0etargets_broker\x18\x01 \x01(\rR\rtargetsBroker\"\xd2\x01\n" +
 	"\vDescription\x12*\n" +
 	"\x04info\x18\x01 \x01(\v2\x16.eetune.plugin.v1.InfoR\x04info\x12\x1c\n" +
 	"\tdiagnoses\x18\x02 \x01(\bR\tdiagnoses\x12\x14\n" +
 	"\x05plans\x18\x03 \x01(\bR\x05plans\x12\x16\n" +
 	"\x06undoes\x18\x04 \x01(\bR\x06undoes\x12\x1a\n" +
-	"\bprovides\x18\x05 \x01(\bR\bprovides\"\xe6\x02\n" +
+	"\bprovides\x18\x05 \x01(\bR\bprovides\x12/\n" +
+	"\x13diagnoses_playbooks\x18\x06 \x01(\bR\x12diagnosesPlaybooks\"\x8b\x03\n" +
 	"\aRequest\x123\n" +
 	"\asubject\x18\x01 \x01(\v2\x19.eetune.plugin.v1.SubjectR\asubject\x12\x1d\n" +
 	"\n" +
@@ -2065,7 +2524,8 @@ const file_v1_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\v2\x19.eetune.plugin.v1.FindingR\afinding\x120\n" +
 	"\x06change\x18\x06 \x01(\v2\x18.eetune.plugin.v1.ChangeR\x06change\x12-\n" +
 	"\x05query\x18\a \x01(\v2\x17.eetune.plugin.v1.QueryR\x05query\x12-\n" +
-	"\x05state\x18\b \x01(\v2\x17.eetune.plugin.v1.StateR\x05state\"\xc5\x02\n" +
+	"\x05state\x18\b \x01(\v2\x17.eetune.plugin.v1.StateR\x05state\x12#\n" +
+	"\rplaybook_json\x18\t \x01(\fR\fplaybookJson\"\x95\x03\n" +
 	"\x05Reply\x12\x1a\n" +
 	"\bdeclined\x18\x01 \x01(\tR\bdeclined\x125\n" +
 	"\bfindings\x18\x02 \x03(\v2\x19.eetune.plugin.v1.FindingR\bfindings\x12;\n" +
@@ -2075,7 +2535,8 @@ const file_v1_proto_rawDesc = "" +
 	"\x06change\x18\x04 \x01(\v2\x18.eetune.plugin.v1.ChangeR\x06change\x122\n" +
 	"\aobjects\x18\x05 \x03(\v2\x18.eetune.plugin.v1.ObjectR\aobjects\x12\x17\n" +
 	"\atime_ms\x18\x06 \x01(\x01R\x06timeMs\x12-\n" +
-	"\x05state\x18\a \x01(\v2\x17.eetune.plugin.v1.StateR\x05state\"\x90\x01\n" +
+	"\x05state\x18\a \x01(\v2\x17.eetune.plugin.v1.StateR\x05state\x12N\n" +
+	"\x11playbook_findings\x18\b \x03(\v2!.eetune.plugin.v1.PlaybookFindingR\x10playbookFindings\"\x90\x01\n" +
 	"\n" +
 	"RunRequest\x12\x16\n" +
 	"\x06handle\x18\x01 \x01(\tR\x06handle\x12\x16\n" +
@@ -2117,7 +2578,7 @@ const file_v1_proto_rawDesc = "" +
 	"\aoptions\x18\x06 \x03(\v2&.eetune.plugin.v1.Subject.OptionsEntryR\aoptions\x1a:\n" +
 	"\fOptionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8e\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd6\x03\n" +
 	"\x05Route\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x01 \x01(\tR\n" +
@@ -2132,7 +2593,14 @@ const file_v1_proto_rawDesc = "" +
 	"pipelining\x12 \n" +
 	"\vmultiplexed\x18\a \x01(\bR\vmultiplexed\x12\x19\n" +
 	"\bssh_args\x18\b \x01(\tR\asshArgs\x12#\n" +
-	"\rgather_subset\x18\t \x03(\tR\fgatherSubset\"V\n" +
+	"\rgather_subset\x18\t \x03(\tR\fgatherSubset\x12\x1f\n" +
+	"\vbecome_args\x18\n" +
+	" \x03(\tR\n" +
+	"becomeArgs\x12-\n" +
+	"\x12pipelining_blocker\x18\v \x01(\tR\x11pipeliningBlocker\x12*\n" +
+	"\x11pipelining_set_by\x18\f \x01(\tR\x0fpipeliningSetBy\x12%\n" +
+	"\x0fssh_args_set_by\x18\r \x01(\tR\fsshArgsSetBy\x12#\n" +
+	"\rsilent_master\x18\x0e \x01(\tR\fsilentMaster\"V\n" +
 	"\x06Wishes\x12\x16\n" +
 	"\x06nofile\x18\x01 \x01(\x03R\x06nofile\x12\x1e\n" +
 	"\vmin_gain_ms\x18\x02 \x01(\x01R\tminGainMs\x12\x14\n" +
@@ -2191,7 +2659,7 @@ const file_v1_proto_rawDesc = "" +
 	"session_ms\x18\x04 \x01(\x01R\tsessionMs\x12\x19\n" +
 	"\bshell_ms\x18\x05 \x01(\x01R\ashellMs\x12\x1b\n" +
 	"\tbecome_ms\x18\x06 \x01(\x01R\bbecomeMs\x12\"\n" +
-	"\rround_trip_ms\x18\a \x01(\x01R\vroundTripMs\"\xf9\x02\n" +
+	"\rround_trip_ms\x18\a \x01(\x01R\vroundTripMs\"\x99\x03\n" +
 	"\aFinding\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x18\n" +
 	"\asummary\x18\x02 \x01(\tR\asummary\x12\x17\n" +
@@ -2205,17 +2673,53 @@ const file_v1_proto_rawDesc = "" +
 	"unmeasured\x18\t \x01(\bR\n" +
 	"unmeasured\x127\n" +
 	"\x04data\x18\n" +
-	" \x03(\v2#.eetune.plugin.v1.Finding.DataEntryR\x04data\x1a7\n" +
+	" \x03(\v2#.eetune.plugin.v1.Finding.DataEntryR\x04data\x12\x1e\n" +
+	"\vper_task_ms\x18\v \x01(\x01R\tperTaskMs\x1a7\n" +
 	"\tDataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"D\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x87\x02\n" +
+	"\x0fPlaybookFinding\x12\x14\n" +
+	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x18\n" +
+	"\asummary\x18\x02 \x01(\tR\asummary\x12\x14\n" +
+	"\x05where\x18\x03 \x01(\tR\x05where\x12\x14\n" +
+	"\x05hosts\x18\x04 \x03(\tR\x05hosts\x12\x16\n" +
+	"\x06advice\x18\x05 \x01(\tR\x06advice\x12,\n" +
+	"\x04cure\x18\x06 \x01(\v2\x18.eetune.plugin.v1.WhatIfR\x04cure\x12\x18\n" +
+	"\ageneral\x18\a \x01(\bR\ageneral\x12\x17\n" +
+	"\aat_most\x18\b \x01(\bR\x06atMost\x12\x1f\n" +
+	"\vcheck_hosts\x18\t \x01(\bR\n" +
+	"checkHosts\"\xb7\x01\n" +
+	"\x06WhatIf\x123\n" +
+	"\awithout\x18\x01 \x03(\v2\x19.eetune.plugin.v1.RemovalR\awithout\x12\x14\n" +
+	"\x05forks\x18\x02 \x01(\x05R\x05forks\x12 \n" +
+	"\vcontrollers\x18\x03 \x01(\x05R\vcontrollers\x12\x1b\n" +
+	"\tone_batch\x18\x04 \x03(\x05R\boneBatch\x12#\n" +
+	"\rtypical_hosts\x18\x05 \x03(\tR\ftypicalHosts\"\xe3\x01\n" +
+	"\aRemoval\x12\x14\n" +
+	"\x05tasks\x18\x01 \x03(\x05R\x05tasks\x12\x14\n" +
+	"\x05hosts\x18\x02 \x03(\tR\x05hosts\x12\x16\n" +
+	"\x06status\x18\x03 \x01(\tR\x06status\x12\x14\n" +
+	"\x05again\x18\x04 \x01(\bR\x05again\x12\x14\n" +
+	"\x05kinds\x18\x05 \x03(\tR\x05kinds\x12\x12\n" +
+	"\x04name\x18\x06 \x01(\tR\x04name\x12\x1a\n" +
+	"\bvariable\x18\a \x01(\tR\bvariable\x12\x14\n" +
+	"\x05share\x18\b \x01(\x01R\x05share\x12\"\n" +
+	"\rper_module_ms\x18\t \x01(\x01R\vperModuleMs\"D\n" +
 	"\x05Trial\x12\x16\n" +
 	"\x06nofile\x18\x01 \x01(\x03R\x06nofile\x12#\n" +
-	"\rgather_subset\x18\x02 \x03(\tR\fgatherSubset\"\x91\x01\n" +
+	"\rgather_subset\x18\x02 \x03(\tR\fgatherSubset\"\xfd\x01\n" +
 	"\tCandidate\x120\n" +
 	"\x06change\x18\x01 \x01(\v2\x18.eetune.plugin.v1.ChangeR\x06change\x12-\n" +
 	"\x05trial\x18\x02 \x01(\v2\x17.eetune.plugin.v1.TrialR\x05trial\x12#\n" +
-	"\rchanges_facts\x18\x03 \x03(\tR\fchangesFacts\"\x8e\x02\n" +
+	"\rchanges_facts\x18\x03 \x03(\tR\fchangesFacts\x123\n" +
+	"\bbaseline\x18\x04 \x01(\v2\x17.eetune.plugin.v1.TrialR\bbaseline\x125\n" +
+	"\x06expect\x18\x05 \x03(\v2\x1d.eetune.plugin.v1.ExpectationR\x06expect\"\x85\x01\n" +
+	"\vExpectation\x12\x12\n" +
+	"\x04what\x18\x01 \x01(\tR\x04what\x12\x14\n" +
+	"\x05field\x18\x02 \x01(\tR\x05field\x12\x16\n" +
+	"\x06script\x18\x03 \x01(\tR\x06script\x12\x16\n" +
+	"\x06equals\x18\x04 \x01(\tR\x06equals\x12\x1c\n" +
+	"\tunchanged\x18\x05 \x01(\bR\tunchanged\"\x8e\x02\n" +
 	"\x06Change\x12\x18\n" +
 	"\asummary\x18\x01 \x01(\tR\asummary\x12\x14\n" +
 	"\x05notes\x18\x02 \x03(\tR\x05notes\x12,\n" +
@@ -2263,7 +2767,7 @@ const file_v1_proto_rawDesc = "" +
 	"\x06values\x18\x03 \x03(\v2#.eetune.plugin.v1.State.ValuesEntryR\x06values\x1a9\n" +
 	"\vValuesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\x86\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\xce\x04\n" +
 	"\aBackend\x12L\n" +
 	"\bDescribe\x12!.eetune.plugin.v1.DescribeRequest\x1a\x1d.eetune.plugin.v1.Description\x12>\n" +
 	"\bDiagnose\x12\x19.eetune.plugin.v1.Request\x1a\x17.eetune.plugin.v1.Reply\x12:\n" +
@@ -2272,7 +2776,8 @@ const file_v1_proto_rawDesc = "" +
 	"\aObjects\x12\x19.eetune.plugin.v1.Request\x1a\x17.eetune.plugin.v1.Reply\x12=\n" +
 	"\aMeasure\x12\x19.eetune.plugin.v1.Request\x1a\x17.eetune.plugin.v1.Reply\x12:\n" +
 	"\x04Load\x12\x19.eetune.plugin.v1.Request\x1a\x17.eetune.plugin.v1.Reply\x12;\n" +
-	"\x05Store\x12\x19.eetune.plugin.v1.Request\x1a\x17.eetune.plugin.v1.Reply2J\n" +
+	"\x05Store\x12\x19.eetune.plugin.v1.Request\x1a\x17.eetune.plugin.v1.Reply\x12F\n" +
+	"\x10DiagnosePlaybook\x12\x19.eetune.plugin.v1.Request\x1a\x17.eetune.plugin.v1.Reply2J\n" +
 	"\aTargets\x12?\n" +
 	"\x03Run\x12\x1c.eetune.plugin.v1.RunRequest\x1a\x1a.eetune.plugin.v1.RunReplyB7Z5github.com/eetune/eetune/plugins/protocol/internal/pbb\x06proto3"
 
@@ -2288,7 +2793,7 @@ func file_v1_proto_rawDescGZIP() []byte {
 	return file_v1_proto_rawDescData
 }
 
-var file_v1_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_v1_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_v1_proto_goTypes = []any{
 	(*DescribeRequest)(nil), // 0: eetune.plugin.v1.DescribeRequest
 	(*Description)(nil),     // 1: eetune.plugin.v1.Description
@@ -2306,78 +2811,89 @@ var file_v1_proto_goTypes = []any{
 	(*Step)(nil),            // 13: eetune.plugin.v1.Step
 	(*Login)(nil),           // 14: eetune.plugin.v1.Login
 	(*Finding)(nil),         // 15: eetune.plugin.v1.Finding
-	(*Trial)(nil),           // 16: eetune.plugin.v1.Trial
-	(*Candidate)(nil),       // 17: eetune.plugin.v1.Candidate
-	(*Change)(nil),          // 18: eetune.plugin.v1.Change
-	(*Edit)(nil),            // 19: eetune.plugin.v1.Edit
-	(*Content)(nil),         // 20: eetune.plugin.v1.Content
-	(*Setting)(nil),         // 21: eetune.plugin.v1.Setting
-	(*Query)(nil),           // 22: eetune.plugin.v1.Query
-	(*Object)(nil),          // 23: eetune.plugin.v1.Object
-	(*State)(nil),           // 24: eetune.plugin.v1.State
-	nil,                     // 25: eetune.plugin.v1.Subject.OptionsEntry
-	nil,                     // 26: eetune.plugin.v1.Finding.DataEntry
-	nil,                     // 27: eetune.plugin.v1.Change.VarsEntry
-	nil,                     // 28: eetune.plugin.v1.Query.OptionsEntry
-	nil,                     // 29: eetune.plugin.v1.Object.FactsEntry
-	nil,                     // 30: eetune.plugin.v1.State.ValuesEntry
+	(*PlaybookFinding)(nil), // 16: eetune.plugin.v1.PlaybookFinding
+	(*WhatIf)(nil),          // 17: eetune.plugin.v1.WhatIf
+	(*Removal)(nil),         // 18: eetune.plugin.v1.Removal
+	(*Trial)(nil),           // 19: eetune.plugin.v1.Trial
+	(*Candidate)(nil),       // 20: eetune.plugin.v1.Candidate
+	(*Expectation)(nil),     // 21: eetune.plugin.v1.Expectation
+	(*Change)(nil),          // 22: eetune.plugin.v1.Change
+	(*Edit)(nil),            // 23: eetune.plugin.v1.Edit
+	(*Content)(nil),         // 24: eetune.plugin.v1.Content
+	(*Setting)(nil),         // 25: eetune.plugin.v1.Setting
+	(*Query)(nil),           // 26: eetune.plugin.v1.Query
+	(*Object)(nil),          // 27: eetune.plugin.v1.Object
+	(*State)(nil),           // 28: eetune.plugin.v1.State
+	nil,                     // 29: eetune.plugin.v1.Subject.OptionsEntry
+	nil,                     // 30: eetune.plugin.v1.Finding.DataEntry
+	nil,                     // 31: eetune.plugin.v1.Change.VarsEntry
+	nil,                     // 32: eetune.plugin.v1.Query.OptionsEntry
+	nil,                     // 33: eetune.plugin.v1.Object.FactsEntry
+	nil,                     // 34: eetune.plugin.v1.State.ValuesEntry
 }
 var file_v1_proto_depIdxs = []int32{
 	6,  // 0: eetune.plugin.v1.Description.info:type_name -> eetune.plugin.v1.Info
 	8,  // 1: eetune.plugin.v1.Request.subject:type_name -> eetune.plugin.v1.Subject
 	15, // 2: eetune.plugin.v1.Request.finding:type_name -> eetune.plugin.v1.Finding
-	18, // 3: eetune.plugin.v1.Request.change:type_name -> eetune.plugin.v1.Change
-	22, // 4: eetune.plugin.v1.Request.query:type_name -> eetune.plugin.v1.Query
-	24, // 5: eetune.plugin.v1.Request.state:type_name -> eetune.plugin.v1.State
+	22, // 3: eetune.plugin.v1.Request.change:type_name -> eetune.plugin.v1.Change
+	26, // 4: eetune.plugin.v1.Request.query:type_name -> eetune.plugin.v1.Query
+	28, // 5: eetune.plugin.v1.Request.state:type_name -> eetune.plugin.v1.State
 	15, // 6: eetune.plugin.v1.Reply.findings:type_name -> eetune.plugin.v1.Finding
-	17, // 7: eetune.plugin.v1.Reply.candidates:type_name -> eetune.plugin.v1.Candidate
-	18, // 8: eetune.plugin.v1.Reply.change:type_name -> eetune.plugin.v1.Change
-	23, // 9: eetune.plugin.v1.Reply.objects:type_name -> eetune.plugin.v1.Object
-	24, // 10: eetune.plugin.v1.Reply.state:type_name -> eetune.plugin.v1.State
-	7,  // 11: eetune.plugin.v1.Info.options:type_name -> eetune.plugin.v1.Option
-	9,  // 12: eetune.plugin.v1.Subject.route:type_name -> eetune.plugin.v1.Route
-	11, // 13: eetune.plugin.v1.Subject.profile:type_name -> eetune.plugin.v1.Profile
-	15, // 14: eetune.plugin.v1.Subject.findings:type_name -> eetune.plugin.v1.Finding
-	10, // 15: eetune.plugin.v1.Subject.wishes:type_name -> eetune.plugin.v1.Wishes
-	25, // 16: eetune.plugin.v1.Subject.options:type_name -> eetune.plugin.v1.Subject.OptionsEntry
-	12, // 17: eetune.plugin.v1.Profile.collectors:type_name -> eetune.plugin.v1.Collector
-	14, // 18: eetune.plugin.v1.Profile.login:type_name -> eetune.plugin.v1.Login
-	13, // 19: eetune.plugin.v1.Collector.steps:type_name -> eetune.plugin.v1.Step
-	16, // 20: eetune.plugin.v1.Finding.proof:type_name -> eetune.plugin.v1.Trial
-	26, // 21: eetune.plugin.v1.Finding.data:type_name -> eetune.plugin.v1.Finding.DataEntry
-	18, // 22: eetune.plugin.v1.Candidate.change:type_name -> eetune.plugin.v1.Change
-	16, // 23: eetune.plugin.v1.Candidate.trial:type_name -> eetune.plugin.v1.Trial
-	19, // 24: eetune.plugin.v1.Change.files:type_name -> eetune.plugin.v1.Edit
-	21, // 25: eetune.plugin.v1.Change.settings:type_name -> eetune.plugin.v1.Setting
-	27, // 26: eetune.plugin.v1.Change.vars:type_name -> eetune.plugin.v1.Change.VarsEntry
-	20, // 27: eetune.plugin.v1.Edit.before:type_name -> eetune.plugin.v1.Content
-	20, // 28: eetune.plugin.v1.Edit.after:type_name -> eetune.plugin.v1.Content
-	28, // 29: eetune.plugin.v1.Query.options:type_name -> eetune.plugin.v1.Query.OptionsEntry
-	29, // 30: eetune.plugin.v1.Object.facts:type_name -> eetune.plugin.v1.Object.FactsEntry
-	30, // 31: eetune.plugin.v1.State.values:type_name -> eetune.plugin.v1.State.ValuesEntry
-	0,  // 32: eetune.plugin.v1.Backend.Describe:input_type -> eetune.plugin.v1.DescribeRequest
-	2,  // 33: eetune.plugin.v1.Backend.Diagnose:input_type -> eetune.plugin.v1.Request
-	2,  // 34: eetune.plugin.v1.Backend.Plan:input_type -> eetune.plugin.v1.Request
-	2,  // 35: eetune.plugin.v1.Backend.Undo:input_type -> eetune.plugin.v1.Request
-	2,  // 36: eetune.plugin.v1.Backend.Objects:input_type -> eetune.plugin.v1.Request
-	2,  // 37: eetune.plugin.v1.Backend.Measure:input_type -> eetune.plugin.v1.Request
-	2,  // 38: eetune.plugin.v1.Backend.Load:input_type -> eetune.plugin.v1.Request
-	2,  // 39: eetune.plugin.v1.Backend.Store:input_type -> eetune.plugin.v1.Request
-	4,  // 40: eetune.plugin.v1.Targets.Run:input_type -> eetune.plugin.v1.RunRequest
-	1,  // 41: eetune.plugin.v1.Backend.Describe:output_type -> eetune.plugin.v1.Description
-	3,  // 42: eetune.plugin.v1.Backend.Diagnose:output_type -> eetune.plugin.v1.Reply
-	3,  // 43: eetune.plugin.v1.Backend.Plan:output_type -> eetune.plugin.v1.Reply
-	3,  // 44: eetune.plugin.v1.Backend.Undo:output_type -> eetune.plugin.v1.Reply
-	3,  // 45: eetune.plugin.v1.Backend.Objects:output_type -> eetune.plugin.v1.Reply
-	3,  // 46: eetune.plugin.v1.Backend.Measure:output_type -> eetune.plugin.v1.Reply
-	3,  // 47: eetune.plugin.v1.Backend.Load:output_type -> eetune.plugin.v1.Reply
-	3,  // 48: eetune.plugin.v1.Backend.Store:output_type -> eetune.plugin.v1.Reply
-	5,  // 49: eetune.plugin.v1.Targets.Run:output_type -> eetune.plugin.v1.RunReply
-	41, // [41:50] is the sub-list for method output_type
-	32, // [32:41] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	20, // 7: eetune.plugin.v1.Reply.candidates:type_name -> eetune.plugin.v1.Candidate
+	22, // 8: eetune.plugin.v1.Reply.change:type_name -> eetune.plugin.v1.Change
+	27, // 9: eetune.plugin.v1.Reply.objects:type_name -> eetune.plugin.v1.Object
+	28, // 10: eetune.plugin.v1.Reply.state:type_name -> eetune.plugin.v1.State
+	16, // 11: eetune.plugin.v1.Reply.playbook_findings:type_name -> eetune.plugin.v1.PlaybookFinding
+	7,  // 12: eetune.plugin.v1.Info.options:type_name -> eetune.plugin.v1.Option
+	9,  // 13: eetune.plugin.v1.Subject.route:type_name -> eetune.plugin.v1.Route
+	11, // 14: eetune.plugin.v1.Subject.profile:type_name -> eetune.plugin.v1.Profile
+	15, // 15: eetune.plugin.v1.Subject.findings:type_name -> eetune.plugin.v1.Finding
+	10, // 16: eetune.plugin.v1.Subject.wishes:type_name -> eetune.plugin.v1.Wishes
+	29, // 17: eetune.plugin.v1.Subject.options:type_name -> eetune.plugin.v1.Subject.OptionsEntry
+	12, // 18: eetune.plugin.v1.Profile.collectors:type_name -> eetune.plugin.v1.Collector
+	14, // 19: eetune.plugin.v1.Profile.login:type_name -> eetune.plugin.v1.Login
+	13, // 20: eetune.plugin.v1.Collector.steps:type_name -> eetune.plugin.v1.Step
+	19, // 21: eetune.plugin.v1.Finding.proof:type_name -> eetune.plugin.v1.Trial
+	30, // 22: eetune.plugin.v1.Finding.data:type_name -> eetune.plugin.v1.Finding.DataEntry
+	17, // 23: eetune.plugin.v1.PlaybookFinding.cure:type_name -> eetune.plugin.v1.WhatIf
+	18, // 24: eetune.plugin.v1.WhatIf.without:type_name -> eetune.plugin.v1.Removal
+	22, // 25: eetune.plugin.v1.Candidate.change:type_name -> eetune.plugin.v1.Change
+	19, // 26: eetune.plugin.v1.Candidate.trial:type_name -> eetune.plugin.v1.Trial
+	19, // 27: eetune.plugin.v1.Candidate.baseline:type_name -> eetune.plugin.v1.Trial
+	21, // 28: eetune.plugin.v1.Candidate.expect:type_name -> eetune.plugin.v1.Expectation
+	23, // 29: eetune.plugin.v1.Change.files:type_name -> eetune.plugin.v1.Edit
+	25, // 30: eetune.plugin.v1.Change.settings:type_name -> eetune.plugin.v1.Setting
+	31, // 31: eetune.plugin.v1.Change.vars:type_name -> eetune.plugin.v1.Change.VarsEntry
+	24, // 32: eetune.plugin.v1.Edit.before:type_name -> eetune.plugin.v1.Content
+	24, // 33: eetune.plugin.v1.Edit.after:type_name -> eetune.plugin.v1.Content
+	32, // 34: eetune.plugin.v1.Query.options:type_name -> eetune.plugin.v1.Query.OptionsEntry
+	33, // 35: eetune.plugin.v1.Object.facts:type_name -> eetune.plugin.v1.Object.FactsEntry
+	34, // 36: eetune.plugin.v1.State.values:type_name -> eetune.plugin.v1.State.ValuesEntry
+	0,  // 37: eetune.plugin.v1.Backend.Describe:input_type -> eetune.plugin.v1.DescribeRequest
+	2,  // 38: eetune.plugin.v1.Backend.Diagnose:input_type -> eetune.plugin.v1.Request
+	2,  // 39: eetune.plugin.v1.Backend.Plan:input_type -> eetune.plugin.v1.Request
+	2,  // 40: eetune.plugin.v1.Backend.Undo:input_type -> eetune.plugin.v1.Request
+	2,  // 41: eetune.plugin.v1.Backend.Objects:input_type -> eetune.plugin.v1.Request
+	2,  // 42: eetune.plugin.v1.Backend.Measure:input_type -> eetune.plugin.v1.Request
+	2,  // 43: eetune.plugin.v1.Backend.Load:input_type -> eetune.plugin.v1.Request
+	2,  // 44: eetune.plugin.v1.Backend.Store:input_type -> eetune.plugin.v1.Request
+	2,  // 45: eetune.plugin.v1.Backend.DiagnosePlaybook:input_type -> eetune.plugin.v1.Request
+	4,  // 46: eetune.plugin.v1.Targets.Run:input_type -> eetune.plugin.v1.RunRequest
+	1,  // 47: eetune.plugin.v1.Backend.Describe:output_type -> eetune.plugin.v1.Description
+	3,  // 48: eetune.plugin.v1.Backend.Diagnose:output_type -> eetune.plugin.v1.Reply
+	3,  // 49: eetune.plugin.v1.Backend.Plan:output_type -> eetune.plugin.v1.Reply
+	3,  // 50: eetune.plugin.v1.Backend.Undo:output_type -> eetune.plugin.v1.Reply
+	3,  // 51: eetune.plugin.v1.Backend.Objects:output_type -> eetune.plugin.v1.Reply
+	3,  // 52: eetune.plugin.v1.Backend.Measure:output_type -> eetune.plugin.v1.Reply
+	3,  // 53: eetune.plugin.v1.Backend.Load:output_type -> eetune.plugin.v1.Reply
+	3,  // 54: eetune.plugin.v1.Backend.Store:output_type -> eetune.plugin.v1.Reply
+	3,  // 55: eetune.plugin.v1.Backend.DiagnosePlaybook:output_type -> eetune.plugin.v1.Reply
+	5,  // 56: eetune.plugin.v1.Targets.Run:output_type -> eetune.plugin.v1.RunReply
+	47, // [47:57] is the sub-list for method output_type
+	37, // [37:47] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_v1_proto_init() }
@@ -2391,7 +2907,7 @@ func file_v1_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_v1_proto_rawDesc), len(file_v1_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   31,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -12,6 +12,7 @@ package pb
 
 import (
 	context "context"
+
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
@@ -23,14 +24,15 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Backend_Describe_FullMethodName = "/eetune.plugin.v1.Backend/Describe"
-	Backend_Diagnose_FullMethodName = "/eetune.plugin.v1.Backend/Diagnose"
-	Backend_Plan_FullMethodName     = "/eetune.plugin.v1.Backend/Plan"
-	Backend_Undo_FullMethodName     = "/eetune.plugin.v1.Backend/Undo"
-	Backend_Objects_FullMethodName  = "/eetune.plugin.v1.Backend/Objects"
-	Backend_Measure_FullMethodName  = "/eetune.plugin.v1.Backend/Measure"
-	Backend_Load_FullMethodName     = "/eetune.plugin.v1.Backend/Load"
-	Backend_Store_FullMethodName    = "/eetune.plugin.v1.Backend/Store"
+	Backend_Describe_FullMethodName         = "/eetune.plugin.v1.Backend/Describe"
+	Backend_Diagnose_FullMethodName         = "/eetune.plugin.v1.Backend/Diagnose"
+	Backend_Plan_FullMethodName             = "/eetune.plugin.v1.Backend/Plan"
+	Backend_Undo_FullMethodName             = "/eetune.plugin.v1.Backend/Undo"
+	Backend_Objects_FullMethodName          = "/eetune.plugin.v1.Backend/Objects"
+	Backend_Measure_FullMethodName          = "/eetune.plugin.v1.Backend/Measure"
+	Backend_Load_FullMethodName             = "/eetune.plugin.v1.Backend/Load"
+	Backend_Store_FullMethodName            = "/eetune.plugin.v1.Backend/Store"
+	Backend_DiagnosePlaybook_FullMethodName = "/eetune.plugin.v1.Backend/DiagnosePlaybook"
 )
 
 // BackendClient is the client API for Backend service.
@@ -48,6 +50,7 @@ type BackendClient interface {
 	Measure(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Reply, error)
 	Load(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Reply, error)
 	Store(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Reply, error)
+	DiagnosePlaybook(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Reply, error)
 }
 
 type backendClient struct {
@@ -138,6 +141,16 @@ func (c *backendClient) Store(ctx context.Context, in *Request, opts ...grpc.Cal
 	return out, nil
 }
 
+func (c *backendClient) DiagnosePlaybook(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Reply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Reply)
+	err := c.cc.Invoke(ctx, Backend_DiagnosePlaybook_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // BackendServer is the server API for Backend service.
 // All implementations must embed UnimplementedBackendServer
 // for forward compatibility.
@@ -153,6 +166,7 @@ type BackendServer interface {
 	Measure(context.Context, *Request) (*Reply, error)
 	Load(context.Context, *Request) (*Reply, error)
 	Store(context.Context, *Request) (*Reply, error)
+	DiagnosePlaybook(context.Context, *Request) (*Reply, error)
 	mustEmbedUnimplementedBackendServer()
 }
 
@@ -186,6 +200,9 @@ func (UnimplementedBackendServer) Load(context.Context, *Request) (*Reply, error
 }
 func (UnimplementedBackendServer) Store(context.Context, *Request) (*Reply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Store not implemented")
+}
+func (UnimplementedBackendServer) DiagnosePlaybook(context.Context, *Request) (*Reply, error) {
+	return nil, status.Error(codes.Unimplemented, "method DiagnosePlaybook not implemented")
 }
 func (UnimplementedBackendServer) mustEmbedUnimplementedBackendServer() {}
 func (UnimplementedBackendServer) testEmbeddedByValue()                 {}
@@ -352,6 +369,24 @@ func _Backend_Store_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Backend_DiagnosePlaybook_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Request)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BackendServer).DiagnosePlaybook(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Backend_DiagnosePlaybook_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BackendServer).DiagnosePlaybook(ctx, req.(*Request))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Backend_ServiceDesc is the grpc.ServiceDesc for Backend service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -390,6 +425,10 @@ var Backend_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Store",
 			Handler:    _Backend_Store_Handler,
+		},
+		{
+			MethodName: "DiagnosePlaybook",
+			Handler:    _Backend_DiagnosePlaybook_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

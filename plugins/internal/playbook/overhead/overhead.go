@@ -1,0 +1,88 @@
+// Package overhead finds the time that every task spends on reaching its module.
+package overhead
+
+import (
+	"fmt"
+
+	"github.com/eetune/eetune/facts/play"
+	"github.com/eetune/eetune/plugins"
+	"github.com/eetune/eetune/plugins/internal/playbook"
+)
+
+// Backend is the diagnoser.
+var Backend = playbook.Backend("playbook-overhead", "finds what each task of a playbook pays for ssh and for starting Python", taskOverhead, noPipelining, noSharing)
+
+func taskOverhead(s play.Summary) []plugins.PlaybookFinding {
+	var modules int
+	var took play.Millis
+	for _, h := range s.Hosts {
+		modules, took = modules+h.Modules, took+h.Parts.Time(play.Login, play.Overhead)
+	}
+	if modules == 0 {
+		return nil
+	}
+	return []plugins.PlaybookFinding{{
+		Cause: "task-overhead", General: true, AtMost: true,
+		Summary: fmt.Sprintf("a module takes about %s to reach its host and start Python, and %d ran", took/play.Millis(modules), modules),
+		Advice:  "Every module pays this, so run fewer: one template in place of several lineinfile tasks, and a list in place of a loop.",
+		Cure:    playbook.Without(play.Removal{Kinds: []play.Kind{play.Login, play.Overhead}, Share: 1}),
+	}}
+}
+
+func noPipelining(s play.Summary) []plugins.PlaybookFinding {
+	// A task that copies files of its own still needs its temporary folder, and async always uploads its module.
+	uploads, cleanups := play.Removal{Kinds: []play.Kind{play.Upload}, Share: 1}, play.Removal{Kinds: []play.Kind{play.Cleanup}, Share: 1}
+	var modules int
+	for i, t := range s.Tasks {
+		if t.Async || t.Parts.Time(play.Upload) == 0 {
+			continue
+		}
+		uploads.Tasks, modules = append(uploads.Tasks, i), modules+t.Modules
+		if t.Action != "copy" && t.Action != "template" && t.Action != "unarchive" && t.Action != "script" {
+			cleanups.Tasks = append(cleanups.Tasks, i)
+		}
+	}
+	if modules == 0 {
+		return nil
+	}
+	cure := playbook.Without(uploads)
+	if len(cleanups.Tasks) > 0 {
+		cure.Without = append(cure.Without, cleanups)
+	}
+	return []plugins.PlaybookFinding{{
+		Cause: "connection", Cure: cure, Hosts: hostsWhere(s, func(h play.HostSummary) bool { return h.Parts.Time(play.Upload) > 0 }),
+		Summary: fmt.Sprintf("pipelining is not in effect, so %d modules were each copied to their host before they ran", modules),
+		Advice:  "Turn it on in ansible.cfg, unless sudo there has requiretty. If it is on, `eetune check` says what defeats it.\n[ssh_connection]\npipelining = true",
+	}}
+}
+
+// sharedShare is the part of a command's time that a shared connection spares: a login takes about six times the round trips of a new channel.
+const sharedShare = 0.85
+
+// quickCommand is a time in which no new login can be made. Such a host shares its connection through ssh_config.
+const quickCommand play.Millis = 50
+
+func noSharing(s play.Summary) []plugins.PlaybookFinding {
+	kinds := []play.Kind{play.Login, play.Upload, play.Cleanup, play.Transfer}
+	hosts := hostsWhere(s, func(h play.HostSummary) bool {
+		took, commands := h.Parts.Of(kinds...)
+		return h.Unshared && commands > 1 && took/play.Millis(commands) > quickCommand
+	})
+	if len(hosts) == 0 {
+		return nil
+	}
+	return []plugins.PlaybookFinding{{
+		Cause: "connection", Hosts: hosts, Cure: playbook.Without(play.Removal{Hosts: hosts, Kinds: kinds, Share: sharedShare}),
+		Summary: "ssh logs in anew for every command, as ssh_args has no ControlPersist",
+		Advice:  "Add these to your own ssh_args in ansible.cfg.\n[ssh_connection]\nssh_args = -o ControlMaster=auto -o ControlPersist=60s",
+	}}
+}
+
+func hostsWhere(s play.Summary, is func(play.HostSummary) bool) (names []string) {
+	for _, h := range s.Hosts {
+		if is(h) {
+			names = append(names, h.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,70 @@
+// Package startup finds what delays a playbook's first task: the inventory, vault and YAML.
+package startup
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/eetune/eetune/facts/play"
+	"github.com/eetune/eetune/plugins"
+	"github.com/eetune/eetune/plugins/internal/playbook"
+)
+
+// Backend is the diagnoser.
+var Backend = playbook.Backend("playbook-startup", "finds a slow inventory, vault or YAML parser", inventory, vault, yaml)
+
+// slow is well above what reading a plain file takes, even on a busy controller.
+const slow play.Millis = 1000
+
+func inventory(s play.Summary) (findings []plugins.PlaybookFinding) {
+	for _, part := range (play.Parts{}).Add(s.Startup).Add(s.Main) {
+		f := plugins.PlaybookFinding{Cause: "slow-inventory", Where: part.Name, Cure: playbook.Without(play.Removal{Kinds: []play.Kind{part.Kind}, Name: part.Name, Share: 1})}
+		switch source := cmp.Or(part.Name, "a list of hosts"); {
+		case part.Kind == play.InventoryHost:
+			f.Summary = fmt.Sprintf("the inventory script %s has no _meta, so Ansible ran it %d more times, once for each host", source, part.Count)
+			f.Advice = "Have --list give every host's variables, even if there are none.\n\"_meta\": {\"hostvars\": {}}"
+		case part.Kind == play.Inventory && part.Time > slow:
+			f.Summary = fmt.Sprintf("reading the inventory %s takes %s", source, part.Time)
+			f.Advice = "Let it keep its answer; a cached inventory can be out of date. An inventory plugin does so with this in ansible.cfg:\n[inventory]\ncache = true\ncache_plugin = jsonfile\ncache_connection = ~/.ansible/inventory-cache"
+		default:
+			continue
+		}
+		findings = append(findings, f)
+	}
+	return findings[:min(len(findings), playbook.MostFindings)]
+}
+
+func everywhere(s play.Summary, kind play.Kind) (took play.Millis, count int) {
+	parts := play.Parts{}.Add(s.Startup).Add(s.Main)
+	for _, t := range s.Tasks {
+		parts = parts.Add(t.Parts)
+	}
+	return parts.Of(kind)
+}
+
+func vault(s play.Summary) []plugins.PlaybookFinding {
+	took, count := everywhere(s, play.Vault)
+	if took < slow/2 || count < 2 {
+		return nil
+	}
+	return []plugins.PlaybookFinding{{
+		Cause: "slow-startup", Cure: playbook.Without(play.Removal{Kinds: []play.Kind{play.Vault}, Share: 1 - 1/float64(count)}),
+		Summary: fmt.Sprintf("vault decrypted at least %d files or values, which took %s in all", count, took),
+		Advice:  "Each takes the same time, however small it is. Put the secrets into one vaulted file, in place of many files or !vault values.",
+	}}
+}
+
+// libYAMLShare is the part of PyYAML's time that its C parser spares.
+const libYAMLShare = 0.8
+
+func yaml(s play.Summary) []plugins.PlaybookFinding {
+	took, _ := everywhere(s, play.YAML)
+	if s.Controller.LibYAML || took < slow/2 {
+		return nil
+	}
+	return []plugins.PlaybookFinding{{
+		Cause: "slow-startup", Cure: playbook.Without(play.Removal{Kinds: []play.Kind{play.YAML}, Share: libYAMLShare}),
+		Summary: fmt.Sprintf("this Ansible's PyYAML has no libyaml, so reading YAML took %s", took),
+		Advice:  "Install libyaml, and PyYAML again; `ansible --version` should then say libyaml = True.\npip install --force-reinstall --no-cache-dir pyyaml",
+	}}
+}
