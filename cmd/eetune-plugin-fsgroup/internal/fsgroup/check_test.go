@@ -62,7 +62,8 @@ func TestWhichVolumesAreWalked(t *testing.T) {
 }
 
 const (
-	eventYAML = `{apiVersion: v1, kind: Event, metadata: {namespace: team, name: e}, lastTimestamp: "2026-03-01T09:00:31Z", message: processed 512000 files}`
+	eventYAML = `{apiVersion: v1, kind: Event, metadata: {namespace: team, name: e}, involvedObject: {uid: first}, reason: VolumePermissionChangeInProgress,
+  lastTimestamp: "2026-03-01T09:00:31Z", message: processed 512000 files}`
 	scheduled = `{type: PodScheduled, status: "True", lastTransitionTime: "2026-03-01T09:00:00Z"}`
 )
 
@@ -77,6 +78,22 @@ func TestCostAndPlan(t *testing.T) {
 	expect(t, s.check(), planned, "you may not list events in namespace team")
 	s.denied = []string{"get persistentvolumes"}
 	expect(t, s.check(), "no finding", "you may not get persistentvolumes across the cluster")
+}
+
+func TestAnImagePullIsNotPricedAsAWalk(t *testing.T) {
+	for name, c := range map[string]struct{ uid, at, want string }{
+		"a walk, then a pull":   {"first", "09:00:40", "Cost:40.0 s"},
+		"only a pull":           {"first", "09:00:01", "waited only 1s"},
+		"a pull after the wait": {"first", "09:01:31", "Cost:90.0 s"},
+		"another pod's pull":    {"other", "09:00:01", "Cost:90.0 s"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStandIn(t)
+			s.add(fmt.Sprintf(`{apiVersion: v1, kind: Event, metadata: {namespace: team, name: pull}, involvedObject: {uid: %s},
+  reason: Pulling, firstTimestamp: "2026-03-01T%sZ"}`, c.uid, c.at))
+			expect(t, s.check(), c.want)
+		})
+	}
 }
 
 func TestCostFromOtherPods(t *testing.T) {

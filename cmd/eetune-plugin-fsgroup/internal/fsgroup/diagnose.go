@@ -32,6 +32,9 @@ func (b *Backend) Diagnose(ctx context.Context, s plugins.Subject) ([]plugins.Fi
 	if err != nil {
 		return nil, err
 	}
+	if err := b.findFirstPulls(ctx, w.Namespace, pods); err != nil {
+		return nil, err
+	}
 	pod, spec := slowest(pods), firstPodSpec(w)
 	if pod == nil && len(pods) > 0 {
 		pod = pods[0] // its events may tell
@@ -65,6 +68,25 @@ func (b *Backend) Diagnose(ctx context.Context, s plugins.Subject) ([]plugins.Fi
 		}
 	}
 	return []plugins.Finding{f}, nil
+}
+
+// findFirstPulls sets each pod's FirstPull, where the events can be read and still show it.
+func (b *Backend) findFirstPulls(ctx context.Context, namespace string, pods []*kube.Pod) error {
+	if len(pods) == 0 {
+		return nil
+	}
+	events, err := kube.List[kube.Event](ctx, b.source, kube.Events, kube.Filter{Namespace: namespace, Fields: fields.Set{"reason": "Pulling"}})
+	if errors.Is(err, kube.ErrForbidden) {
+		return nil // price says so
+	}
+	for _, event := range events {
+		for _, p := range pods {
+			if at := event.FirstTimestamp; p.UID == event.InvolvedObject.UID && !at.IsZero() && (p.FirstPull.IsZero() || at.Before(p.FirstPull)) {
+				p.FirstPull = at
+			}
+		}
+	}
+	return err
 }
 
 // misspelt finds what a manifest can say and an API server would refuse.
@@ -130,7 +152,7 @@ func stillSlow(pod *kube.Pod, o plugins.Options) error {
 	}
 	if wait, _ := volumeWait(pod); wait >= max(long, o.Duration("min_cost")) {
 		return plugins.Decline("pod %s has %s, yet waited %s to start. If that repeats, something resets the volume root's group, "+
-			"its mode 0770 or its setgid bit, or the time goes to attaching or to SELinux relabelling", pod.Name, onRootMismatch, wait)
+			"its mode 0770 or its setgid bit, or the time goes to attaching, to pulling images or to SELinux relabelling", pod.Name, onRootMismatch, wait)
 	}
 	return nil
 }
@@ -157,8 +179,11 @@ func volumeWait(p *kube.Pod) (wait time.Duration, until string) {
 	scheduled, sandbox, started := p.Since("PodScheduled"), p.Since("PodReadyToStartContainers"), p.FirstStart()
 	switch wait = max(sandbox.Sub(scheduled), 0); {
 	case scheduled.IsZero():
+	// Kubelet pulls only once the volumes are ready, but many versions set the condition only after the pull.
+	case !p.FirstPull.IsZero() && p.Restarts() == 0 && (sandbox.IsZero() || p.FirstPull.Before(sandbox)):
+		return max(p.FirstPull.Sub(scheduled), 0), "it began to pull an image, which includes attaching"
 	case !sandbox.IsZero() && (p.Restarts() == 0 || !started.Before(sandbox) && wait < implausible):
-		return wait, "it could start containers, which includes attaching"
+		return wait, "it could start containers, which includes attaching, and may include a pull whose event has expired"
 	case !started.IsZero() && p.Restarts() == 0:
 		return max(started.Sub(scheduled), 0), "its first container ran, which includes attaching and pulling images"
 	}

@@ -16,6 +16,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -229,9 +230,17 @@ func (s *standIn) list(plural, namespace string, r *http.Request) map[string]any
 		s.t.Error(err)
 		selector = labels.Nothing()
 	}
+	wanted := fields.ParseSelectorOrDie(r.URL.Query().Get("fieldSelector"))
+	hasFields := func(o *resource) bool {
+		values := fields.Set{}
+		for _, requirement := range wanted.Requirements() {
+			values[requirement.Field], _, _ = unstructured.NestedString(o.Object, strings.Split(requirement.Field, ".")...)
+		}
+		return wanted.Matches(values)
+	}
 	items := []*resource{}
 	for _, key := range slices.Sorted(maps.Keys(s.objects)) {
-		if o := s.objects[key]; strings.HasPrefix(key, plural+"/") && (namespace == "" || o.GetNamespace() == namespace) && selector.Matches(labels.Set(o.GetLabels())) {
+		if o := s.objects[key]; strings.HasPrefix(key, plural+"/") && (namespace == "" || o.GetNamespace() == namespace) && selector.Matches(labels.Set(o.GetLabels())) && hasFields(o) {
 			items = append(items, o)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // A Pod has the fields that the plugin reads.
@@ -19,6 +20,8 @@ type Pod struct {
 		}
 		InitContainerStatuses, ContainerStatuses []ContainerStatus
 	}
+	// FirstPull is when kubelet began to pull an image for the pod. Only events tell that, and they expire.
+	FirstPull time.Time `json:"-"`
 }
 
 // A PodSpec is a pod's, or a template's.
@@ -73,8 +76,9 @@ type ContainerStatus struct {
 
 // An Event is one about a pod.
 type Event struct {
-	Message       string
-	LastTimestamp time.Time
+	InvolvedObject                struct{ UID types.UID }
+	Message                       string
+	FirstTimestamp, LastTimestamp time.Time
 }
 
 // Ref names the pod.

@@ -4,42 +4,49 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strings"
 )
 
-// configured decodes one of Ansible's settings into value.
-func configured(ctx context.Context, program, name string, value any) error {
+// Settings returns the values of Ansible's settings, by name.
+func (a *Ansible) Settings(ctx context.Context) (map[string]json.RawMessage, error) {
+	program := "ansible-config"
+	if a.Program != "" {
+		folder, file := filepath.Split(a.Program)
+		program = folder + strings.Replace(file, "ansible", program, 1)
+	}
 	out, err := exec.CommandContext(ctx, program, "dump", "--format", "json").Output()
 	if err != nil {
-		return err
+		return nil, fmt.Errorf("%s: %w", program, err)
 	}
 	var settings []struct {
 		Name  string
 		Value json.RawMessage
 	}
-	if err := json.Unmarshal(out, &settings); err != nil {
+	err = json.Unmarshal(out, &settings)
+	byName := map[string]json.RawMessage{}
+	for _, setting := range settings {
+		byName[setting.Name] = setting.Value
+	}
+	return byName, err
+}
+
+// Setting decodes one of Ansible's settings into value.
+func (a *Ansible) Setting(ctx context.Context, name string, value any) error {
+	settings, err := a.Settings(ctx)
+	if err != nil {
 		return err
 	}
-	for _, setting := range settings {
-		if setting.Name == name {
-			return json.Unmarshal(setting.Value, value)
-		}
-	}
-	return errors.New("it has no setting " + name)
+	return json.Unmarshal(settings[name], value)
 }
 
 // WouldAskVaultPassword reports whether Ansible, left to itself, would have prevented
 // this failure by asking. Looking only afterwards spares every other run a process.
 func (a *Ansible) WouldAskVaultPassword(ctx context.Context, failure error) (asks bool) {
-	if !errors.Is(failure, errVault) || a.VaultPassword != "" {
+	if !errors.Is(failure, ErrVault) || a.VaultPassword != "" {
 		return false
 	}
-	program := "ansible-config"
-	if a.Program != "" {
-		folder, name := filepath.Split(a.Program)
-		program = folder + strings.Replace(name, "ansible", program, 1)
-	}
-	return configured(ctx, program, "DEFAULT_ASK_VAULT_PASS", &asks) == nil && asks
+	return a.Setting(ctx, "DEFAULT_ASK_VAULT_PASS", &asks) == nil && asks
 }

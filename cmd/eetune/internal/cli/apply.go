@@ -1,17 +1,14 @@
 package cli
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/fleet"
+	"github.com/eetune/eetune/cmd/eetune/internal/job"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
 )
 
 func (a *app) applyCommand() *cobra.Command {
@@ -26,47 +23,18 @@ if the login works, setup is faster beyond the noise and the facts are the same.
 Running it again does what is left.`,
 		Example: "  eetune apply -i inventory\n  eetune apply -i inventory --yes --serial 1,25% --reason 'slow deploys'\n  eetune apply --plan plan.json",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx := cmd.Context()
-			var (
-				j       *job
-				results []tune.Result
-				err     error
-			)
-			if planFile != "" {
-				j, results, err = a.loadPlan(cmd, args, planFile)
-			} else if j, err = a.newJob(ctx, "apply", args); err == nil {
-				results = j.each(ctx, "check", j.tuner.Check)
-			}
+			applied, err := a.apply(cmd, args, planFile)
 			if err != nil {
-				return err
+				return a.explainRefusal(err)
 			}
-			waiting := len(fleet.Where(results, tune.Result.Waiting))
-			if waiting == 0 || ctx.Err() != nil {
-				j.noteSettings()
-				j.notes = append(j.notes, "Nothing was changed.")
-				return a.print(j.document(results), report.Detail{})
-			}
-
-			plan := j.document(results)
-			a.preview(plan, report.Detail{Recovery: true})
-			if err := a.consent(ctx, fmt.Sprintf("Change %s?", plan.Count(waiting))); err != nil {
-				return a.refused(plan, err)
-			}
-			apply := j.tuner.Apply
-			if planFile != "" {
-				apply = j.tuner.ApplySaved
-			}
-			j.rollOut(ctx, results, apply)
-			j.noteSettings()
-
 			var next []string
-			if slices.ContainsFunc(results, tune.Result.Waiting) {
+			if applied.Asked && slices.ContainsFunc(applied.Hosts, result.Host.Waiting) {
 				next = append(next, "To go on:", again(cmd, "apply", args))
 			}
-			if slices.ContainsFunc(results, func(r tune.Result) bool { return r.Has(tune.FixKept) }) {
-				next = append(next, "To take it back:", again(cmd, "undo", args, "backend")+" --run "+j.tuner.Stamp.Run)
+			if slices.ContainsFunc(applied.Hosts, func(r result.Host) bool { return r.Has(result.FixKept) }) {
+				next = append(next, "To take it back:", again(cmd, "undo", args, "backend")+" --run "+applied.ID)
 			}
-			return a.print(j.document(results), report.Detail{Brief: true}, next...)
+			return a.print(applied.Run, report.Detail{Brief: applied.Asked}, next...)
 		},
 	}
 	a.plans(cmd)
@@ -76,17 +44,27 @@ Running it again does what is left.`,
 	return cmd
 }
 
-func (j *job) rollOut(ctx context.Context, plans []tune.Result, apply fleet.Step) {
-	defer j.progress.Start("apply", len(fleet.Where(plans, tune.Result.Waiting)))()
-	if j.fleet.Roll(ctx, fleet.Rollout{Serial: j.settings.Serial, MaxFail: j.settings.MaxFail}, plans, apply) {
-		j.notes = append(j.notes, "The roll-out was stopped, as more hosts failed than --max-fail allows, or a change broke its first host's login. The rest are unchanged.")
+func (a *app) apply(cmd *cobra.Command, args []string, planFile string) (job.Applied, error) {
+	user := a.user(report.Detail{Recovery: true})
+	if planFile == "" {
+		j, err := a.newJob(args, user)
+		if err != nil {
+			return job.Applied{}, err
+		}
+		return j.Apply(cmd.Context())
 	}
-}
-
-// refused ends a command that got no consent. A program that reads JSON still gets the plan.
-func (a *app) refused(plan report.Run, why error) error {
-	if a.settings.Format == "json" {
-		return errors.Join(report.WriteJSON(os.Stdout, plan.Public()), why)
+	saved, err := job.ReadPlan(planFile)
+	if err != nil {
+		return job.Applied{}, err
 	}
-	return why
+	narrowed := len(args) > 0 || cmd.Flags().Changed("limit")
+	if args, err = a.restoreFlags(cmd, args, saved.Flags); err != nil {
+		return job.Applied{}, fmt.Errorf("%s: %w", planFile, err)
+	}
+	user.detail.Reviewed = a.yes
+	j, err := a.newJob(args, user)
+	if err != nil {
+		return job.Applied{}, err
+	}
+	return j.ApplySaved(cmd.Context(), saved, narrowed)
 }

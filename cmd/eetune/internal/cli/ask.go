@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/term"
+
+	"github.com/eetune/eetune/cmd/eetune/internal/report"
 )
 
 func interactive() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
@@ -34,13 +36,53 @@ func await(ctx context.Context, read func() (string, error)) (string, error) {
 
 var errNoTerminal = errors.New("nothing was changed, as there is no terminal to ask on; pass --yes to go ahead")
 
-// consent returns nil only if the user has agreed.
-func (a *app) consent(ctx context.Context, question string) error {
-	if a.yes {
-		return nil
+// terminalUser is a [job.User].
+type terminalUser struct {
+	*app
+	// detail is how a plan is shown, unless silent.
+	detail report.Detail
+	silent bool
+}
+
+func (a *app) user(detail report.Detail) terminalUser {
+	detail.Profiles = a.verbose > 0
+	return terminalUser{app: a, detail: detail}
+}
+
+func (terminalUser) Present() bool { return interactive() }
+
+func (u terminalUser) Secret(ctx context.Context, prompt string) (secret string, err error) {
+	u.progress.Pause(func() { secret, err = askSecret(ctx, prompt) })
+	return secret, err
+}
+
+// show writes a plan. Beside JSON it goes to stderr, and only if someone will be asked.
+func (u terminalUser) show(plan report.Run) {
+	switch {
+	case u.silent:
+	case u.settings.Format == "text":
+		u.out.Run(plan, u.detail)
+		u.out.Say("")
+	case !u.yes && interactive():
+		report.NewTerminal(os.Stderr).Run(plan, u.detail)
 	}
-	if !interactive() {
+}
+
+func (u terminalUser) Agree(ctx context.Context, plan report.Run, question string) error {
+	u.show(plan)
+	err := u.ask(ctx, question)
+	u.changing.Store(err == nil)
+	return err
+}
+
+func (u terminalUser) ask(ctx context.Context, question string) error {
+	switch {
+	case u.yes:
+		return nil
+	case !interactive():
 		return errNoTerminal
+	case u.stdout.failure != nil:
+		return errors.New("nothing was changed, as the plan could not be shown")
 	}
 	fmt.Fprintf(os.Stderr, "%s [y/N] ", question)
 	answer, _ := await(ctx, func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -11,103 +9,39 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/collection"
 	"github.com/eetune/eetune/cmd/eetune/internal/config"
 	"github.com/eetune/eetune/cmd/eetune/internal/launch"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
 	"github.com/eetune/eetune/plugins"
 	"github.com/eetune/eetune/plugins/builtin"
-	"github.com/eetune/eetune/plugins/protocol"
 )
-
-// pluginDirs are searched in order: the settings', the user's, and those of this installation.
-func (a *app) pluginDirs() []string {
-	dirs := slices.Clone(a.settings.PluginDirs)
-	if dir, err := os.UserConfigDir(); err == nil {
-		dirs = append(dirs, filepath.Join(dir, "eetune", "plugins"))
-	}
-	if self, err := os.Executable(); err == nil {
-		dirs = append(dirs, filepath.Join(filepath.Dir(self), "..", "libexec", "eetune"))
-		if here, _ := os.Getwd(); filepath.Dir(self) != here {
-			dirs = append(dirs, filepath.Dir(self))
-		}
-	}
-	return dirs
-}
 
 func (a *app) findBackends() (err error) {
 	if a.backends == nil {
-		finder := launch.Finder{Builtin: builtin.Backends, Dirs: a.pluginDirs(), Specs: a.settings.Plugins, Timeout: a.settings.PluginTimeout, Log: a.log}
+		finder := launch.Finder{Builtin: builtin.Backends, Dirs: launch.Dirs(a.settings.PluginDirs), Specs: a.settings.Plugins, Timeout: a.settings.PluginTimeout, Log: a.log}
 		a.backends, err = finder.Find()
-		a.closers = append(a.closers, a.backends.Close)
 	}
 	return err
 }
 
-func (a *app) backend(name string) (*launch.Plugin, error) {
-	if err := a.findBackends(); err != nil {
-		return nil, err
-	}
-	p := a.backends.Named(name)
-	if p == nil {
-		return nil, fmt.Errorf("there is no backend %q; `eetune plugins` lists them, and the folders that are searched", name)
-	}
-	return p, p.Ready()
-}
-
-// chooseBackends applies --option, and returns the backends for this run's kind of subject.
-func (a *app) chooseBackends() (backends []tune.Backend, err error) {
-	if err := a.findBackends(); err != nil {
-		return nil, err
-	}
+// configureBackends applies --option.
+func (a *app) configureBackends() error {
 	for _, option := range a.backendOptions {
 		key, value, hasValue := strings.Cut(option, "=")
 		name, key, hasKey := strings.Cut(key, ".")
 		if !hasValue || !hasKey {
-			return nil, fmt.Errorf("--option takes BACKEND.NAME=VALUE, not %q; `eetune plugins` lists the options", option)
+			return fmt.Errorf("--option takes BACKEND.NAME=VALUE, not %q; `eetune plugins` lists the options", option)
 		}
-		p, err := a.backend(name)
+		p, err := a.backends.Ready(name)
 		if err == nil {
 			err = p.Configure(map[string]string{config.Key(key): value})
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	for _, name := range a.settings.Backend {
-		// A change can be undone although its plugin is gone.
-		if _, err := a.backend(name); err != nil && !a.listsChanges {
-			return nil, err
-		}
-	}
-	if a.targets != "" {
-		p, err := a.provider(a.targets)
-		return []tune.Backend{p}, err
-	}
-	for _, p := range a.backends {
-		backends = append(backends, forHosts{p})
-	}
-	return backends, nil
-}
-
-// forHosts hides a provider's other abilities, as it knows only its own objects.
-type forHosts struct{ *launch.Plugin }
-
-func (b forHosts) Description() protocol.Description {
-	d := b.Plugin.Description()
-	if d.Provides {
-		return protocol.Description{Info: d.Info}
-	}
-	return d
-}
-
-func (a *app) provider(name string) (*launch.Plugin, error) {
-	p, err := a.backend(name)
-	if err == nil && !p.Description().Provides {
-		err = fmt.Errorf("%s works on hosts, and has no targets of its own; choose it with --backend", name)
-	}
-	return p, err
+	return nil
 }
 
 // providerFlag marks the flags that addProviderFlags adds.
@@ -133,7 +67,10 @@ func (a *app) addProviderFlags(root *cobra.Command, args []string) error {
 	if err := a.load(); err != nil {
 		return err
 	}
-	p, err := a.provider(*name)
+	if err := a.findBackends(); err != nil {
+		return err
+	}
+	p, err := a.backends.Provider(*name)
 	if err != nil {
 		return err
 	}
@@ -185,11 +122,11 @@ func (a *app) listPlugins() error {
 	if err := a.findBackends(); err != nil {
 		return err
 	}
-	list := report.Plugins{Version: report.Version, Dirs: a.pluginDirs()}
+	list := report.Plugins{Version: report.Version, Dirs: launch.Dirs(a.settings.PluginDirs)}
 	for _, p := range a.backends {
 		entry := report.Plugin{Info: p.Description().Info, Path: p.Path, State: "ready", Values: p.Options(), Targets: p.Description().Provides}
 		if p.Path == "" {
-			entry.Version = ansible.CollectionVersion()
+			entry.Version = collection.Version()
 		}
 		if err := p.Ready(); err != nil {
 			entry.State, entry.Error = "broken", err.Error()
@@ -197,7 +134,7 @@ func (a *app) listPlugins() error {
 		list.Plugins = append(list.Plugins, entry)
 	}
 	if a.settings.Format == "json" {
-		return report.WriteJSON(os.Stdout, list)
+		return report.WriteJSON(a.stdout, list)
 	}
 	a.out.Plugins(list)
 	return nil

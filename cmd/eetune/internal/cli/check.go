@@ -5,12 +5,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/job"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
 )
 
 func (a *app) checkCommand() *cobra.Command {
 	var out string
+	var noTrials bool
 	cmd := &cobra.Command{
 		Use:   "check [PATTERN]",
 		Short: "Time setup, name the causes and plan the fixes; change nothing",
@@ -21,39 +23,35 @@ PATTERN defaults to all. With no inventory, the host is this machine. Pass the
 -u and -b that your plays use: limits depend on the route.`,
 		Example: "  eetune check -i inventory\n  eetune check web -i inventory -b -v\n  eetune check -i inventory --out plan.json",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			j, err := a.newJob(cmd.Context(), "check", args)
+			j, err := a.newJob(args, a.user(report.Detail{}))
 			if err != nil {
 				return err
 			}
-			results := j.each(cmd.Context(), "check", j.tuner.Check)
-			j.noteSettings()
-			run := j.document(results)
-			next := again(cmd, "apply", j.named(args))
+			checked, err := j.Check(cmd.Context(), noTrials)
+			if err != nil {
+				return err
+			}
+			next := again(cmd, "apply", slices.DeleteFunc([]string{checked.Pattern}, func(word string) bool { return word == "" }))
 			if out != "" && cmd.Context().Err() == nil {
-				if err := savePlan(out, run, cmd, args); err != nil {
+				if err := job.SavePlan(out, checked.Run, flagsToSave(cmd, args)); err != nil {
 					return err
 				}
 				next = again(cmd, "apply", []string{"--plan", out}, planningFlags...)
 			}
-			if slices.ContainsFunc(results, tune.Result.Waiting) {
-				return a.print(run, report.Detail{}, "Nothing was changed. Next:", next)
+			if checked.Targets == "" && a.settings.Format == "text" && slices.ContainsFunc(checked.Hosts, func(r result.Host) bool { return len(r.Findings) > 0 }) {
+				checked.Notes = append(checked.Notes, "These costs are for one run of setup, or for one task. `eetune profile` gives them for a whole playbook.")
 			}
-			return a.print(run, report.Detail{})
+			if slices.ContainsFunc(checked.Hosts, result.Host.Waiting) {
+				return a.print(checked.Run, report.Detail{}, "Nothing was changed. Next:", next)
+			}
+			return a.print(checked.Run, report.Detail{})
 		},
 	}
 	a.plans(cmd)
-	cmd.Flags().BoolVar(&a.noTrials, "no-trials", false, "run setup just once on each host")
+	cmd.Flags().BoolVar(&noTrials, "no-trials", false, "run setup just once on each host")
 	cmd.Flags().StringVar(&out, "out", "", "save the plan to `FILE`, for apply --plan")
 	cmd.Flags().BoolVar(&a.exitCode, "exit-code", false, "exit with 3 if fixes wait")
 	return cmd
-}
-
-// named adds the name by which apply wants this machine called.
-func (j *job) named(args []string) []string {
-	if len(args) == 0 && j.site != nil && j.site.Inventory.Implicit {
-		return []string{"localhost"}
-	}
-	return args
 }
 
 func (a *app) factsCommand() *cobra.Command {
@@ -65,11 +63,14 @@ where the open-file limit comes from, and the interpreter that Ansible would
 pick. It takes one round trip, and needs no Python on the host.`,
 		Example: "  eetune facts -i inventory -b",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			j, err := a.newJob(cmd.Context(), "facts", args)
+			j, err := a.newJob(args, a.user(report.Detail{}))
 			if err != nil {
 				return err
 			}
-			run := j.document(j.each(cmd.Context(), "facts", j.tuner.Facts))
+			run, err := j.Facts(cmd.Context())
+			if err != nil {
+				return err
+			}
 			if a.settings.Format == "json" {
 				return a.print(run, report.Detail{})
 			}

@@ -2,22 +2,18 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"runtime/debug"
-	"sync"
-	"syscall"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/payload"
 	"github.com/eetune/eetune/cmd/eetune/internal/config"
 	"github.com/eetune/eetune/cmd/eetune/internal/launch"
 	"github.com/eetune/eetune/cmd/eetune/internal/loginconfcmd"
@@ -26,12 +22,6 @@ import (
 	"github.com/eetune/eetune/plugins/serve"
 )
 
-// commit is set by the linker; without it, the Go tool's record is used.
-var commit string
-
-// exitStopped is the shells' status for Ctrl-C.
-const exitStopped = 130
-
 // An app is one invocation.
 type app struct {
 	settingFlags *pflag.FlagSet
@@ -39,30 +29,25 @@ type app struct {
 	configFile   string
 	settings     config.Settings
 
+	stdout   *output
 	out      *report.Terminal
 	progress *report.Progress
 	log      zerolog.Logger
 	backends launch.Set
-	// closers run, last first, when the command ends.
-	closers []func()
 	// stopTrapping gives up the handling of Ctrl-C.
 	stopTrapping func()
+	// changing is set once the user has agreed to a change.
+	changing atomic.Bool
 
 	options
 }
 
 // options are the flags that concern one invocation only, and so are no settings.
 type options struct {
-	yes, force, exitCode, noTrials bool
-	verbose                        int
-	targets, run                   string
-	playbooks, backendOptions      []string
-	// retune disregards settled marks and earlier undos.
-	retune bool
-	// listsChanges lets --backend name a plugin that is no longer installed.
-	listsChanges bool
-	// ansibleProgram is the ansible that belongs to a playbook command or a play.
-	ansibleProgram string
+	yes, force, exitCode      bool
+	verbose                   int
+	targets, run              string
+	playbooks, backendOptions []string
 }
 
 // Main runs eetune and returns its exit status.
@@ -75,7 +60,7 @@ func Main() int {
 			}
 		}
 	}
-	if ansible.SavePayload() {
+	if payload.Save() {
 		return 0
 	}
 	a := newApp()
@@ -87,7 +72,10 @@ func Main() int {
 	}
 	a.close()
 	a.stopTrapping()
-
+	if a.stdout.failure != nil && ctx.Err() == nil {
+		report.NewTerminal(os.Stderr).Say("eetune: %s", a.lostOutput())
+		return report.ExitFailed
+	}
 	if err != nil && err.Error() != "" && !errors.Is(err, context.Canceled) {
 		report.NewTerminal(os.Stderr).Say("eetune: %s", err)
 	}
@@ -107,7 +95,8 @@ func Main() int {
 }
 
 func newApp() *app {
-	return &app{settingFlags: config.Flags(), ansibleFlags: ansibleFlags(), out: report.NewTerminal(os.Stdout), progress: report.NewProgress(os.Stderr)}
+	stdout := &output{File: os.Stdout}
+	return &app{stdout: stdout, settingFlags: config.Flags(), ansibleFlags: ansibleFlags(), out: report.NewTerminal(stdout), progress: report.NewProgress(os.Stderr)}
 }
 
 // exitStatus ends the command with a status, having said all that there is to say.
@@ -138,13 +127,14 @@ Start with "eetune check", which changes nothing.`,
 		SilenceErrors:     true,
 		PersistentPreRunE: func(*cobra.Command, []string) error { return a.load() },
 	}
+	root.SetOut(a.stdout)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.PersistentFlags().StringVar(&a.configFile, "config", os.Getenv("EETUNE_CONFIG"), "read settings from `FILE` (default: eetune.yaml here, else in your configuration folder)")
 	a.show(root.PersistentFlags(), "format", "log-level")
-	root.AddCommand(a.checkCommand(), a.applyCommand(), a.undoCommand(), a.statusCommand(), a.factsCommand(), a.hostsCommand(),
-		a.runCommand(), a.reportCommand(), a.settingsCommand(), a.pluginsCommand(), a.collectionCommand(), loginconfcmd.New(), a.bridgeCommand())
+	root.AddCommand(a.profileCommand(), a.checkCommand(), a.applyCommand(), a.undoCommand(), a.statusCommand(), a.factsCommand(), a.hostsCommand(),
+		a.runCommand(), a.reportCommand(), a.settingsCommand(), a.pluginsCommand(), a.collectionCommand(), loginconfcmd.New(), a.versionCommand(), a.bridgeCommand())
 	return root
 }
 
@@ -174,42 +164,6 @@ func (a *app) load() (err error) {
 }
 
 func (a *app) close() {
-	for i := len(a.closers) - 1; i >= 0; i-- {
-		a.closers[i]()
-	}
-	a.closers, a.backends = nil, nil
-}
-
-// trapSignals returns a context that the first Ctrl-C cancels. The second one ends the program.
-func (a *app) trapSignals() context.Context {
-	ctx, cancel := context.WithCancel(context.Background())
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	// A closed pipe must not end eetune in the middle of a change.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	a.stopTrapping = sync.OnceFunc(func() { signal.Stop(signals); close(signals) })
-	go func() {
-		if <-signals == nil {
-			return
-		}
-		cancel()
-		fmt.Fprintln(a.progress, "eetune: stopping: nothing new is started, and unproven changes are reverted. Press Ctrl-C again to leave at once.")
-		if <-signals != nil {
-			fmt.Fprintln(a.progress, "eetune: leaving now. A host reverts an unproven change by its timer; run `eetune status` to see what is left, and `eetune undo` to take it back.")
-			os.Exit(exitStopped)
-		}
-	}()
-	return ctx
-}
-
-func version() string {
-	revision := commit
-	if info, ok := debug.ReadBuildInfo(); ok && revision == "" {
-		for _, setting := range info.Settings {
-			if setting.Key == "vcs.revision" {
-				revision = setting.Value
-			}
-		}
-	}
-	return fmt.Sprintf("%s (commit %.12s)", ansible.CollectionVersion(), cmp.Or(revision, "unknown"))
+	a.backends.Close()
+	a.backends = nil
 }

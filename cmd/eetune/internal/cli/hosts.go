@@ -2,11 +2,10 @@ package cli
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/inventory"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 )
 
@@ -19,20 +18,20 @@ resolves for each host. A dash, or null, means that Ansible passes nothing and
 ssh_config decides. Passwords and keys are never shown.`,
 		Example: "  eetune hosts -i inventory",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, inventory, err := a.resolve(cmd.Context(), append(args, "all")[0], false)
+			hosts, err := a.jobWithoutPlugins(args, a.user(report.Detail{})).Hosts(cmd.Context())
 			if err != nil {
 				return err
 			}
-			return a.printHosts(inventory.Hosts)
+			return a.printHosts(hosts)
 		},
 	}
 	a.selects(cmd)
 	return cmd
 }
 
-func (a *app) printHosts(hosts []ansible.Host) error {
+func (a *app) printHosts(hosts []inventory.Host) error {
 	var (
-		public []ansible.Public
+		public []inventory.Public
 		failed error
 		rows   = [][]string{{"HOST", "CONNECTION", "ADDRESS", "PORT", "USER", "BECOME", "INTERPRETER"}}
 	)
@@ -51,7 +50,7 @@ func (a *app) printHosts(hosts []ansible.Host) error {
 	}
 	if a.settings.Format == "text" {
 		a.out.Table(0, rows)
-	} else if err := report.WriteJSON(os.Stdout, map[string]any{"version": report.Version, "hosts": public}); err != nil {
+	} else if err := report.WriteJSON(a.stdout, map[string]any{"version": report.Version, "hosts": public}); err != nil {
 		return err
 	}
 	return failed

@@ -2,11 +2,11 @@ package cli
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/project"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 )
 
@@ -19,7 +19,7 @@ YAML document for each host, to paste into host_vars files of your own.`,
 		Example: "  eetune host-vars",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			settings, err := a.project().Read()
+			settings, err := project.In(a.settings.Project).Read()
 			if err != nil {
 				return err
 			}
@@ -35,14 +35,14 @@ YAML document for each host, to paste into host_vars files of your own.`,
 				}
 			}
 			if a.settings.Format == "json" {
-				return report.WriteJSON(os.Stdout, map[string]any{"version": report.Version, "hosts": hosts})
+				return report.WriteJSON(a.stdout, map[string]any{"version": report.Version, "hosts": hosts})
 			}
 			for _, h := range hosts {
 				text, err := yaml.Marshal(h.Vars)
 				if err != nil {
 					return err
 				}
-				fmt.Printf("---\n# host_vars/%s.yml\n%s", report.Safe(h.Name), text)
+				fmt.Fprintf(a.stdout, "---\n# host_vars/%s.yml\n%s", report.Safe(h.Name), text)
 			}
 			return nil
 		},

@@ -21,7 +21,8 @@ import (
 
 	"github.com/eetune/eetune/cmd/eetune/internal/fleet"
 	"github.com/eetune/eetune/cmd/eetune/internal/launch"
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/trust"
+	"github.com/eetune/eetune/cmd/eetune/internal/verdict"
 )
 
 // Settings are all that eetune.yaml may hold. Each key but plugins is also a
@@ -37,7 +38,7 @@ type Settings struct {
 	Jails     bool     `mapstructure:"jails"`
 
 	Backend      []string      `mapstructure:"backend"`
-	MinGain      tune.Gain     `mapstructure:"min_gain"`
+	MinGain      verdict.Gain  `mapstructure:"min_gain"`
 	Nofile       int64         `mapstructure:"nofile"`
 	SetupTimeout time.Duration `mapstructure:"setup_timeout"`
 
@@ -74,7 +75,11 @@ func Load(file string, flags *pflag.FlagSet) (Settings, error) {
 		return Settings{}, err
 	}
 	if file == "" {
-		file = findFile()
+		if file = findFile(); file != "" {
+			if err := trust.Check(file); err != nil {
+				return Settings{}, err
+			}
+		}
 	}
 	if file != "" {
 		if err := readFile(v, file); err != nil {
@@ -117,7 +122,7 @@ func readFile(v *viper.Viper, file string) error {
 		return errors.New("there is no such settings file; correct --config")
 	case info.Size() > maxFileSize:
 		return errors.New("it is above the size limit of 1 MiB")
-	case info.Mode()&0o002 != 0:
+	case info.Mode()&0o002 != 0 && trust.Check(file) != nil:
 		return errors.New("anyone can write to it, and it can name programs to run; run `chmod o-w` on it")
 	}
 	v.SetConfigFile(file)
@@ -154,8 +159,8 @@ func decode(from, to reflect.Type, data any) (any, error) {
 			return nil, fmt.Errorf("is %q, and needs a unit, as in 30s, 5m or 24h", text)
 		}
 		return d, nil
-	case reflect.TypeFor[tune.Gain]():
-		return tune.ParseGain(text)
+	case reflect.TypeFor[verdict.Gain]():
+		return verdict.ParseGain(text)
 	case reflect.TypeFor[fleet.Amount]():
 		return fleet.ParseAmount(text)
 	case reflect.TypeFor[zerolog.Level]():

@@ -36,6 +36,8 @@ func (a Amount) of(total int) int {
 
 // A Rollout says how fast changes spread.
 type Rollout struct {
+	// Forks is how many subjects of a batch are changed at once.
+	Forks int
 	// Serial gives the batch sizes as Ansible does: the last repeats, and 0 means
 	// all. If it is empty, each backend is first proven on a single host, and
 	// batches then grow fourfold.
@@ -45,32 +47,29 @@ type Rollout struct {
 	MaxFail Amount
 }
 
-// Roll applies the plans in batches, replacing each with its result. It reports
-// whether it stopped because too many failed.
-func (f Fleet) Roll(ctx context.Context, rollout Rollout, plans []tune.Result, apply Step) (stopped bool) {
-	waiting := Where(plans, tune.Result.Waiting)
-	total, allowed := len(waiting), rollout.MaxFail.of(len(waiting))
-	var failures atomic.Int64
-	guarded := func(ctx context.Context, subject tune.Subject, plan tune.Result) tune.Result {
-		if failures.Load() > int64(allowed) {
-			return plan
+// Roll applies the plans in batches, and returns an outcome for each, in order. It
+// also reports whether it left some alone because too many had failed.
+func (r Rollout) Roll(ctx context.Context, plans []tune.Approved, apply func(tune.Approved) tune.Outcome) (outcomes []tune.Outcome, stopped bool) {
+	var waiting []int
+	for i, approved := range plans {
+		if outcomes = append(outcomes, tune.Outcome{Plan: approved.Plan}); approved.Plan.Waiting() {
+			waiting = append(waiting, i)
 		}
-		r := apply(ctx, subject, plan)
-		if r.Bad() {
-			failures.Add(1)
-		}
-		return r
 	}
+	total := len(waiting)
+	var failures, started atomic.Int64
+	var lockedOut bool
+	mustStop := func() bool { return lockedOut || failures.Load() > int64(r.MaxFail.of(total)) }
 
 	proven, grown := map[string]bool{}, 1
-	for batch := 0; len(waiting) > 0 && ctx.Err() == nil && failures.Load() <= int64(allowed); batch++ {
+	for batch := 0; len(waiting) > 0 && ctx.Err() == nil && !mustStop(); batch++ {
 		size := 1
 		canary := slices.IndexFunc(waiting, func(i int) bool {
-			return slices.ContainsFunc(plans[i].Findings, func(f tune.Finding) bool { return f.Is(tune.Planned) && !proven[f.Backend] })
+			return slices.ContainsFunc(plans[i].Plan.Planned(), func(f tune.Fix) bool { return !proven[f.Backend] })
 		})
 		switch {
-		case len(rollout.Serial) > 0:
-			amount := rollout.Serial[min(batch, len(rollout.Serial)-1)]
+		case len(r.Serial) > 0:
+			amount := r.Serial[min(batch, len(r.Serial)-1)]
 			if size = max(amount.of(total), 1); amount.N == 0 {
 				size = total
 			}
@@ -81,16 +80,22 @@ func (f Fleet) Roll(ctx context.Context, rollout Rollout, plans []tune.Result, a
 			size = grown
 		}
 		size = min(size, len(waiting))
-		f.Update(ctx, plans, waiting[:size], guarded)
-		for _, i := range waiting[:size] {
-			for _, finding := range plans[i].Findings {
-				if plans[i].BrokeAccess && finding.Fix != nil && !proven[finding.Backend] && !finding.Is(tune.FixKept) {
-					failures.Add(int64(allowed) + 1)
-				}
-				proven[finding.Backend] = proven[finding.Backend] || finding.Is(tune.FixKept)
+
+		attempts := Each(r.Forks, waiting[:size], func(i int) []tune.Attempt {
+			if ctx.Err() != nil || mustStop() {
+				return nil
 			}
+			started.Add(1)
+			if outcomes[i] = apply(plans[i]); outcomes[i].Result().Bad() {
+				failures.Add(1)
+			}
+			return outcomes[i].Attempts
+		})
+		for _, a := range slices.Concat(attempts...) {
+			lockedOut = lockedOut || a.BrokeAccess && !proven[a.Fix.Backend]
+			proven[a.Fix.Backend] = proven[a.Fix.Backend] || a.Kept()
 		}
 		waiting = waiting[size:]
 	}
-	return failures.Load() > int64(allowed) && slices.ContainsFunc(plans, tune.Result.Waiting)
+	return outcomes, mustStop() && started.Load() < int64(total)
 }

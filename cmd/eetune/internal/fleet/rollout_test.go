@@ -1,7 +1,7 @@
 package fleet
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -10,22 +10,30 @@ import (
 	"time"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/plugins"
 )
 
-type subject struct{ tune.Subject }
+type subject struct {
+	tune.Subject
+	number int
+}
+
+func (s subject) Name() string { return fmt.Sprint(s.number) }
 
 // roll applies one plan for each backend given, and returns how many hosts started at each moment.
 func roll(t *testing.T, rollout Rollout, backends []string, fails func(i int) bool) (batches []int, stopped bool) {
 	synctest.Test(t, func(t *testing.T) {
-		f := Fleet{Forks: 1000}
-		var plans []tune.Result
+		var plans []tune.Plan
 		for i, backend := range backends {
-			f.Subjects = append(f.Subjects, subject{})
-			plans = append(plans, tune.Result{Name: fmt.Sprint(i), Status: tune.Tunable, Findings: []tune.Finding{{Backend: backend, Fix: &tune.Fix{State: tune.Planned}}}})
+			plans = append(plans, tune.Plan{
+				Diagnosis: tune.Diagnosis{Subject: subject{number: i}, Causes: []plugins.Finding{{Cause: "slow"}}},
+				Fixes:     map[string]tune.Fix{"slow": {Backend: backend}},
+			})
 		}
 		var mu sync.Mutex
 		began := time.Now()
-		stopped = f.Roll(t.Context(), rollout, plans, func(_ context.Context, _ tune.Subject, plan tune.Result) tune.Result {
+		rollout.Forks = 1000
+		_, stopped = rollout.Roll(t.Context(), tune.Approve(plans), func(approved tune.Approved) tune.Outcome {
 			mu.Lock()
 			if batch := int(time.Since(began) / time.Second); batch < len(batches) {
 				batches[batch]++
@@ -34,13 +42,11 @@ func roll(t *testing.T, rollout Rollout, backends []string, fails func(i int) bo
 			}
 			mu.Unlock()
 			time.Sleep(time.Second)
-			var i int
-			_, _ = fmt.Sscan(plan.Name, &i)
-			if plan.Status, plan.Findings[0].Fix.State = tune.Tuned, tune.FixKept; fails != nil && fails(i) {
-				plan.Status, plan.Findings[0].Fix.State = tune.Reverted, tune.FixReverted
-				plan.BrokeAccess = backends[i] == "locks out"
+			a := tune.Attempt{Fix: approved.Plan.Planned()[0]}
+			if fails != nil && fails(approved.Plan.Subject.(subject).number) {
+				a.Err, a.BrokeAccess = errors.New("it failed"), a.Fix.Backend == "locks out"
 			}
-			return plan
+			return tune.Outcome{Plan: approved.Plan, Attempts: []tune.Attempt{a}}
 		})
 	})
 	return batches, stopped

@@ -4,19 +4,12 @@ import (
 	"context"
 	"fmt"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/eetune/eetune/cmd/eetune/internal/fleet"
 )
 
 // Distinct returns one host for each target, and the name under which each of the others is handled.
 func Distinct(ctx context.Context, hosts []*Host, forks int) (distinct []*Host, sameAs map[string]string) {
-	identities := make([]string, len(hosts))
-	var group errgroup.Group
-	group.SetLimit(forks)
-	for i, h := range hosts {
-		group.Go(func() error { identities[i] = h.identity(ctx); return nil })
-	}
-	_ = group.Wait()
-
+	identities := fleet.Each(forks, hosts, func(h *Host) string { return h.identity(ctx) })
 	first, sameAs := map[string]*Host{}, map[string]string{}
 	for i, h := range hosts {
 		if other := first[identities[i]]; other != nil {
@@ -46,5 +39,5 @@ func (h *Host) identity(ctx context.Context) string {
 		}
 	}
 	return fmt.Sprintf("%#v", []any{spec.Kind(), place, h.jail, spec.Inner, value(spec.BecomeMethod), value(spec.BecomeUser),
-		spec.Interpreter, spec.ModuleNofile, spec.Setup(), spec.Backends, spec.NetworkOS, spec.ShellType})
+		spec.Interpreter, spec.ModuleSettings(), spec.Setup(), spec.Backends, spec.NetworkOS, spec.ShellType})
 }

@@ -3,37 +3,38 @@ package host
 import (
 	"context"
 	"fmt"
-	"slices"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/eetune/eetune/cmd/eetune/internal/fleet"
 	"github.com/eetune/eetune/remote"
 )
 
 // WithJails returns the hosts, each FreeBSD host followed by its running jails, and why any could not be listed.
 func WithJails(ctx context.Context, hosts []*Host, forks int) (all []*Host, failures []error) {
-	names := make([][]string, len(hosts))
-	failures = make([]error, len(hosts))
-	var group errgroup.Group
-	group.SetLimit(forks)
-	for i, h := range hosts {
-		group.Go(func() error { names[i], failures[i] = h.jails(ctx); return nil })
+	type listing struct {
+		names []string
+		err   error
 	}
-	_ = group.Wait()
+	listings := fleet.Each(forks, hosts, func(h *Host) (l listing) {
+		l.names, l.err = h.jails(ctx)
+		return l
+	})
 	for i, h := range hosts {
 		all = append(all, h)
-		for _, name := range names[i] {
+		for _, name := range listings[i].names {
 			all = append(all, &Host{site: h.site, spec: h.spec, jail: name})
 		}
+		if err := listings[i].err; err != nil {
+			failures = append(failures, err)
+		}
 	}
-	return all, slices.DeleteFunc(failures, func(err error) bool { return err == nil })
+	return all, failures
 }
 
 func (h *Host) jails(ctx context.Context) ([]string, error) {
 	if kind := h.spec.Kind(); kind != "ssh" && kind != "local" {
 		return nil, nil
 	}
-	opened, err := h.Open(ctx, nil)
+	opened, err := h.Open(ctx)
 	if err != nil {
 		return nil, nil // the host's own result will say why
 	}

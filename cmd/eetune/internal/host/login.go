@@ -24,7 +24,7 @@ func (s *session) timeLogin(ctx context.Context, p *setup.Profile) (*setup.Login
 	if !slowPart && !paidByEachCommand {
 		return first, nil
 	}
-	l, err := s.host.connect(ctx, s.spec)
+	l, err := s.host.connect(ctx, s.host.spec)
 	if err != nil {
 		return nil, err
 	}

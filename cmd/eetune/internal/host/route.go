@@ -6,14 +6,15 @@ import (
 	"fmt"
 	"os/user"
 	"strings"
-	"time"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
+	"github.com/kballard/go-shellquote"
+
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bridge"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/inventory"
 	"github.com/eetune/eetune/cmd/eetune/internal/tune"
 	"github.com/eetune/eetune/facts/setup"
 	"github.com/eetune/eetune/plugins"
 	"github.com/eetune/eetune/remote"
-	"github.com/eetune/eetune/remote/ssh"
 )
 
 // A link is one connection to a host, with a runner for each identity.
@@ -30,11 +31,12 @@ type link struct {
 const notPOSIX = "eetune tunes hosts with a POSIX shell, not Windows or network devices"
 
 // connect enters a host as its connection plugin does.
-func (h *Host) connect(ctx context.Context, spec *ansible.Host) (*link, error) {
+func (h *Host) connect(ctx context.Context, spec *inventory.Host) (*link, error) {
 	kind := spec.Kind()
 	l := &link{login: new(setup.Login), route: plugins.Route{
 		Connection: kind, LoginUser: value(spec.User), Pipelining: spec.Pipelining,
-		SSHArgs: spec.SSH.Args, GatherSubset: spec.Setup().GatherSubset,
+		PipeliningSetBy: spec.SSH.PipeliningSetBy, PipeliningBlocker: spec.SSH.PipeliningBlocker,
+		SSHArgs: spec.SSH.Args, SSHArgsSetBy: spec.SSH.ArgsSetBy, GatherSubset: spec.Setup().GatherSubset,
 	}}
 	switch kind {
 	case "winrm", "psrp", "network_cli", "netconf", "httpapi", "libssh", "grpc":
@@ -42,6 +44,10 @@ func (h *Host) connect(ctx context.Context, spec *ansible.Host) (*link, error) {
 	}
 	if h.site.Bridge != nil {
 		return h.site.borrow(ctx, l, spec)
+	}
+
+	if err := checkBecome(spec.Escalation); err != nil {
+		return nil, err
 	}
 
 	outer := remote.Local()
@@ -63,14 +69,10 @@ func (h *Host) connect(ctx context.Context, spec *ansible.Host) (*link, error) {
 	l.close = func() { outer.Close() }
 
 	become := remote.Become{
-		Method: spec.Escalation.Method, Exe: spec.Escalation.Exe, Flags: spec.Escalation.Flags,
+		Method: spec.Escalation.Method, Exe: spec.Escalation.Exe, Flags: spec.Escalation.Flags, Prompt: spec.Escalation.Prompt, Dir: spec.Escalation.Dir,
 		Password: h.site.password(spec.Escalation.Password, h.site.Inventory.BecomePassword),
 	}
 	becomes := spec.Escalation.Runs
-	if method := become.Method; becomes && method != "sudo" && method != "doas" && method != "su" {
-		outer.Close()
-		return nil, tune.Skip(fmt.Sprintf("eetune has no become method %s; the module eetune.host.tune reaches this host from a play", method))
-	}
 	asRoot := func(t remote.Transport) remote.Transport {
 		if l.route.LoginUser == "root" {
 			return t
@@ -127,39 +129,37 @@ func (h *Host) connect(ctx context.Context, spec *ansible.Host) (*link, error) {
 	l.plain, l.root = remote.Shell(inner), remote.Shell(root)
 	l.task = l.plain
 	if becomes {
-		become.User, l.route.Become = value(spec.BecomeUser), become.Method
+		become.User, l.route.Become, l.route.BecomeArgs = value(spec.BecomeUser), become.Method, becomeArgs(spec.Escalation)
 		l.task = remote.Shell(become.Wrap(inner))
 	}
 	return l, nil
 }
 
-// sshOptions reports whether the route starts with ssh, and how.
-func (s *Site) sshOptions(spec *ansible.Host) (ssh.Options, bool) {
-	address := value(spec.Address)
-	switch spec.Kind() {
-	case "ssh":
-	case "sshjail":
-		_, address, _ = strings.Cut(address, "@")
-	case "jailexec":
-		address = cmp.Or(spec.Inner.JailHost, address)
-	default:
-		return ssh.Options{}, false
+// checkBecome skips a host on which eetune cannot change user as a task would.
+func checkBecome(e inventory.Escalation) error {
+	const useModule = "; the module eetune.host.tune reaches this host from a play"
+	switch {
+	case !e.Runs:
+	case e.Method != "sudo" && e.Method != "doas" && e.Method != "su":
+		return tune.Skip("eetune has no become method " + e.Method + useModule)
+	case e.UnknownOption != "":
+		return tune.Skip(fmt.Sprintf("eetune does not know the option %s of %s", e.UnknownOption, e.Method) + useModule)
 	}
-	o := spec.SSH
-	return ssh.Options{
-		Host: address, Port: value(spec.Port), User: value(spec.User), KeyFile: o.KeyFile, KeyText: []byte(o.KeyText),
-		Password: s.password(o.Password, s.Inventory.Password), Args: o.Args, CommonArgs: o.CommonArgs, ExtraArgs: o.ExtraArgs,
-		Executable: o.Executable, HostKeyChecking: o.HostKeyChecking, Timeout: time.Duration(o.Timeout) * time.Second, System: s.SystemSSH,
-	}, true
+	return nil
+}
+
+func becomeArgs(e inventory.Escalation) []string {
+	args, _ := shellquote.Split(e.Exe + " " + e.Flags) // become itself reports a mistake in them
+	return args
 }
 
 // borrow links to the host through a play's connection. There is only one, so
 // a new link replaces the login under all earlier ones.
-func (s *Site) borrow(ctx context.Context, l *link, spec *ansible.Host) (*link, error) {
+func (s *Site) borrow(ctx context.Context, l *link, spec *inventory.Host) (*link, error) {
 	l.login, l.close = nil, func() {}
-	l.task, l.plain, l.root = s.Bridge.As(ansible.AsTask), s.Bridge.As(ansible.AsLogin), s.Bridge.As(ansible.AsRoot)
+	l.task, l.plain, l.root = s.Bridge.As(bridge.AsTask), s.Bridge.As(bridge.AsLogin), s.Bridge.As(bridge.AsRoot)
 	if spec.Escalation.Runs {
-		l.route.Become = spec.Escalation.Method
+		l.route.Become, l.route.BecomeArgs = spec.Escalation.Method, becomeArgs(spec.Escalation)
 	}
 	switch spec.Kind() {
 	case "ssh":

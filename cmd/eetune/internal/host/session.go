@@ -7,10 +7,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/inventory"
 	"github.com/eetune/eetune/cmd/eetune/internal/journal"
 	"github.com/eetune/eetune/cmd/eetune/internal/tune"
 	"github.com/eetune/eetune/facts"
@@ -21,12 +20,10 @@ import (
 
 // A session is a [tune.Session]. One goroutine uses it.
 type session struct {
-	host  *Host
-	spec  *ansible.Host
-	vars  map[string]string // being proven
-	link  *link
-	facts facts.Facts
-	book  *book
+	host    *Host
+	link    *link
+	facts   facts.Facts
+	journal *hostJournal
 
 	login    *setup.Login
 	admin    remote.Runner
@@ -35,7 +32,7 @@ type session struct {
 }
 
 func (s *session) Close()                   { s.link.close() }
-func (s *session) Journal() journal.Journal { return s.book }
+func (s *session) Journal() journal.Journal { return s.journal }
 
 func (s *session) View() plugins.Subject {
 	route := s.link.route
@@ -45,28 +42,18 @@ func (s *session) View() plugins.Subject {
 	return plugins.Subject{Name: s.host.Name(), Facts: s.facts, Route: route, Task: s.link.task}
 }
 
-func (s *session) Traits() tune.Traits {
-	f, route := s.facts, s.View().Route
-	subset := strings.Join(route.GatherSubset, ",")
-	t := tune.Traits{
-		Facts: f, Machine: f.Machine, CPUs: f.CPUs, Backends: s.spec.Backends, NoVars: s.host.jail != "",
-		Fingerprint: digest(f.OS, f.Hostname, f.User, f.Limits, f.Interpreter, f.InterpreterStamp,
-			route.Connection, route.LoginUser, route.Become, route.Jail, s.spec.ModuleNofile, strings.TrimPrefix(subset, "all")),
-		Recovery: func(id string) string {
-			command := "sh " + journal.ScriptPath(f.JournalDir(), id)
-			if route.Jail != "" {
-				return "jexec " + remote.Quote(route.Jail) + " " + command
-			}
-			return command
-		},
+func (s *session) Info() tune.Info {
+	f, route, spec := s.facts, s.View().Route, s.host.spec
+	info := tune.Info{
+		Facts: f, Machine: f.Machine, CPUs: f.CPUs, AllowedBackends: spec.Backends,
+		// Saved plans hold this, so its parts and their order must not change.
+		Fingerprint: digest(append([]any{f.OS, f.Hostname, f.User, f.Limits, f.Interpreter, f.InterpreterStamp,
+			route.Connection, route.LoginUser, route.Become, route.Jail}, spec.ModuleSettings()...)...),
 	}
 	if s.host.jail != "" {
-		t.Notes = []string{"entered with jexec -U root, as Ansible's jail connection does with ansible_user=root"}
+		info.Notes = []string{"entered with jexec -U root, as Ansible's jail connection does with ansible_user=root"}
 	}
-	if len(s.spec.Subset) > 0 {
-		t.Notes = append(t.Notes, "setup runs with the subset "+subset+", as it does through eetune's role and --prefetch; other plays gather more")
-	}
-	return t
+	return info
 }
 
 func digest(parts ...any) string {
@@ -92,28 +79,22 @@ func (s *session) Admin(ctx context.Context) (remote.Runner, error) {
 	return s.admin, s.adminErr
 }
 
-func (s *session) Measure(ctx context.Context, way tune.Way) (tune.Sample, error) {
-	if way.Measure == plugins.MeasureTask {
+func (s *session) Measure(ctx context.Context, m tune.Measurement) (tune.Sample, error) {
+	if m.Measure == plugins.MeasureTask {
 		return s.measureTask(ctx)
 	}
-	site, arguments := s.host.site, s.spec.Setup()
-	if way.GatherSubset != nil {
-		arguments.GatherSubset = way.GatherSubset
-	}
-	moduleNofile := s.spec.ModuleNofile
-	if way.Nofile > 0 {
-		moduleNofile = 0 // or the payload would set it again
-	}
-	payload, err := site.Ansible.Payload(ctx, site.Inventory, arguments, moduleNofile)
+	site := s.host.site
+	replay, err := site.Payloads.Replay(ctx, s.host.spec, m.Trial)
 	if err != nil {
 		return tune.Sample{}, err
 	}
-	replay := setup.Replay{Interpreter: s.facts.Interpreter, Payload: payload, Nofile: way.Nofile, Deadline: site.SetupTimeout, FactsOnly: way.FactsOnly}
+	replay.Interpreter, replay.Deadline, replay.FactsOnly = s.facts.Interpreter, site.SetupTimeout, m.FactsOnly
 	profile, gathered, err := replay.Run(ctx, s.link.task)
 	if err != nil {
 		return tune.Sample{}, err
 	}
-	if way.WithRoute && s.login == nil && s.link.login != nil {
+	if m.WithLogin && s.login == nil && s.link.login != nil {
+		s.link.route.SilentMaster = site.silentMaster(ctx, s.host.spec)
 		if s.login, err = s.timeLogin(ctx, profile); err != nil {
 			return tune.Sample{}, err
 		}
@@ -122,22 +103,16 @@ func (s *session) Measure(ctx context.Context, way tune.Way) (tune.Sample, error
 	return tune.Sample{Time: profile.Wall, CPU: profile.CPU, Profile: profile, Facts: gathered}, nil
 }
 
-// measureTask times a task in the middle of a play: the first run, which may have to log in, does not count.
+// measureTask times a task as in the middle of a play: the first run, which may have to log in, does not count.
 func (s *session) measureTask(ctx context.Context) (tune.Sample, error) {
-	site := s.host.site
-	if site.Bridge != nil {
+	h := s.host
+	if h.site.Bridge != nil {
 		return tune.Sample{}, errors.New("a whole task cannot be timed from inside a play; use `eetune apply`")
 	}
-	settings, err := site.readSettings()
-	if err != nil {
-		return tune.Sample{}, err
-	}
-	vars := settings.Vars(site.Ansible.Key(s.spec))
-	maps.Copy(vars, s.vars)
 	for {
-		took, err := site.Ansible.TimeTask(ctx, s.spec, vars, site.Inventory.Password, site.Inventory.BecomePassword)
-		if err != nil || s.taskWarm {
-			return tune.Sample{Time: took}, err
+		times, failures := h.site.run(ctx, []*inventory.Host{h.spec}, h.vars, "--module-name=ansible.builtin.setup", h.spec.Setup().Flag())
+		if failures[0] != nil || s.taskWarm {
+			return tune.Sample{Time: times[0]}, failures[0]
 		}
 		s.taskWarm = true
 	}

@@ -5,40 +5,42 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/collection"
 )
 
 // settledKey changes with all that could make an earlier result wrong.
-func (s *session) settledKey(terms string) string {
+func (s *session) settledKey(options string) string {
 	site, changes := s.host.site, []string{}
-	for _, e := range s.book.entries {
+	for _, e := range s.journal.entries {
 		if e.State.Active() {
 			changes = append(changes, e.Backend+e.Summary)
 		}
 	}
-	return digest(terms, s.host.Name(), s.spec.Address, s.Traits().Fingerprint, changes, s.spec.Backends, site.Inventory.Version, site.Version)
+	return digest(options, s.host.Name(), s.host.spec.Address, s.Info().Fingerprint, changes, s.host.spec.Backends, site.Inventory.Version, collection.Version())
 }
 
 // The controller's mark is an empty file, whose time is when it was made.
 func (s *session) markPath(key string) string {
-	return filepath.Join(s.host.site.Ansible.CacheDir, "settled", key)
+	return filepath.Join(s.host.site.SettledDir, key)
 }
 
-func (s *session) Settled(terms string, since time.Time) bool {
-	key := s.settledKey(terms)
+func (s *session) Settled(options string, since time.Time) bool {
+	key := s.settledKey(options)
 	mark, err := os.Stat(s.markPath(key))
-	return err == nil && mark.ModTime().After(since) || s.book.target.Settled[key].After(since)
+	return err == nil && mark.ModTime().After(since) || s.journal.target.Settled[key].After(since)
 }
 
 // MarkSettled ignores failures, as a missing mark costs only time.
-func (s *session) MarkSettled(ctx context.Context, terms string, shared bool) {
-	key := s.settledKey(terms)
+func (s *session) MarkSettled(ctx context.Context, options string, onHost bool) {
+	key := s.settledKey(options)
 	if path := s.markPath(key); os.MkdirAll(filepath.Dir(path), 0o700) == nil {
 		_ = os.WriteFile(path, nil, 0o600)
 	}
-	if !shared {
+	if !onHost {
 		return
 	}
-	if s.book.target.Root != nil && s.facts.HasJournal {
-		_ = s.book.target.MarkSettled(ctx, key, time.Now())
+	if s.journal.target.Root != nil && s.facts.HasJournal {
+		_ = s.journal.target.MarkSettled(ctx, key, time.Now())
 	}
 }

@@ -1,7 +1,6 @@
 // Package journal executes changes, having first recorded how to take them back.
 //
-// There is one journal for each scope: [Target] on a host, [Project] for
-// variables on the controller, and [Object] on a plugin's own object.
+// [Target] is the journal on a host, and [Object] the one on a plugin's own object.
 package journal
 
 import (
@@ -16,7 +15,9 @@ import (
 	"github.com/eetune/eetune/plugins"
 )
 
-// Version is the format of all that this package stores.
+// Version is the format of all that this package stores. An eetune refuses a whole journal if one
+// record has a format that it does not know. Each record is run by its own script, so new files
+// in a record and new lines from that script need no new format.
 const Version = 1
 
 // A Journal belongs to one subject.
@@ -26,12 +27,13 @@ type Journal interface {
 	// List returns the entries, oldest first.
 	List(ctx context.Context) ([]Entry, error)
 	// Begin records a change and executes it. Where it can, it arms a timer that
-	// reverts the change unless Renew or Keep is called within that time.
+	// reverts the change unless Renew or Keep is called within that time. It ends an
+	// earlier entry with the same ID, of which nothing can be left if the change is not stale.
 	Begin(ctx context.Context, r Record, timer time.Duration) error
 	Renew(ctx context.Context, r Record) error
 	Keep(ctx context.Context, r Record) error
 	// TakeBack restores what the change replaced, and leaves the entry in the
-	// given state. It never overwrites a later edit, and then fails.
+	// given state. It keeps later edits, and fails where it cannot tell them from the change.
 	TakeBack(ctx context.Context, r Record, end State) error
 	// End closes an entry of which nothing is left on the subject.
 	End(ctx context.Context, r Record, end State) error
@@ -109,12 +111,14 @@ func (s State) Active() bool { return s == Kept || s.Unfinished() }
 type Entry struct {
 	Record
 	State State `json:"state"`
-	// Drift is a diff from what eetune left to what is there now.
+	// Drift is a diff from what eetune left to what is there now. It is empty if all edits are unrelated to the change.
 	Drift string `json:"drift,omitempty"`
 	// Script undoes the change without eetune.
 	Script string `json:"undo_script,omitempty"`
 	// Edited says that TakeBack would meet a later edit.
 	Edited bool `json:"-"`
+	// Entangled says that TakeBack could not take the change out from around that edit.
+	Entangled bool `json:"-"`
 }
 
 func checkVersion(what string, version int) error {

@@ -34,7 +34,7 @@ func (t *Target) List(ctx context.Context) ([]Entry, error) {
 			continue
 		}
 		e.Script = ScriptPath(t.Dir, e.ID)
-		if err := t.inspect(ctx, e, l.differing[e.ID], answered); err != nil {
+		if err := t.inspect(ctx, e, l.differing[e.ID], l.separable[e.ID], answered); err != nil {
 			return nil, err
 		}
 	}
@@ -42,7 +42,7 @@ func (t *Target) List(ctx context.Context) ([]Entry, error) {
 }
 
 // inspect reads the steps of e that are not as it left them.
-func (t *Target) inspect(ctx context.Context, e *Entry, differing []int, answered map[string]bool) error {
+func (t *Target) inspect(ctx context.Context, e *Entry, differing, separable []int, answered map[string]bool) error {
 	for i, edit := range e.Change.Files {
 		if slices.Contains(differing, i+1) {
 			now, err := plugins.ReadFile(ctx, t.Root, edit.Path)
@@ -51,8 +51,11 @@ func (t *Target) inspect(ctx context.Context, e *Entry, differing []int, answere
 			} else if err != nil {
 				return err
 			}
-			e.Edited = e.Edited || !now.Equal(edit.Before)
-			if !answered[edit.Path] {
+			if !now.Equal(edit.Before) {
+				e.Edited = true
+				e.Entangled = e.Entangled || !slices.Contains(separable, i+1)
+			}
+			if !answered[edit.Path] && !intact(edit, now) {
 				e.Drift += diffFile(edit.Path, edit.After, now)
 			}
 		}
@@ -65,7 +68,9 @@ func (t *Target) inspect(ctx context.Context, e *Entry, differing []int, answere
 				return err
 			}
 			now := strings.TrimRight(string(result.Stdout), "\n")
-			e.Edited = e.Edited || now != s.Before
+			if now != s.Before {
+				e.Edited, e.Entangled = true, true
+			}
 			e.Drift += diffValue(s.Name, s.After, now)
 		}
 	}
@@ -75,11 +80,12 @@ func (t *Target) inspect(ctx context.Context, e *Entry, differing []int, answere
 type listing struct {
 	entries   []Entry
 	differing map[string][]int // steps, by ID
+	separable map[string][]int // those of them that the record's script can take back
 	settled   map[string]time.Time
 }
 
 func parseListing(output string) (listing, error) {
-	l := listing{differing: map[string][]int{}, settled: map[string]time.Time{}}
+	l := listing{differing: map[string][]int{}, separable: map[string][]int{}, settled: map[string]time.Time{}}
 	e := new(Entry)
 	for line := range strings.Lines(output) {
 		var err error
@@ -100,6 +106,10 @@ func parseListing(output string) (listing, error) {
 			var step int
 			step, err = strconv.Atoi(value)
 			l.differing[e.ID] = append(l.differing[e.ID], step)
+		case "separable":
+			var step int
+			step, err = strconv.Atoi(value)
+			l.separable[e.ID] = append(l.separable[e.ID], step)
 		case "settled":
 			fingerprint, at, _ := strings.Cut(value, " ")
 			l.settled[fingerprint], _ = time.Parse(time.RFC3339, at) // a damaged mark is merely old

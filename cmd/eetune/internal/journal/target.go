@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +21,12 @@ import (
 var (
 	//go:embed lock.sh
 	lockScript string
+	//go:embed files.sh
+	filesScript string
+	//go:embed timer.sh
+	timerScript string
+	//go:embed own_lines.awk
+	ownLinesScript string
 	//go:embed undo.sh
 	undoScript string
 	//go:embed list.sh
@@ -37,6 +44,8 @@ const (
 type Target struct {
 	Root remote.Runner
 	Dir  string
+	// Init is the host's [facts.Facts.Init]. Without one, a reboot ends the revert timer.
+	Init string
 	// Settled holds when each fingerprint was last found settled. List fills it.
 	Settled map[string]time.Time
 }
@@ -50,11 +59,11 @@ func (t *Target) enter() string {
 
 // Lock implements [Journal]. The lock is a process on the target that ends with the connection.
 func (t *Target) Lock(ctx context.Context) (func(), error) {
-	holder, ok := t.Root.(remote.Holder)
+	runner, ok := t.Root.(remote.BackgroundRunner)
 	if !ok {
 		return func() {}, nil // Begin takes the lock for as long as it writes
 	}
-	line, release, err := holder.Hold(ctx, t.enter()+`if lock "$PWD/claim" 3; then echo locked; else echo "held by $owner"; fi`)
+	line, release, err := runner.RunBackground(ctx, t.enter()+`if lock "$PWD/claim" 3; then echo locked; else echo "held by $owner"; fi`)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("locking %s: %w", t.Dir, err)
@@ -68,14 +77,20 @@ func (t *Target) Lock(ctx context.Context) (func(), error) {
 	return nil, ErrBusy
 }
 
+// plainID admits what needs no quoting in a path, a unit or a script.
+var plainID = regexp.MustCompile(`^\w[\w.-]*$`)
+
 // Begin implements [Journal].
 func (t *Target) Begin(ctx context.Context, r Record, timer time.Duration) error {
+	if !plainID.MatchString(r.ID) {
+		return fmt.Errorf("%q cannot name a change; make the plan again", r.ID)
+	}
 	script := t.enter()
-	if _, ok := t.Root.(remote.Holder); !ok {
+	if _, ok := t.Root.(remote.BackgroundRunner); !ok {
 		r.Unlocked = true
 		script += fmt.Sprintf("lock \"$PWD/claim\" 3 || exit %d\n", statusBusy)
 	}
-	files, err := recordFiles(r)
+	files, err := recordFiles(r, t.Init)
 	if err != nil {
 		return err
 	}
@@ -85,26 +100,40 @@ rm -rf changes/.new && mkdir changes/.new && (cd changes/.new`, statusBusy)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		script += fmt.Sprintf(" &&\n%s >%s", shtext.Print([]byte(files[name])), name)
 	}
-	script += fmt.Sprintf(` && flush ./* .) && mv changes/.new changes/%[1]s && flush changes . .. || {
+	// A saved plan that is applied again has the same ID, and the script that it printed
+	// must be this attempt's. Nothing is left of the earlier one if this one's "before" holds.
+	script += fmt.Sprintf(` && flush ./* .) && if [ -e changes/%[1]s ]; then
+	sh changes/.new/undo.sh check || { rm -rf changes/.new; exit %[3]d; }
+	for state in kept reverting undoing; do
+		[ ! -e changes/%[1]s/is-$state ] || sh changes/%[1]s/undo.sh end replaced
+	done
+	n=1
+	while [ -e changes/%[1]s.$n ]; do n=$((n + 1)); done
+	mv changes/%[1]s changes/%[1]s.$n
+fi && mv changes/.new changes/%[1]s && flush changes . .. || {
 	rm -rf changes/.new
 	echo "the undo record cannot be written to $PWD; free some space there" >&2
 	exit 1
 }
-sh changes/%[1]s/undo.sh apply %[2]d`, remote.Quote(r.ID), int(timer.Seconds()))
+sh changes/%[1]s/undo.sh apply %[2]d`, r.ID, int(timer.Seconds()), statusStale)
 	return t.run(ctx, script)
 }
 
-func recordFiles(r Record) (map[string]string, error) {
+func recordFiles(r Record, init string) (map[string]string, error) {
 	record, recordErr := json.Marshal(r)
 	change, changeErr := json.Marshal(r.Change)
 	files := map[string]string{
-		"record.json": string(record), "change.json": string(change), "is-pending": "",
-		"undo.sh":    "#!/bin/sh\n# Run this as root, without arguments, to undo one change by eetune.\n" + lockScript + "\n" + undoScript,
+		"record.json": string(record), "change.json": string(change), "is-pending": "", "init": init, "own_lines.awk": ownLinesScript,
+		"undo.sh": "#!/bin/sh\n# Run this as root, without arguments, to undo one change by eetune.\n" +
+			strings.Join([]string{lockScript, filesScript, timerScript, undoScript}, "\n"),
 		"title":      fmt.Sprintf("change=%s run=%s backend=%s operator=%q reason=%q summary=%q", r.ID, r.Run, r.Backend, r.Operator, r.Reason, r.Summary),
 		"afterwards": "It takes effect at the next login.",
 	}
 	if len(r.Change.Vars) > 0 {
 		files["afterwards"] = "Now remove this host from .eetune/settings.json on the controller, or Ansible may fail."
+	}
+	if r.Undoes != "" {
+		files["undoes"] = r.Undoes
 	}
 	step := 0
 	add := func(parts map[string]*plugins.Content) {
@@ -122,7 +151,7 @@ func recordFiles(r Record) (map[string]string, error) {
 		if e.Executable {
 			mode = "755"
 		}
-		add(map[string]*plugins.Content{"path": text(e.Path), "before": e.Before, "after": e.After, "mode": text(mode)})
+		add(map[string]*plugins.Content{"path": text(e.Path), "before": e.Before, "after": e.After, "mode": text(mode), "hunks": formatHunks(hunksOf(e))})
 	}
 	for _, s := range r.Change.Settings {
 		add(map[string]*plugins.Content{"path": text(s.Name), "before": text(s.Before), "after": text(s.After), "get": text(s.Get), "set": text(s.Set)})

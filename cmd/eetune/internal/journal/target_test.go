@@ -19,7 +19,11 @@ import (
 	"github.com/eetune/eetune/remote"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// A version manager's python3 takes far longer to start than the system's.
+	os.Setenv("PATH", "/usr/bin:/bin:"+os.Getenv("PATH"))
+	goleak.VerifyTestMain(m)
+}
 
 // A fixture is a journal on this machine, with a folder of files to change.
 type fixture struct {
@@ -30,6 +34,10 @@ type fixture struct {
 
 func newFixture(t *testing.T) fixture {
 	t.Parallel()
+	return newSerialFixture(t)
+}
+
+func newSerialFixture(t *testing.T) fixture {
 	etc := filepath.Join(t.TempDir(), "it's $HOME; `x`")
 	if err := os.Mkdir(etc, 0o755); err != nil {
 		t.Fatal(err)
@@ -69,6 +77,23 @@ func (f fixture) only() Entry {
 		f.Fatalf("List = %v, %v", entries, err)
 	}
 	return entries[0]
+}
+
+func (f fixture) keep(r Record) Record {
+	f.Helper()
+	f.must(f.Begin(f.Context(), r, time.Minute))
+	f.must(f.Keep(f.Context(), r))
+	return r
+}
+
+// runScript undoes a change by hand, and returns what the script said.
+func (f fixture) runScript(path string) string {
+	f.Helper()
+	out, err := exec.Command("sh", path).CombinedOutput()
+	if err != nil {
+		f.Fatalf("%v: %s", err, out)
+	}
+	return string(out)
 }
 
 const binary = "\x00\xff%s\\n'\"\n-"
@@ -117,9 +142,7 @@ func TestKeepAndUndoPreserveMetadata(t *testing.T) {
 		t.Errorf("entry %+v", e)
 	}
 
-	if out, err := exec.Command("sh", f.only().Script).CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
+	f.runScript(f.only().Script)
 	f.expect(original)
 	checkMetadata("conf", "gone")
 	if state := f.only().State; state != Undone {
@@ -151,34 +174,99 @@ func TestFailedStepTakesBackTheEarlierOnes(t *testing.T) {
 	f.expect(original)
 }
 
-func TestUndoLeavesALaterEdit(t *testing.T) {
+func TestUndoLeavesWhatItCannotTellFromAnEdit(t *testing.T) {
 	f := newFixture(t)
-	r := f.record()
-	f.must(f.Begin(t.Context(), r, time.Minute))
-	f.must(f.Keep(t.Context(), r))
-	f.write("conf", "new\nmine\n")
-	if e := f.only(); !e.Edited || !strings.Contains(e.Drift, "+mine") {
+	r := f.keep(f.record())
+	f.write("conf", "new, and edited\n")
+	if e := f.only(); !e.Edited || !e.Entangled || !strings.Contains(e.Drift, "+new, and edited") {
 		t.Errorf("entry %+v", e)
 	}
+	if err := f.TakeBack(t.Context(), r, Undone); err == nil || !strings.Contains(err.Error(), "conf was edited since") {
+		t.Errorf("TakeBack = %v", err)
+	}
+	f.expect(map[string]string{"conf": "new, and edited\n", "gone": "bye\n", "class": "\n"})
+}
+
+func TestAnUnrelatedLineIsNoDriftAndStays(t *testing.T) {
+	f := newFixture(t)
+	f.keep(f.record())
+	f.write("conf", "new\nmine\n")
+	e := f.only()
+	if !e.Edited || e.Entangled || e.Drift != "" {
+		t.Errorf("entry %+v", e)
+	}
+	f.runScript(e.Script)
+	f.expect(map[string]string{"conf": "old\nmine\n", "gone": "bye\n", "class": "\n"})
+}
+
+// The database may have been compiled from the text, and the two must go on agreeing.
+func TestEditedTextStaysWhileALaterStepDoes(t *testing.T) {
+	f := newFixture(t)
+	r := f.keep(f.record())
+	f.write("conf", "new\nmine\n")
+	f.write("db", binary+"mine")
 	if err := f.TakeBack(t.Context(), r, Undone); err == nil {
 		t.Error("TakeBack reported no conflict")
 	}
-	f.expect(map[string]string{"conf": "new\nmine\n", "gone": "bye\n", "class": "\n"})
+	f.expect(map[string]string{"conf": "new\nmine\n", "db": binary + "mine", "gone": "bye\n", "class": "\n"})
+}
+
+func TestThePrintedScriptIsTheLatestAttempts(t *testing.T) {
+	f := newFixture(t)
+	r := f.keep(f.record())
+	script := ScriptPath(f.Dir, r.ID)
+	if err := f.Begin(t.Context(), r, time.Minute); !errors.Is(err, ErrStale) || f.only().State != Kept {
+		t.Fatalf("Begin while the first attempt is in force = %v", err)
+	}
+	f.must(f.TakeBack(t.Context(), r, Undone))
+	if said := f.runScript(script); strings.Contains(said, "done. ") || !strings.Contains(said, "not in force") {
+		t.Errorf("with nothing to undo, the script said %q", said)
+	}
+
+	r.Time = time.Now()
+	f.keep(r)
+	f.must(os.Remove(f.path("db")))
+	f.record() // someone puts the old files back
+	r.Time = time.Now()
+	f.keep(r)
+	f.runScript(script)
+	f.expect(original)
+	entries, err := f.List(t.Context())
+	if err != nil || len(entries) != 3 || entries[0].State != Undone || entries[1].State != Replaced || entries[2].State != Undone {
+		t.Errorf("List = %+v, %v", entries, err)
+	}
+}
+
+func TestAnIDThatNeedsQuotingIsRefused(t *testing.T) {
+	f := newFixture(t)
+	r := f.record()
+	r.ID = "../x y"
+	if err := f.Begin(t.Context(), r, time.Minute); err == nil || !strings.Contains(err.Error(), "cannot name a change") {
+		t.Errorf("Begin = %v", err)
+	}
 }
 
 // Whichever of the timer and Keep comes first, the files agree with what Keep reported.
 func TestTimerCannotRaceWithKeep(t *testing.T) {
-	for delay := 500 * time.Millisecond; delay < 1500*time.Millisecond; delay += 200 * time.Millisecond {
-		t.Run(delay.String(), func(t *testing.T) {
-			f := newFixture(t)
-			r := f.record()
-			f.must(f.Begin(t.Context(), r, time.Second))
-			time.Sleep(delay)
-			kept := f.Keep(t.Context(), r) == nil
-			time.Sleep(1200 * time.Millisecond)
-			want := map[bool]State{true: Kept, false: Reverted}[kept]
-			f.await(want)
-			f.expect(map[bool]map[string]string{true: changed, false: original}[kept])
+	t.Parallel()
+	var group sync.WaitGroup
+	defer group.Wait()
+	for delay := 400 * time.Millisecond; delay < 1300*time.Millisecond; delay += 200 * time.Millisecond {
+		// These mostly sleep, so they do not wait for a free core as parallel tests do.
+		group.Go(func() {
+			t.Run(delay.String(), func(t *testing.T) {
+				f := newSerialFixture(t)
+				r := f.record()
+				f.must(f.Begin(t.Context(), r, time.Second))
+				time.Sleep(delay)
+				want, files := Kept, changed
+				if f.Keep(t.Context(), r) != nil {
+					want, files = Reverted, original
+				}
+				time.Sleep(1200 * time.Millisecond)
+				f.await(want)
+				f.expect(files)
+			})
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -9,11 +10,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/trust"
 	"github.com/eetune/eetune/plugins"
 	"github.com/eetune/eetune/plugins/protocol"
 )
@@ -29,6 +30,21 @@ type Spec struct {
 	Path    string            `mapstructure:"path"`
 	SHA256  string            `mapstructure:"sha256"`
 	Options map[string]string `mapstructure:"options"`
+}
+
+// Dirs returns the folders to search, in order: the configured ones, the user's, and those of this installation.
+func Dirs(configured []string) []string {
+	dirs := slices.Clone(configured)
+	if dir, err := os.UserConfigDir(); err == nil {
+		dirs = append(dirs, filepath.Join(dir, "eetune", "plugins"))
+	}
+	if self, err := os.Executable(); err == nil {
+		dirs = append(dirs, filepath.Join(filepath.Dir(self), "..", "libexec", "eetune"))
+		if here, _ := os.Getwd(); filepath.Dir(self) != here {
+			dirs = append(dirs, filepath.Dir(self))
+		}
+	}
+	return dirs
 }
 
 // A Finder knows where backends come from.
@@ -117,32 +133,18 @@ func (p *Plugin) describe() (err error) {
 	return err
 }
 
-// vet refuses a program that someone else could have replaced: eetune lends it root on every host.
-func vet(path, checksum string) error {
-	file, err := filepath.EvalSymlinks(path)
-	if err != nil {
+// checkFile refuses a program that someone else could have replaced: eetune lends it root on every host.
+func checkFile(path, checksum string) error {
+	if err := cmp.Or(trust.Check(path), trust.Check(filepath.Dir(path))); err != nil {
 		return err
 	}
-	for _, name := range []string{file, filepath.Dir(file), filepath.Dir(path)} {
-		info, err := os.Stat(name)
-		if err != nil {
-			return err
-		}
-		owner := int(info.Sys().(*syscall.Stat_t).Uid)
-		if owner != 0 && owner != os.Getuid() {
-			return fmt.Errorf("%s belongs to another user; make it root's or yours", name)
-		}
-		if info.Mode()&0o022 != 0 && (name == file || info.Mode()&0o002 != 0 && info.Mode()&os.ModeSticky == 0) {
-			return fmt.Errorf("others can write to %s; run `chmod go-w` on it", name)
-		}
-		if name == file && (!info.Mode().IsRegular() || info.Mode()&0o111 == 0) {
-			return errors.New("it is not an executable file; run `chmod +x` on it, or remove it")
-		}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+		return errors.New("it is not an executable file; run `chmod +x` on it, or remove it")
 	}
 	if checksum == "" {
 		return nil
 	}
-	data, err := os.ReadFile(file)
+	data, err := os.ReadFile(path)
 	if actual := fmt.Sprintf("%x", sha256.Sum256(data)); err == nil && !strings.EqualFold(actual, checksum) {
 		err = fmt.Errorf("its SHA-256 checksum is %s, not the pinned %s; update the pin if you trust the new file", actual, checksum)
 	}
@@ -155,6 +157,24 @@ func (s Set) Named(name string) *Plugin {
 		return s[i]
 	}
 	return nil
+}
+
+// Ready returns a plugin that can be used.
+func (s Set) Ready(name string) (*Plugin, error) {
+	p := s.Named(name)
+	if p == nil {
+		return nil, fmt.Errorf("there is no backend %q; `eetune plugins` lists them, and the folders that are searched", name)
+	}
+	return p, p.Ready()
+}
+
+// Provider returns a plugin that has objects of its own.
+func (s Set) Provider(name string) (*Plugin, error) {
+	p, err := s.Ready(name)
+	if err == nil && !p.Description().Provides {
+		err = fmt.Errorf("%s works on hosts, and has no targets of its own; choose it with --backend", name)
+	}
+	return p, err
 }
 
 // Close ends every plugin's process.

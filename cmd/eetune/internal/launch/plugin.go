@@ -13,6 +13,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/compat"
 	"github.com/eetune/eetune/facts/setup"
 	"github.com/eetune/eetune/plugins"
 	"github.com/eetune/eetune/plugins/protocol"
@@ -98,8 +99,8 @@ func (p *Plugin) running() (*process, error) {
 	return p.process, nil
 }
 
-// settle notes how a call ended, and ends a process that broke or hung.
-func (p *Plugin) settle(used *process, broke bool) {
+// noteEnd notes how a call ended, and ends a process that broke or hung.
+func (p *Plugin) noteEnd(used *process, broke bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
@@ -134,7 +135,7 @@ func (p *Plugin) call(ctx context.Context, limit time.Duration, do func(context.
 
 	hung := errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil
 	broke := errors.Is(err, protocol.ErrBroken)
-	p.settle(process, hung || broke)
+	p.noteEnd(process, hung || broke)
 	if _, declined := errors.AsType[*plugins.Declined](err); err == nil || declined {
 		return err
 	}
@@ -193,12 +194,20 @@ func (p *Plugin) Diagnose(ctx context.Context, s plugins.Subject) ([]plugins.Fin
 // Plan implements [plugins.Planner].
 func (p *Plugin) Plan(ctx context.Context, s plugins.Subject, f plugins.Finding) ([]plugins.Candidate, error) {
 	return read(ctx, p, func(ctx context.Context, c *protocol.Client) ([]plugins.Candidate, error) {
-		return c.Plan(ctx, p.with(s), f)
+		candidates, err := c.Plan(ctx, p.with(s), f)
+		for i := range candidates {
+			candidates[i] = compat.Candidate(candidates[i], s.Profile)
+		}
+		return candidates, err
 	}, each(func(c plugins.Candidate) error {
 		if c.Change.Empty() {
 			return errors.New("a candidate changes nothing")
 		}
-		return errors.Join(c.Change.Validate(), checkTrial(c.Trial))
+		err := errors.Join(c.Change.Validate(), checkTrial(c.Trial), checkTrial(c.Baseline))
+		for _, e := range c.Expect {
+			err = errors.Join(err, e.Validate())
+		}
+		return err
 	}))
 }
 
@@ -207,6 +216,19 @@ func (p *Plugin) Undo(ctx context.Context, s plugins.Subject, applied plugins.Ch
 	return read(ctx, p, func(ctx context.Context, c *protocol.Client) (plugins.Change, error) {
 		return c.Undo(ctx, p.with(s), applied)
 	}, plugins.Change.Validate)
+}
+
+// DiagnosePlaybook implements [plugins.PlaybookDiagnoser].
+func (p *Plugin) DiagnosePlaybook(ctx context.Context, playbook plugins.Playbook) ([]plugins.PlaybookFinding, error) {
+	playbook.Options = p.options
+	return read(ctx, p, func(ctx context.Context, c *protocol.Client) ([]plugins.PlaybookFinding, error) {
+		return c.DiagnosePlaybook(ctx, playbook)
+	}, each(func(f plugins.PlaybookFinding) error {
+		if !plainName.MatchString(f.Cause) || f.Summary == "" {
+			return fmt.Errorf("the finding %.40q needs a plain cause and a summary", f.Cause)
+		}
+		return nil
+	}))
 }
 
 // Objects implements [plugins.Provider].

@@ -38,7 +38,7 @@ const startLimit = 15 * time.Second
 
 func (p *Plugin) start() (_ *process, d protocol.Description, err error) {
 	if p.Path != "" {
-		if err := vet(p.Path, p.checksum); err != nil {
+		if err := checkFile(p.Path, p.checksum); err != nil {
 			return nil, d, err
 		}
 	}

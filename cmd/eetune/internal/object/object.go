@@ -16,7 +16,7 @@ func List(ctx context.Context, provider plugins.Provider, q plugins.Query) ([]tu
 	objects, err := provider.Objects(ctx, q)
 	subjects := make([]tune.Subject, len(objects))
 	for i, o := range objects {
-		subjects[i] = subject{provider, o}
+		subjects[i] = &subject{provider, o}
 	}
 	return subjects, err
 }
@@ -27,24 +27,33 @@ type subject struct {
 	object   plugins.Object
 }
 
-func (s subject) Name() string                                                  { return s.object.Name }
-func (s subject) Open(context.Context, map[string]string) (tune.Session, error) { return s, nil }
-func (s subject) View() plugins.Subject                                         { return plugins.Subject{Name: s.object.Name} }
-func (subject) Admin(context.Context) (remote.Runner, error)                    { return nil, nil }
-func (subject) Settled(string, time.Time) bool                                  { return false }
-func (subject) MarkSettled(context.Context, string, bool)                       {}
-func (subject) Admit(context.Context, map[string]string) error                  { return nil }
-func (subject) Close()                                                          {}
+func (s *subject) Name() string                                     { return s.object.Name }
+func (s *subject) Open(context.Context) (tune.Session, error)       { return s, nil }
+func (s *subject) View() plugins.Subject                            { return plugins.Subject{Name: s.object.Name} }
+func (*subject) Admin(context.Context) (remote.Runner, error)       { return nil, nil }
+func (*subject) Warnings(context.Context, []journal.Entry) []string { return nil }
+func (*subject) Settled(string, time.Time) bool                     { return false }
+func (*subject) MarkSettled(context.Context, string, bool)          {}
+func (*subject) Close()                                             {}
 
-func (s subject) Traits() tune.Traits {
-	return tune.Traits{Facts: s.object.Facts, Fingerprint: s.object.Identity, Measure: s.object.Measure, Disrupts: true, NoVars: true}
+func (s *subject) With(context.Context, map[string]string) (tune.Subject, error) { return s, nil }
+
+func (s *subject) Info() tune.Info {
+	return tune.Info{Facts: s.object.Facts, Fingerprint: s.object.Identity, Measure: s.object.Measure, Disrupts: true}
 }
 
-func (s subject) Measure(ctx context.Context, _ tune.Way) (tune.Sample, error) {
+func (*subject) Review(_ context.Context, p tune.Proposal) tune.Review {
+	if len(p.Record.Change.Vars) > 0 {
+		return tune.Review{Impossible: "it sets an Ansible variable, and the inventory does not have this host"}
+	}
+	return tune.Review{Change: p.Record.Change}
+}
+
+func (s *subject) Measure(ctx context.Context, _ tune.Measurement) (tune.Sample, error) {
 	took, err := s.provider.Measure(ctx, s.View())
 	return tune.Sample{Time: took}, err
 }
 
-func (s subject) Journal() journal.Journal {
+func (s *subject) Journal() journal.Journal {
 	return journal.Object{Provider: s.provider, Subject: s.View()}
 }

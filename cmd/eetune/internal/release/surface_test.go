@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"reflect"
 	"regexp"
 	"slices"
@@ -13,7 +12,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/collection"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/inventory"
 	"github.com/eetune/eetune/cmd/eetune/internal/cli"
 	"github.com/eetune/eetune/cmd/eetune/internal/config"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
@@ -21,28 +21,45 @@ import (
 	"github.com/eetune/eetune/plugins/builtin"
 )
 
-var extend = flag.Bool("extend", false, "add what is new to testdata/surface-v1.txt")
+var extend = flag.Bool("extend", false, "add what is new to "+addedRecord)
 
-// TestNothingReleasedGoesAway compares all that people write against with the record of it, which only grows.
+const (
+	releasedRecord = "testdata/surface-v1.txt"
+	addedRecord    = "testdata/surface-added.txt"
+)
+
+// TestNothingReleasedGoesAway compares all that people write against with the records of it.
 func TestNothingReleasedGoesAway(t *testing.T) {
-	const record = "testdata/surface-v1.txt"
-	text, _ := os.ReadFile(record)
-	released, now := slices.Collect(strings.Lines(string(text))), surface(t)
-	for _, line := range released {
-		if !slices.Contains(now, line) {
-			t.Errorf("gone: %s", line)
-		}
+	released, added := readLines(t, releasedRecord), readLines(t, addedRecord)
+	recorded := slices.Concat(released, added)
+	now := slices.Concat(surface(t), addedAPI(releasedAPI(t), currentAPI(t)))
+	for _, line := range without(recorded, slices.Concat(now, apiNames(currentAPI(t)))) {
+		t.Errorf("gone: %s", line)
 	}
-	added := slices.DeleteFunc(slices.Clone(now), func(line string) bool { return slices.Contains(released, line) })
+	unrecorded := without(now, recorded)
 	if *extend {
-		if err := os.WriteFile(record, []byte(strings.Join(slices.Sorted(slices.Values(append(released, added...))), "")), 0o644); err != nil {
+		text := strings.Join(slices.Sorted(slices.Values(slices.Concat(added, unrecorded))), "")
+		if err := os.WriteFile(addedRecord, []byte(text), 0o644); err != nil {
 			t.Fatal(err)
 		}
-	} else if len(added) > 0 {
-		t.Errorf("if these are meant to be kept for ever, run this test with -extend:\n%s", strings.Join(added, ""))
+	} else if len(unrecorded) > 0 {
+		t.Errorf("if these are meant to be kept for ever, run this test with -extend:\n%s", strings.Join(unrecorded, ""))
 	}
 }
 
+func readLines(t *testing.T, path string) []string {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return slices.Collect(strings.Lines(string(text)))
+}
+
+func without(lines, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
+}
+
+// surface lists everything but the Go API.
 func surface(t *testing.T) (lines []string) {
 	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format+"\n", args...)) }
 
@@ -65,10 +82,10 @@ func surface(t *testing.T) (lines []string) {
 	fields(reflect.TypeFor[config.Settings](), "mapstructure", "setting ", add)
 	fields(reflect.TypeFor[report.Run](), "json", "json ", add)
 	fields(reflect.TypeFor[facts.Facts](), "json", "json hosts.facts.", add)
-	fields(reflect.TypeFor[ansible.Public](), "json", "json of hosts: ", add)
+	fields(reflect.TypeFor[inventory.Public](), "json", "json of hosts: ", add)
 	fields(reflect.TypeFor[report.Plugins](), "json", "json of plugins: ", add)
 
-	files, err := ansible.CollectionFiles()
+	files, err := collection.Files()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -93,16 +110,6 @@ func surface(t *testing.T) (lines []string) {
 	for _, block := range regexp.MustCompile(`(?ms)^(?:message|service) (\w+) \{(.*?)^\}`).FindAllStringSubmatch(string(proto), -1) {
 		for _, member := range regexp.MustCompile(`(?m)^  ([^/ ].*?);`).FindAllStringSubmatch(block[2], -1) {
 			add("protocol %s: %s", block[1], member[1])
-		}
-	}
-
-	for _, pkg := range []string{"plugins", "plugins/serve", "plugins/plugintest", "facts", "facts/setup", "remote"} {
-		out, err := exec.Command("go", "doc", "-all", "github.com/eetune/eetune/"+pkg).Output()
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, m := range regexp.MustCompile(`(?m)^(func (?:\(.*?\) )?\w+|type \w+)`).FindAllString(string(out), -1) {
-			add("go %s: %s", pkg, regexp.MustCompile(`\(\w+ `).ReplaceAllString(m, "("))
 		}
 	}
 	return lines

@@ -7,7 +7,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/verdict"
 	"github.com/eetune/eetune/facts/setup"
 )
 
@@ -32,34 +33,46 @@ const (
 
 var verdictWords = map[Verdict]string{Faster: "faster", Slower: "slower", Unproven: "no proven difference", Incomparable: "not comparable"}
 
-func compareVisits(name string, visits []Visit) Comparison {
+func compareVisits(name string, visits []Visit, minGain verdict.Gain) Comparison {
 	c := Comparison{Name: name, Earlier: visits[0], Later: last(visits), Verdict: Unproven}
 	was, is := c.Earlier.Timing, c.Later.Timing
+	// A check of a healthy host takes one sample, which proves nothing. But it can show that a gain which apply proved has lasted.
+	lasts := func(v Visit) bool {
+		return v.Proven && v.Timing != nil && v.Timing.Measure == is.Measure && !is.AtLeast && verdict.Lasts(was.Median, v.Timing.Median, is.Median, minGain)
+	}
 	switch {
 	case was == nil || is == nil || was.Measure != is.Measure:
 		c.Verdict = Incomparable
-	case apart(is, was), slices.ContainsFunc(visits[1:], func(v Visit) bool { return explains(v, was, is) }):
+	case verdict.Judge(was.Runs(), is.Runs(), minGain) == verdict.Faster, slices.ContainsFunc(visits[1:], lasts):
 		c.Verdict = Faster
-	case apart(was, is):
-		c.Verdict = Slower
+	// The apply between two checks need not have been saved, but what it kept had been proven.
+	case c.Later.Kept > c.Earlier.Kept && !is.AtLeast && verdict.JudgeOnce(was.Median, is.Median, minGain) == verdict.Faster:
+		c.Verdict = Faster
+	case !is.AtLeast || is.Median > was.Median:
+		if verdict.Judge(is.Runs(), was.Runs(), minGain) == verdict.Faster {
+			c.Verdict = Slower
+		}
 	}
 	return c
 }
 
-// apart reports whether both have several samples, and every fast one beats every slow one by the least gain.
-func apart(fast, slow *tune.Timing) bool {
-	const enough = 3
-	return !fast.AtLeast && len(fast.Samples) >= enough && len(slow.Samples) >= enough && gains(slices.Max(fast.Samples), slices.Min(slow.Samples))
+// saved is the time that the later run gained, if that is proven.
+func (c Comparison) saved() setup.Millis {
+	if c.Verdict != Faster {
+		return 0
+	}
+	return (c.Earlier.Timing.Median - c.Later.Timing.Median).Round()
 }
 
-// explains reports whether a run proved a gain that still shows: the later time is nearer, by ratio, to that run's than to the earlier.
-func explains(v Visit, was, is *tune.Timing) bool {
-	return v.Proven && v.Timing != nil && v.Timing.Measure == is.Measure && !is.AtLeast &&
-		gains(is.Median, was.Median) && is.Median*is.Median < v.Timing.Median*was.Median
-}
-
-func gains(fast, slow setup.Millis) bool {
-	return slow-fast >= max(tune.DefaultGain.Time, slow*setup.Millis(tune.DefaultGain.Fraction))
+// savedByHost has each target's proven gain: since its earliest run, or else by the changes that its only run kept.
+func (m Merged) savedByHost() map[string]setup.Millis {
+	gains := savedByHost(m.Run)
+	for _, c := range m.Comparisons {
+		if gain, isTarget := gains[c.Name]; isTarget && gain == 0 {
+			gains[c.Name] = c.saved()
+		}
+	}
+	return gains
 }
 
 // Words gives the verdict for people.
@@ -73,7 +86,7 @@ func (v Visit) String() string {
 	return fmt.Sprintf("%s, %s (%s)", v.Status, timeWords(v.Timing), v.Command)
 }
 
-func timeWords(t *tune.Timing) string {
+func timeWords(t *result.Timing) string {
 	text := t.Median.String()
 	if t.AtLeast {
 		text = "over " + text
@@ -98,7 +111,8 @@ func comparisonTally(comparisons []Comparison) string {
 
 // Merged writes a merged run, and then its comparisons. Of many alike, only the first few get a line.
 func (t *Terminal) Merged(m Merged, d Detail) {
-	t.Run(m.Run, d)
+	t.hosts(m.Run, d)
+	t.summary(m.Run, m.savedByHost())
 	if len(m.Comparisons) == 0 {
 		return
 	}
@@ -120,7 +134,7 @@ func (t *Terminal) Merged(m Merged, d Detail) {
 
 // Summary writes only the totals of a merged run.
 func (t *Terminal) Summary(m Merged) {
-	t.summary(m.Run)
+	t.summary(m.Run, m.savedByHost())
 	if len(m.Comparisons) > 0 {
 		t.say(0, bold, "%s.", comparisonTally(m.Comparisons))
 	}

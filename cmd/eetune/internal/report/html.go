@@ -17,7 +17,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
 	"github.com/eetune/eetune/facts/setup"
 )
 
@@ -30,7 +30,9 @@ var (
 	pageJS string
 )
 
-var pageTemplate = sync.OnceValue(func() *template.Template {
+var pageTemplate = sync.OnceValue(func() *template.Template { return parsePage(pageHTML) })
+
+func parsePage(text string) *template.Template {
 	// Indentation would be a third of a large page. The template has no line that needs it.
 	return template.Must(template.New("page").Funcs(template.FuncMap{
 		"text":  func(v any) string { return Safe(fmt.Sprint(v)) },
@@ -38,26 +40,27 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 		"plural": func(n int, word string) string {
 			return humanize.Comma(int64(n)) + " " + english.PluralWord(n, word, "")
 		},
-		"when":     func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") },
-		"took":     timeWords,
-		"total":    totalWords,
-		"share":    share,
-		"tone":     tone,
-		"lines":    diffLines,
-		"passage":  passage,
-		"steps":    profileSteps,
-		"headline": Headline,
-	}).Parse(strings.ReplaceAll(pageHTML, "\t", "")))
-})
+		"when":       func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") },
+		"took":       timeWords,
+		"total":      totalWords,
+		"share":      share,
+		"tone":       tone,
+		"lines":      diffLines,
+		"passage":    passage,
+		"steps":      profileSteps,
+		"headline":   Headline,
+		"saving":     savingWords,
+		"difference": differenceWords,
+		"before":     beforeWords,
+	}).Parse(strings.ReplaceAll(text, "\t", "")))
+}
 
 // WriteHTML writes one page that loads nothing and runs only its own script.
 func WriteHTML(w io.Writer, m Merged) error { return pageTemplate().Execute(w, newPage(m)) }
 
 type page struct {
 	Merged
-	Policy string
-	Style  template.CSS
-	Script template.JS
+	assets
 
 	Sources  []Source
 	Statuses []statusTotal
@@ -72,13 +75,13 @@ type page struct {
 }
 
 type statusTotal struct {
-	Status tune.Status
+	Status result.Status
 	Hosts  int
 }
 
 // A row is one host.
 type row struct {
-	tune.Result
+	result.Host
 	Causes     []string
 	Improved   bool
 	Saved      setup.Millis
@@ -86,17 +89,26 @@ type row struct {
 	Comparison *Comparison
 }
 
-func newPage(m Merged) page {
+// assets are a page's style and script, with the policy that allows those and nothing else.
+type assets struct {
+	Policy string
+	Style  template.CSS
+	Script template.JS
+}
+
+func newAssets(css, js string) assets {
 	hash := func(text string) string {
 		sum := sha256.Sum256([]byte(text))
 		return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 	}
-	p := page{
-		Merged: m, Style: template.CSS(pageCSS), Script: template.JS(pageJS),
-		Policy:  "default-src 'none'; base-uri 'none'; form-action 'none'; style-src " + hash(pageCSS) + "; script-src " + hash(pageJS),
-		Sources: m.sources(), Causes: byCause(m.Run), Saved: saved(m.Run),
-	}
-	comparisons, statuses, sharedCauses := map[string]*Comparison{}, map[tune.Status]int{}, map[string][]string{}
+	return assets{"default-src 'none'; base-uri 'none'; form-action 'none'; style-src " + hash(css) + "; script-src " + hash(js), template.CSS(css), template.JS(js)}
+}
+
+func newPage(m Merged) page {
+	p := page{Merged: m, assets: newAssets(pageCSS, pageJS), Sources: m.sources(), Causes: byCause(m.Run)}
+	gains := m.savedByHost()
+	p.Saved = sum(gains)
+	comparisons, statuses, sharedCauses := map[string]*Comparison{}, map[result.Status]int{}, map[string][]string{}
 	for i, c := range m.Comparisons {
 		comparisons[c.Name] = &m.Comparisons[i]
 	}
@@ -107,20 +119,22 @@ func newPage(m Merged) page {
 		for _, host := range shared.Hosts {
 			sharedCauses[host] = append(sharedCauses[host], shared.Cause)
 		}
-		if !shared.Is(tune.FixKept) {
+		if !shared.Is(result.FixKept) {
 			p.Left += shared.Cost * setup.Millis(len(shared.Hosts))
 		}
 	}
 	for _, r := range m.Hosts {
-		host := row{Result: r, Improved: improved(r), Visits: m.History[r.Name], Comparison: comparisons[r.Name]}
+		host := row{Host: r, Improved: r.Improved(), Visits: m.History[r.Name], Comparison: comparisons[r.Name]}
 		for _, f := range r.Findings {
-			if host.Causes = append(host.Causes, f.Cause); !f.Is(tune.FixKept) && r.SameAs == "" {
+			if host.Causes = append(host.Causes, f.Cause); !f.Is(result.FixKept) && r.SameAs == "" {
 				p.Left += f.Cost
 			}
 		}
 		host.Causes = append(host.Causes, sharedCauses[r.Name]...)
 		if host.Improved {
 			host.Saved = (r.Before.Median - r.After.Median).Round()
+		} else {
+			host.Saved = gains[r.Name]
 		}
 		if r.Before != nil {
 			p.Longest = max(p.Longest, r.Before.Median)
@@ -138,7 +152,7 @@ func newPage(m Merged) page {
 }
 
 // tone is the class that colours a status as the terminal does.
-func tone(s tune.Status) string {
+func tone(s result.Status) string {
 	return cmp.Or(map[style]string{green: "good", yellow: "warn", red: "bad"}[statusStyles[s]], "quiet")
 }
 

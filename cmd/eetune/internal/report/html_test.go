@@ -10,30 +10,30 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
 	"github.com/eetune/eetune/facts/setup"
 	"github.com/eetune/eetune/plugins"
 )
 
 // madeUpHost is by turns tuned, unreachable, advised and healthy. Its time grows with i.
-func madeUpHost(i int) tune.Result {
+func madeUpHost(i int) result.Host {
 	slow := setup.Millis(2000 + 5*i)
-	r := tune.Result{Name: fmt.Sprintf("web%d.example.com", i), Status: tune.OK, Before: timed(700)}
+	r := result.Host{Name: fmt.Sprintf("web%d.example.com", i), Status: result.OK, Before: timed(700)}
 	switch i % 10 {
 	case 1, 4, 7:
-		r.Status, r.Before, r.After = tune.Tuned, timed(slow+700, slow+720, slow+690), timed(700, 710, 695)
-		r.Findings = []tune.Finding{{
+		r.Status, r.Before, r.After = result.Tuned, timed(slow+700, slow+720, slow+690), timed(700, 710, 695)
+		r.Findings = []result.Finding{{
 			Finding: plugins.Finding{Cause: "nofile", Summary: "Python 2.7.18 closes 1,048,576 possible descriptors for each command", Cost: slow,
 				Evidence: []string{"the limit comes from /etc/security/limits.d/50-high.conf:1"}},
-			Backend: "pam-limits", PassedOver: []tune.Passed{{Backend: "wrapper", Reason: "pam-limits ranks higher"}},
-			Fix: &tune.Fix{State: tune.FixKept, Summary: "cap the soft open-file limit of deploy at 65536", Notes: []string{"daemons that tasks start inherit it"},
+			Backend: "pam-limits", PassedOver: []result.Passed{{Backend: "wrapper", Reason: "pam-limits ranks higher"}},
+			Fix: &result.Fix{State: result.FixKept, Summary: "cap the soft open-file limit of deploy at 65536", Notes: []string{"daemons that tasks start inherit it"},
 				Diff: "--- /etc/security/limits.conf\n+++ /etc/security/limits.conf\n@@ -1,2 +1,2 @@\n # limits\n-deploy soft nofile 1048576\n+deploy soft nofile 65536\n"},
 		}}
 	case 2:
-		return tune.Result{Name: r.Name, Status: tune.Unreachable, Error: "connection refused; check that sshd runs"}
+		return result.Host{Name: r.Name, Status: result.Unreachable, Error: "connection refused; check that sshd runs"}
 	case 3:
-		r.Status, r.Before = tune.Advice, timed(slow+700)
-		r.Findings = []tune.Finding{{Finding: plugins.Finding{Cause: "dead-mount", Summary: "the mount /srv/old does not answer in time", Cost: slow, Advice: "Unmount it:\numount -l /srv/old"}}}
+		r.Status, r.Before = result.Advice, timed(slow+700)
+		r.Findings = []result.Finding{{Finding: plugins.Finding{Cause: "dead-mount", Summary: "the mount /srv/old does not answer in time", Cost: slow, Advice: "Unmount it:\numount -l /srv/old"}}}
 	}
 	spent := r.Before.Median - 500
 	r.Profile = &setup.Profile{Wall: r.Before.Median, CPU: 480, Start: 60, Imports: 330, Exit: 20, Python: "2.7.18", Login: &setup.Login{Auth: 90, Shell: 8}, Collectors: []setup.Collector{
@@ -43,7 +43,7 @@ func madeUpHost(i int) tune.Result {
 	return r
 }
 
-func madeUpFleet(hosts int) (results []tune.Result) {
+func madeUpFleet(hosts int) (results []result.Host) {
 	for i := range hosts {
 		results = append(results, madeUpHost(i+1))
 	}
@@ -102,7 +102,7 @@ func TestPageInChromium(t *testing.T) {
 	story := func(name string, run func()) { t.Run(name, func(t *testing.T) { b.t = t; run() }) }
 
 	story("3 hosts", func() {
-		earlier := tune.Result{Name: "web1.example.com", Status: tune.Tunable, Before: madeUpHost(1).Before}
+		earlier := result.Host{Name: "web1.example.com", Status: result.Tunable, Before: madeUpHost(1).Before}
 		b.report(runAt(1, "check", earlier), runAt(2, "apply", madeUpFleet(3)...))
 		b.expectRows(3, "web1", "web2", "web3")
 		b.expectText("#saved", "2.00 s")

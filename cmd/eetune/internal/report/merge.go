@@ -10,7 +10,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/journal"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/verdict"
 )
 
 // mergeCommand is the Command of a merged run.
@@ -35,27 +37,29 @@ type Source struct {
 // A Visit is how one run left one host.
 type Visit struct {
 	Source
-	Status tune.Status  `json:"status"`
-	Timing *tune.Timing `json:"timing,omitempty"`
+	Status result.Status  `json:"status"`
+	Timing *result.Timing `json:"timing,omitempty"`
 	// Proven says that the run kept a change, having proven it faster.
 	Proven bool `json:"proven,omitempty"`
+	// Kept is how many of eetune's changes were in force.
+	Kept int `json:"kept,omitempty"`
 }
 
-func visit(run Run, r tune.Result) Visit {
+func visit(run Run, r result.Host) Visit {
 	v := Visit{Source: Source{run.ID, run.Command, run.Time.UTC()}, Status: r.Status, Timing: r.Before}
-	if improved(r) {
+	for _, change := range r.Changes {
+		if change.State == journal.Kept && change.Drift == "" {
+			v.Kept++
+		}
+	}
+	if r.Improved() {
 		v.Timing, v.Proven = r.After, true
 	}
 	return v
 }
 
-// improved reports whether After is a gain that was kept.
-func improved(r tune.Result) bool {
-	return r.Before != nil && r.After != nil && (r.Status == tune.Tuned || r.Has(tune.FixKept))
-}
-
 // Merge reads saved runs. Of two that ended in the same second, the one named last is the later.
-func Merge(paths ...string) (Merged, error) {
+func Merge(minGain verdict.Gain, paths ...string) (Merged, error) {
 	parts := make([]Merged, len(paths))
 	for i, path := range paths {
 		var err error
@@ -63,7 +67,7 @@ func Merge(paths ...string) (Merged, error) {
 			return Merged{}, err
 		}
 	}
-	return merge(parts), nil
+	return merge(parts, minGain), nil
 }
 
 func readPart(path string) (Merged, error) {
@@ -71,7 +75,7 @@ func readPart(path string) (Merged, error) {
 	if err != nil {
 		return Merged{}, err
 	}
-	if slices.ContainsFunc(run.Hosts, func(r tune.Result) bool { return r.Name == "" || r.Status == "" }) {
+	if slices.ContainsFunc(run.Hosts, func(r result.Host) bool { return r.Name == "" || r.Status == "" }) {
 		return Merged{}, fmt.Errorf("%s has hosts without a status, so it is not a saved run; save one with `eetune check --format json`", path)
 	}
 	part := single(run)
@@ -110,9 +114,9 @@ func single(run Run) Merged {
 	return part
 }
 
-func merge(parts []Merged) Merged {
+func merge(parts []Merged, minGain verdict.Gain) Merged {
 	m := Merged{
-		Run:     Run{Version: Version, Command: mergeCommand, Hosts: []tune.Result{}, Findings: []Shared{}},
+		Run:     Run{Version: Version, Command: mergeCommand, Hosts: []result.Host{}, Findings: []Shared{}},
 		History: map[string][]Visit{}, Comparisons: []Comparison{},
 	}
 	// position is a host's in m.Hosts, and winner the part that its result is from.
@@ -142,7 +146,7 @@ func merge(parts []Merged) Merged {
 	}
 	for _, r := range m.Hosts {
 		if visits := m.History[r.Name]; len(visits) > 1 {
-			m.Comparisons = append(m.Comparisons, compareVisits(r.Name, visits))
+			m.Comparisons = append(m.Comparisons, compareVisits(r.Name, visits, minGain))
 		}
 	}
 	if len(parts) == 1 {
@@ -167,7 +171,7 @@ func (m *Merged) adopt(part Merged, current func(host string) bool, several bool
 			m.Findings[i].Hosts = append(m.Findings[i].Hosts, shared.Hosts...)
 		}
 	}
-	if !slices.ContainsFunc(part.Hosts, func(r tune.Result) bool { return current(r.Name) }) {
+	if !slices.ContainsFunc(part.Hosts, func(r result.Host) bool { return current(r.Name) }) {
 		return
 	}
 	for _, note := range part.Notes {

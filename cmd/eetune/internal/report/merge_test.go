@@ -12,16 +12,18 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/journal"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/verdict"
 	"github.com/eetune/eetune/facts/setup"
 	"github.com/eetune/eetune/plugins"
 )
 
-func timed(samples ...setup.Millis) *tune.Timing {
-	return &tune.Timing{Median: slices.Sorted(slices.Values(samples))[len(samples)/2], Samples: samples}
+func timed(samples ...setup.Millis) *result.Timing {
+	return &result.Timing{Median: slices.Sorted(slices.Values(samples))[len(samples)/2], Samples: samples}
 }
 
-func runAt(day int, command string, hosts ...tune.Result) Run {
+func runAt(day int, command string, hosts ...result.Host) Run {
 	return Run{Version: Version, Command: command, ID: fmt.Sprint("day", day), Time: time.Date(2026, 3, day, 9, 0, 0, 0, time.UTC), Hosts: hosts}
 }
 
@@ -40,16 +42,16 @@ func mergeSaved[Document any](t *testing.T, documents ...Document) Merged {
 	for _, document := range documents {
 		paths = append(paths, saveDocument(t, document))
 	}
-	m, err := Merge(paths...)
+	m, err := Merge(verdict.DefaultGain, paths...)
 	must(t, err)
 	return m
 }
 
 func TestMergeKeepsTheLatestInAnyOrderOrGrouping(t *testing.T) {
-	host := func(name string, status tune.Status) tune.Result { return tune.Result{Name: name, Status: status} }
-	first := runAt(1, "check", host("a", tune.Tunable), host("b", tune.Failed))
-	second := runAt(2, "check", host("a", tune.OK))
-	third := runAt(3, "check", host("c", tune.Advice))
+	host := func(name string, status result.Status) result.Host { return result.Host{Name: name, Status: status} }
+	first := runAt(1, "check", host("a", result.Tunable), host("b", result.Failed))
+	second := runAt(2, "check", host("a", result.OK))
+	third := runAt(3, "check", host("c", result.Advice))
 
 	want := mergeSaved(t, first, second, third)
 	if got := tally(want.Run); got != "3 hosts: 1 advice, 1 failed, 1 ok" || len(want.Comparisons) != 1 {
@@ -69,12 +71,12 @@ func TestMergeKeepsTheLatestInAnyOrderOrGrouping(t *testing.T) {
 }
 
 func TestMergeJoinsSharedFindingsOfCurrentHosts(t *testing.T) {
-	slow := func(name string) tune.Result {
-		return tune.Result{Name: name, Status: tune.OK, Findings: []tune.Finding{{Finding: plugins.Finding{Cause: "connection", Summary: "no pipelining", Cost: 300, Shared: true}}}}
+	slow := func(name string) result.Host {
+		return result.Host{Name: name, Status: result.OK, Findings: []result.Finding{{Finding: plugins.Finding{Cause: "connection", Summary: "no pipelining", Cost: 300, Shared: true}}}}
 	}
 	slice := runAt(2, "apply", slow("c")).Public()
 	slice.Notes = []string{"Nothing was changed."}
-	m := mergeSaved(t, runAt(1, "check", slow("a"), slow("b")).Public(), slice, runAt(3, "check", tune.Result{Name: "a", Status: tune.OK}))
+	m := mergeSaved(t, runAt(1, "check", slow("a"), slow("b")).Public(), slice, runAt(3, "check", result.Host{Name: "a", Status: result.OK}))
 	if len(m.Findings) != 1 || !slices.Equal(m.Findings[0].Hosts, []string{"b", "c"}) {
 		t.Errorf("the shared findings are %+v, want one for b and c", m.Findings)
 	}
@@ -94,29 +96,31 @@ func TestMergeLeavesOutAPlansFiles(t *testing.T) {
 }
 
 func TestComparisonVerdicts(t *testing.T) {
-	checked := func(timing *tune.Timing) tune.Result { return tune.Result{Name: "a", Status: tune.OK, Before: timing} }
-	applied := func(status tune.Status) tune.Result {
-		return tune.Result{Name: "a", Status: status, Before: timed(3000), After: timed(700)}
+	checked := func(timing *result.Timing) result.Host {
+		return result.Host{Name: "a", Status: result.OK, Before: timing}
+	}
+	applied := func(status result.Status) result.Host {
+		return result.Host{Name: "a", Status: status, Before: timed(3000), After: timed(700)}
 	}
 	slow, quick := checked(timed(3000, 3100, 2900)), checked(timed(700, 710, 690))
 	task, stopped := timed(700, 710, 690), timed(700, 710, 690)
 	task.Measure, stopped.AtLeast = plugins.MeasureTask, true
 	for name, c := range map[string]struct {
-		runs []tune.Result
+		runs []result.Host
 		want Verdict
 	}{
-		"samples apart":                {[]tune.Result{slow, quick}, Faster},
-		"samples apart, the other way": {[]tune.Result{quick, slow}, Slower},
-		"one sample":                   {[]tune.Result{slow, checked(timed(700))}, Unproven},
-		"samples overlap":              {[]tune.Result{slow, checked(timed(700, 710, 2950))}, Unproven},
-		"too small a gain":             {[]tune.Result{slow, checked(timed(2700, 2710, 2720))}, Unproven},
-		"stopped before its end":       {[]tune.Result{slow, checked(stopped)}, Unproven},
-		"proven by apply":              {[]tune.Result{checked(timed(3000)), applied(tune.Tuned)}, Faster},
-		"proven, and it lasts":         {[]tune.Result{slow, applied(tune.Tuned), checked(timed(750))}, Faster},
-		"proven, and lost again":       {[]tune.Result{slow, applied(tune.Tuned), checked(timed(2500))}, Unproven},
-		"reverted":                     {[]tune.Result{slow, applied(tune.Reverted)}, Unproven},
-		"another measure":              {[]tune.Result{slow, checked(task)}, Incomparable},
-		"not timed":                    {[]tune.Result{slow, checked(nil)}, Incomparable},
+		"samples apart":                {[]result.Host{slow, quick}, Faster},
+		"samples apart, the other way": {[]result.Host{quick, slow}, Slower},
+		"one sample":                   {[]result.Host{slow, checked(timed(700))}, Unproven},
+		"samples overlap":              {[]result.Host{slow, checked(timed(700, 710, 2950))}, Unproven},
+		"too small a gain":             {[]result.Host{slow, checked(timed(2700, 2710, 2720))}, Unproven},
+		"stopped before its end":       {[]result.Host{slow, checked(stopped)}, Unproven},
+		"proven by apply":              {[]result.Host{checked(timed(3000)), applied(result.Tuned)}, Faster},
+		"proven, and it lasts":         {[]result.Host{slow, applied(result.Tuned), checked(timed(750))}, Faster},
+		"proven, and lost again":       {[]result.Host{slow, applied(result.Tuned), checked(timed(2500))}, Unproven},
+		"reverted":                     {[]result.Host{slow, applied(result.Reverted)}, Unproven},
+		"another measure":              {[]result.Host{slow, checked(task)}, Incomparable},
+		"not timed":                    {[]result.Host{slow, checked(nil)}, Incomparable},
 	} {
 		var runs []Run
 		for i, r := range c.runs {
@@ -144,8 +148,31 @@ func TestMergeRefusesAFileByName(t *testing.T) {
 	} {
 		bad := filepath.Join(t.TempDir(), "bad.json")
 		must(t, os.WriteFile(bad, []byte(content), 0o644))
-		if _, err := Merge(good, bad); err == nil || !strings.Contains(err.Error(), bad+" "+want) {
+		if _, err := Merge(verdict.DefaultGain, good, bad); err == nil || !strings.Contains(err.Error(), bad+" "+want) {
 			t.Errorf("%.40q gave %v, want %q", content, err, want)
+		}
+	}
+}
+
+func TestTheLeastGainDecidesAComparison(t *testing.T) {
+	before := saveDocument(t, runAt(1, "check", result.Host{Name: "a", Status: result.OK, Before: timed(1000, 1001, 1002)}))
+	after := saveDocument(t, runAt(2, "check", result.Host{Name: "a", Status: result.OK, Before: timed(700, 701, 702)}))
+	for gain, want := range map[verdict.Gain]Verdict{verdict.DefaultGain: Faster, {Fraction: 0.5}: Unproven} {
+		if m, err := Merge(gain, before, after); err != nil || m.Comparisons[0].Verdict != want {
+			t.Errorf("a least gain of %s gives %+v, %v", gain, m.Comparisons, err)
+		}
+	}
+}
+
+func TestChecksAroundKeptFixesShowTheSaving(t *testing.T) {
+	before := runAt(1, "check", result.Host{Name: "a", Status: result.Tunable, Before: timed(3000, 3100, 2900)})
+	for want, changes := range map[string][]journal.Entry{"2.30 s": {{State: journal.Kept}, {State: journal.Kept}}, "not measured": nil} {
+		m := mergeSaved(t, before, runAt(2, "check", result.Host{Name: "a", Status: result.OK, Before: timed(700), Changes: changes}))
+		var page, text strings.Builder
+		must(t, WriteHTML(&page, m))
+		NewTerminal(&text).Summary(m)
+		if !strings.Contains(page.String(), ">"+want+"</b>") || strings.Contains(text.String(), "2.30 s") != (changes != nil) {
+			t.Errorf("want %q, and got %s", want, &text)
 		}
 	}
 }

@@ -9,19 +9,22 @@ import (
 	"sync"
 	"time"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
 )
 
-// Progress shows work as it goes: one live line on a terminal, and a line for each host in a pipe.
+// Progress shows work as it goes: one live line on a terminal, and in a pipe a line for each host, and one during each long wait.
 type Progress struct {
 	terminal *Terminal
 
-	mu          sync.Mutex
-	phase       string
-	began       time.Time
-	done, total int
-	steps       map[string]string // by subject
+	mu              sync.Mutex
+	phase           string
+	began, lastLine time.Time
+	done, total     int
+	steps           map[string]string // by subject
 }
+
+// longestSilence is how long a pipe goes without a line while work goes on.
+const longestSilence = 15 * time.Second
 
 // NewProgress writes to w.
 func NewProgress(w io.Writer) *Progress { return &Progress{terminal: NewTerminal(w)} }
@@ -31,9 +34,7 @@ func (p *Progress) Start(phase string, total int) (stop func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.phase, p.began, p.done, p.total, p.steps = phase, time.Now(), 0, total, map[string]string{}
-	if p.terminal.width == 0 {
-		return func() {}
-	}
+	p.lastLine = p.began
 	quit, gone := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(gone)
@@ -60,12 +61,13 @@ func (p *Progress) Step(subject, step string) {
 }
 
 // Done notes a subject's result.
-func (p *Progress) Done(r tune.Result) {
+func (p *Progress) Done(r result.Host) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.done++
 	delete(p.steps, r.Name)
 	if p.terminal.width == 0 {
+		p.lastLine = time.Now()
 		p.terminal.Say("%s %d/%d: %s %s", p.phase, p.done, p.total, r.Name, r.Status)
 	}
 }
@@ -95,9 +97,17 @@ func (p *Progress) erase() {
 func (p *Progress) draw() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.terminal.width == 0 && time.Since(p.lastLine) < longestSilence {
+		return
+	}
 	parts := []string{fmt.Sprintf("%s %d/%d, %s", p.phase, p.done, p.total, time.Since(p.began).Truncate(time.Second))}
 	for _, subject := range slices.Sorted(maps.Keys(p.steps)) {
 		parts = append(parts, subject+": "+p.steps[subject])
+	}
+	if p.terminal.width == 0 {
+		p.lastLine = time.Now()
+		p.terminal.Say("%.200s", strings.Join(parts, " | "))
+		return
 	}
 	fmt.Fprintf(p.terminal.w, "\r%.*s\x1b[K", p.terminal.width-1, Safe(strings.Join(parts, " | ")))
 }

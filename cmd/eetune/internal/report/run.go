@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
 )
 
 // Version is the JSON format's. Within it, fields are only ever added.
@@ -29,7 +29,7 @@ type Run struct {
 	Time    time.Time `json:"time"`
 	// Targets names the plugin whose objects stand in the place of hosts.
 	Targets string        `json:"targets,omitempty"`
-	Hosts   []tune.Result `json:"hosts"`
+	Hosts   []result.Host `json:"hosts"`
 	// Findings are the causes that lie with the controller.
 	Findings []Shared `json:"findings"`
 	Notes    []string `json:"notes,omitempty"`
@@ -39,7 +39,7 @@ type Run struct {
 
 // Shared is a finding that stands for several hosts. Its cost is their median.
 type Shared struct {
-	tune.Finding
+	result.Finding
 	Hosts []string `json:"hosts"`
 }
 
@@ -51,9 +51,9 @@ type Plan struct {
 // Public returns the run as it is shown: shared findings stand once, and fixes without their files' contents.
 func (run Run) Public() Run {
 	run.Hosts, run.Findings, run.Plan = slices.Clone(run.Hosts), append([]Shared{}, run.Findings...), nil
-	costs := map[int][]tune.Finding{}
+	costs := map[int][]result.Finding{}
 	for i, host := range run.Hosts {
-		own := []tune.Finding{}
+		own := []result.Finding{}
 		for _, f := range host.Findings {
 			if f.Proof, f.Data = nil, nil; f.Fix != nil {
 				fix := *f.Fix
@@ -72,14 +72,14 @@ func (run Run) Public() Run {
 		run.Hosts[i].Findings = own
 	}
 	for j, findings := range costs {
-		slices.SortFunc(findings, func(a, b tune.Finding) int { return cmp.Compare(a.Cost, b.Cost) })
+		slices.SortFunc(findings, func(a, b result.Finding) int { return cmp.Compare(a.Cost, b.Cost) })
 		run.Findings[j].Cost = findings[len(findings)/2].Cost
 	}
 	return run
 }
 
 // likeness is equal for findings that read the same but for their figures.
-func likeness(f tune.Finding) string {
+func likeness(f result.Finding) string {
 	key := f.Cause + "\x00" + f.Summary + "\x00" + f.Backend
 	if f.Fix != nil {
 		key += fmt.Sprint("\x00", f.Fix.State, f.Fix.Summary, f.Fix.Diff)
@@ -142,13 +142,13 @@ const (
 
 // ExitStatus is the run's exit status. With waiting, work that is left counts too.
 func (run Run) ExitStatus(waiting bool) int {
-	some := func(match func(tune.Result) bool) bool { return slices.ContainsFunc(run.Hosts, match) }
+	some := func(match func(result.Host) bool) bool { return slices.ContainsFunc(run.Hosts, match) }
 	switch {
-	case some(func(r tune.Result) bool { return r.Bad() && r.Status != tune.Unreachable }):
+	case some(func(r result.Host) bool { return r.Bad() && r.Status != result.Unreachable }):
 		return ExitFailed
-	case some(tune.Result.Bad):
+	case some(result.Host.Bad):
 		return ExitUnreachable
-	case waiting && some(func(r tune.Result) bool { return r.Waiting() || r.Status == tune.Drifted }):
+	case waiting && some(func(r result.Host) bool { return r.Waiting() || r.Status == result.Drifted }):
 		return ExitWaiting
 	}
 	return 0

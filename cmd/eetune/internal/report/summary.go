@@ -9,7 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
 	"github.com/eetune/eetune/facts/setup"
 )
 
@@ -23,10 +23,10 @@ type causeTotal struct {
 // byCause returns the costliest cause first.
 func byCause(run Run) []causeTotal {
 	totals := map[string]causeTotal{}
-	add := func(f tune.Finding, hosts int) {
+	add := func(f result.Finding, hosts int) {
 		total := totals[f.Cause]
 		total.Cause, total.Hosts, total.Cost = f.Cause, total.Hosts+hosts, total.Cost+f.Cost*setup.Millis(hosts)
-		if f.Is(tune.FixKept) {
+		if f.Is(result.FixKept) {
 			total.Cured += hosts
 		}
 		totals[f.Cause] = total
@@ -46,19 +46,29 @@ func byCause(run Run) []causeTotal {
 	})
 }
 
-// saved sums the measured gains of the changes that were kept.
-func saved(run Run) (total setup.Millis) {
+// savedByHost has, for each target, the measured gain of the changes that were kept.
+func savedByHost(run Run) map[string]setup.Millis {
+	gains := map[string]setup.Millis{}
 	for _, host := range run.Hosts {
-		if host.SameAs == "" && host.Before != nil && host.After != nil && (host.Status == tune.Tuned || host.Has(tune.FixKept)) {
-			total += host.Before.Median - host.After.Median
+		if host.SameAs == "" && host.Improved() {
+			gains[host.Name] = (host.Before.Median - host.After.Median).Round()
+		} else if host.SameAs == "" {
+			gains[host.Name] = 0
 		}
 	}
-	return total
+	return gains
+}
+
+func sum(gains map[string]setup.Millis) (total setup.Millis) {
+	for _, gain := range gains {
+		total += gain
+	}
+	return total.Round()
 }
 
 // tally reads like "3 hosts: 2 ok, 1 tuned".
 func tally(run Run) string {
-	counts := map[tune.Status]int{}
+	counts := map[result.Status]int{}
 	for _, host := range run.Hosts {
 		counts[host.Status]++
 	}
@@ -69,7 +79,7 @@ func tally(run Run) string {
 	return run.Count(len(run.Hosts)) + ": " + strings.Join(parts, ", ")
 }
 
-func (t *Terminal) summary(run Run) {
+func (t *Terminal) summary(run Run, gains map[string]setup.Millis) {
 	if totals := byCause(run); len(run.Hosts) > 1 && len(totals) > 0 {
 		rows := [][]string{{"CAUSE", "HOSTS", "CURED", "COST PER RUN, IN ALL"}}
 		for _, total := range totals {
@@ -78,7 +88,7 @@ func (t *Terminal) summary(run Run) {
 		t.Table(0, rows)
 		t.blank()
 	}
-	if gain := saved(run); gain > 0 {
+	if gain := sum(gains); gain > 0 {
 		t.say(0, bold, "%s. Saved per run, in all: %s.", tally(run), gain)
 	} else if len(run.Hosts) > 0 {
 		t.say(0, bold, "%s.", tally(run))

@@ -12,7 +12,7 @@ import (
 	"github.com/mitchellh/go-wordwrap"
 	"golang.org/x/term"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
 )
 
 // A Terminal writes text for people. It colours and wraps only on a real terminal.
@@ -25,7 +25,7 @@ type Terminal struct {
 // NewTerminal honours NO_COLOR.
 func NewTerminal(w io.Writer) *Terminal {
 	t := &Terminal{w: w}
-	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+	if file, ok := w.(interface{ Fd() uintptr }); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
 		t.colour = os.Getenv("NO_COLOR") == ""
 		if t.width, _, _ = term.GetSize(int(file.Fd())); t.width == 0 {
 			t.width = 80
@@ -59,10 +59,10 @@ const (
 	yellow style = "33"
 )
 
-var statusStyles = map[tune.Status]style{
-	tune.OK: green, tune.Tuned: green, tune.Undone: green, tune.Skipped: faint,
-	tune.Tunable: yellow, tune.Advice: yellow, tune.Drifted: yellow,
-	tune.Interrupted: red, tune.Reverted: red, tune.Failed: red, tune.Unreachable: red,
+var statusStyles = map[result.Status]style{
+	result.OK: green, result.Tuned: green, result.Undone: green, result.Skipped: faint,
+	result.Tunable: yellow, result.Advice: yellow, result.Drifted: yellow,
+	result.Interrupted: red, result.Reverted: red, result.Failed: red, result.Unreachable: red,
 }
 
 func (t *Terminal) paint(s style, text string) string {

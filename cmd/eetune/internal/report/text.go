@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/journal"
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
 )
 
 // Detail says how much of a run is shown.
@@ -21,6 +21,8 @@ type Detail struct {
 	Recovery bool
 	// Brief leaves out what a plan has just shown.
 	Brief bool
+	// Reviewed cuts each fix down to its summary and its undo command, as a saved plan was shown when it was made.
+	Reviewed bool
 	// Changes lists what the journal holds.
 	Changes bool
 }
@@ -28,8 +30,14 @@ type Detail struct {
 // namedInGroup is how many hosts of a group get a line of their own.
 const namedInGroup = 8
 
-// Run writes a run. Hosts with the same outcome stand together, so that a large fleet reads as a few blocks.
+// Run writes a run.
 func (t *Terminal) Run(run Run, d Detail) {
+	t.hosts(run, d)
+	t.summary(run.Public(), savedByHost(run))
+}
+
+// hosts writes each host's result. Hosts with the same outcome stand together, so that a large fleet reads as a few blocks.
+func (t *Terminal) hosts(run Run, d Detail) {
 	run = run.Public()
 	width := 0
 	for _, host := range run.Hosts {
@@ -52,10 +60,9 @@ func (t *Terminal) Run(run Run, d Detail) {
 		t.finding(shared.Finding, d)
 		t.blank()
 	}
-	t.summary(run)
 }
 
-func groupHosts(hosts []tune.Result, d Detail) (groups [][]tune.Result) {
+func groupHosts(hosts []result.Host, d Detail) (groups [][]result.Host) {
 	positions := map[string]int{}
 	for _, host := range hosts {
 		key := fmt.Sprint(host.Status, host.Error, host.Notes, host.SameAs != "")
@@ -79,7 +86,7 @@ func groupHosts(hosts []tune.Result, d Detail) (groups [][]tune.Result) {
 }
 
 // withoutOwnName lets changes that differ only in the host's own name stand together.
-func withoutOwnName(text string, host tune.Result) string {
+func withoutOwnName(text string, host result.Host) string {
 	own := []string{host.Name}
 	if host.Profile != nil {
 		short, _, _ := strings.Cut(host.Profile.FQDN, ".")
@@ -96,7 +103,7 @@ func withoutOwnName(text string, host tune.Result) string {
 var word = regexp.MustCompile(`[\w.-]+`)
 
 // Headline gives a host's times in a few words.
-func Headline(r tune.Result) string {
+func Headline(r result.Host) string {
 	switch {
 	case r.SameAs != "":
 		return "the same target as " + r.SameAs
@@ -108,7 +115,7 @@ func Headline(r tune.Result) string {
 		return fmt.Sprintf("%s was stopped after %s", measured(r.Before), r.Before.Median)
 	case r.After == nil:
 		return fmt.Sprintf("%s takes %s", measured(r.Before), r.Before.Median)
-	case r.Status != tune.Tuned && !r.Has(tune.FixKept):
+	case r.Status != result.Tuned && !r.Has(result.FixKept):
 		return fmt.Sprintf("%s before %s, after %s", measured(r.Before), r.Before.Median, r.After.Median)
 	case r.Before.AtLeast:
 		return fmt.Sprintf("%s before never ended, after %s", measured(r.Before), r.After.Median)
@@ -116,7 +123,7 @@ func Headline(r tune.Result) string {
 	return fmt.Sprintf("%s before %s, after %s, %.1f times faster", measured(r.Before), r.Before.Median, r.After.Median, float64(r.Before.Median/r.After.Median))
 }
 
-func measured(t *tune.Timing) string {
+func measured(t *result.Timing) string {
 	if t.Measure == "" {
 		return "setup"
 	}
@@ -124,12 +131,12 @@ func measured(t *tune.Timing) string {
 }
 
 // host writes the details of a group, by its first host.
-func (t *Terminal) host(group []tune.Result, d Detail) {
+func (t *Terminal) host(group []result.Host, d Detail) {
 	r := group[0]
 	if r.SameAs != "" {
 		return
 	}
-	if r.Error != "" && !r.Has(tune.FixReverted) {
+	if r.Error != "" && !r.Has(result.FixReverted) {
 		t.say(2, statusStyles[r.Status], "%s", r.Error)
 	}
 	if len(group) > 1 && len(r.Findings) > 0 && !d.Brief {
@@ -151,24 +158,30 @@ func (t *Terminal) host(group []tune.Result, d Detail) {
 	}
 }
 
-func (t *Terminal) finding(f tune.Finding, d Detail) {
+func (t *Terminal) finding(f result.Finding, d Detail) {
 	switch {
-	case f.Is(tune.FixKept):
+	case f.Is(result.FixKept):
 		t.say(2, normal, "Kept (%s): %s", f.Backend, f.Fix.Summary)
 		if f.Fix.Why != "" {
 			t.say(4, faint, "%s", f.Fix.Why)
 		}
-	case f.Is(tune.FixReverted):
+	case f.Is(result.FixReverted):
 		t.say(2, red, "Reverted (%s): %s", f.Backend, f.Fix.Summary)
 		t.say(4, normal, "%s", f.Fix.Why)
+	case d.Reviewed && f.Is(result.Planned):
+		t.say(2, bold, "Fix (%s): %s", f.Backend, f.Fix.Summary)
+		t.recovery(4, f.Fix)
 	case d.Brief:
 		t.say(2, normal, "Left: %s, %s: %s", f.Cause, f.Cost, f.Summary)
 	}
-	if d.Brief {
+	if d.Brief || d.Reviewed {
 		return
 	}
 	if f.Cost > 0 {
 		t.say(2, yellow, "%s costs %s: %s", f.Cause, f.Cost, f.Summary)
+		if f.PerTask > 0 {
+			t.say(4, normal, "every task pays %s for it", f.PerTask)
+		}
 	} else {
 		t.say(2, yellow, "%s, cost unknown: %s", f.Cause, f.Summary)
 	}
@@ -183,16 +196,16 @@ func (t *Terminal) finding(f tune.Finding, d Detail) {
 		t.say(4, faint, "Not %s: %s", passed.Backend, reason)
 		t.diff(6, template)
 	}
-	if f.Advice != "" && (f.Shared || !f.Is(tune.Planned)) {
+	if f.Advice != "" && (f.Shared || !f.Is(result.Planned)) {
 		advice, lines, _ := strings.Cut(f.Advice, "\n")
 		t.say(4, normal, "Advice: %s", advice)
 		t.diff(6, lines)
 	}
 }
 
-func (t *Terminal) fix(f tune.Finding, d Detail) {
+func (t *Terminal) fix(f result.Finding, d Detail) {
 	fix := f.Fix
-	if fix.State == tune.Offered {
+	if fix.State == result.Offered {
 		t.say(4, bold, "Possible (%s): %s", f.Backend, fix.Summary)
 		t.say(6, normal, "not planned, as %s", fix.Why)
 	} else {
@@ -213,9 +226,15 @@ func (t *Terminal) fix(f tune.Finding, d Detail) {
 		t.say(6, normal, "%s", note)
 	}
 	t.diff(6, fix.Diff)
-	if d.Recovery && fix.Recovery != "" && fix.State == tune.Planned {
-		t.say(6, faint, "to undo it from the console, should a reboot defeat the revert timer:")
-		t.diff(8, fix.Recovery)
+	if d.Recovery && fix.State == result.Planned {
+		t.recovery(6, fix)
+	}
+}
+
+func (t *Terminal) recovery(indent int, fix *result.Fix) {
+	if fix.Recovery != "" {
+		t.say(indent, faint, "to undo it from the console, without eetune:")
+		t.diff(indent+2, fix.Recovery)
 	}
 }
 
@@ -230,6 +249,7 @@ func (t *Terminal) change(c journal.Entry) {
 	}
 	if c.State.Unfinished() {
 		t.say(4, red, "This was interrupted, or is still in flight. `eetune undo` takes it back, and `eetune apply` starts it afresh.")
+		t.diff(6, journal.Diff(c.Change))
 	}
 	if c.Script != "" {
 		t.diff(4, "without eetune: sh "+c.Script)

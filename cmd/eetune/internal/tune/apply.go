@@ -9,108 +9,122 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/journal"
 )
 
-// ApplySaved makes exactly the planned changes, and refuses a subject that has drifted.
-func (t *Tuner) ApplySaved(ctx context.Context, subject Subject, plan Result) Result {
-	r := plan
-	r.Findings = slices.Clone(plan.Findings)
-	fingerprint := plan.Fingerprint
-	for i := range r.Findings {
-		f := &r.Findings[i]
-		if !f.Is(Planned) {
-			continue
-		}
-		fix := *f.Fix
-		f.Fix = &fix
-		// Two findings may share one change.
-		if j := slices.IndexFunc(r.Findings[:i], func(g Finding) bool { return g.Fix != nil && g.Fix.Diff == fix.Diff }); j >= 0 {
-			fix.State, fix.Why = r.Findings[j].Fix.State, r.Findings[j].Fix.Why
-			continue
-		}
-		a := &attempt{Tuner: t, subject: subject, result: &r, finding: f, fingerprint: fingerprint}
-		err := a.run(ctx)
-		if _, reverted := errors.AsType[unproven](err); reverted {
-			fix.State, fix.Why = FixReverted, err.Error()
-			r.fail(err)
-			continue
-		} else if why, passed := errors.AsType[notMade](err); passed {
-			fix.State, fix.Why = Offered, why.Error()
-			if r.Notes = append(r.Notes, f.Backend+" was left out, as "+fix.Why); r.Status == Tunable && !r.Has(Planned) {
-				r.Status = Advice
-			}
-			continue
-		} else if err != nil {
-			r.fail(err)
-			return r
-		}
-		fix.State, fingerprint = FixKept, r.Fingerprint
-		if r.Status != Reverted {
-			r.Status = Tuned
-		}
-	}
-	return r
+// An Outcome is what became of a plan.
+type Outcome struct {
+	Plan Plan
+	// Attempts has the fixes that were tried, in order. It stops at the first that failed.
+	Attempts []Attempt
+	// Recovered says that interrupted work was taken back first.
+	Recovered bool
 }
 
-// Apply carries out a plan of this run. Where the subject has moved on, or has
-// interrupted work, it checks it again, and goes on only with the changes that were agreed to.
-func (t *Tuner) Apply(ctx context.Context, subject Subject, plan Result) Result {
-	var agreed []string
-	for _, f := range plan.Findings {
-		if f.Is(Planned) {
-			agreed = append(agreed, f.Fix.Summary)
+// Now returns the subject and its state after the last change that was kept.
+func (o Outcome) Now() (Subject, State) {
+	for _, a := range slices.Backward(o.Attempts) {
+		if a.Kept() {
+			return a.subject, a.state
 		}
 	}
-	if plan.Status == Interrupted {
-		recovered := t.visit(ctx, subject, func(session Session, _ *Result) error {
-			return t.locked(ctx, session, func(entries []journal.Entry) error {
-				for _, e := range slices.Backward(entries) {
-					if err := t.finish(ctx, subject, session, e); err != nil {
-						return err
-					}
-					if e.State == journal.Pending || e.State == journal.Reverting {
-						agreed = append(agreed, e.Summary)
-					}
-				}
-				return nil
-			})
-		})
-		if recovered.Status != OK {
-			return recovered
+	return o.Plan.Subject, o.Plan.State
+}
+
+// stale reports whether the subject had changed since the plan, so that nothing was written.
+func (o Outcome) stale() bool {
+	return !slices.ContainsFunc(o.Attempts, Attempt.Kept) &&
+		slices.ContainsFunc(o.Attempts, func(a Attempt) bool { return errors.Is(a.Err, journal.ErrStale) })
+}
+
+// Apply makes the fixes of an approved plan. A subject that has interrupted work, or has
+// changed since the plan, is planned once more, and changed only if the diffs are the same.
+func (t *Tuner) Apply(ctx context.Context, approved Approved) Outcome {
+	plan := approved.Plan
+	if plan.Interrupted() {
+		if plan.Err = t.recover(ctx, plan.Subject); plan.Err != nil {
+			return Outcome{Plan: plan}
 		}
-	} else if r := t.ApplySaved(ctx, subject, plan); r.Status != Drifted || r.Has(FixKept) {
-		return r
+	} else if outcome := t.attemptAll(ctx, plan, approved.shared); !outcome.stale() || approved.saved {
+		return outcome
 	}
 
-	fresh := t.Check(ctx, subject)
-	if slices.ContainsFunc(fresh.Findings, func(f Finding) bool { return f.Is(Planned) && !slices.Contains(agreed, f.Fix.Summary) }) {
-		fresh.Notes = append(fresh.Notes, "this is not the plan that was agreed to; run apply again")
-		return fresh
+	fresh := t.Plan(ctx, plan.Subject)
+	outcome := Outcome{Plan: fresh}
+	if approved.covers(fresh) {
+		outcome = t.attemptAll(ctx, fresh, approved.shared)
+	} else {
+		outcome.Plan.note("the host has changed, and this is not the plan that was agreed to; run apply again")
 	}
-	return t.ApplySaved(ctx, subject, fresh)
+	outcome.Recovered = plan.Interrupted()
+	return outcome
 }
 
-// finish ends the work of a controller that is gone: an unproven change goes, and so does a half-undone one.
-func (t *Tuner) finish(ctx context.Context, subject Subject, session Session, e journal.Entry) error {
-	switch {
-	case e.State == journal.Pending && e.Unlocked:
-		return fmt.Errorf("change %s may still be in flight; wait for it, or take it back with `eetune undo`", e.ID)
-	case e.State == journal.Undoing:
-		return t.takeBack(ctx, subject, session, e, journal.Undone)
-	case e.State.Unfinished():
-		return t.takeBack(ctx, subject, session, e, journal.Abandoned)
+// attemptAll tries each fix in turn. It goes on after one that was reverted or left out, and stops at any other failure.
+func (t *Tuner) attemptAll(ctx context.Context, plan Plan, shared sharedFixes) Outcome {
+	outcome, fixes := Outcome{Plan: plan}, plan.Planned()
+	for i, fix := range fixes {
+		subject, state := outcome.Now()
+		c := change{
+			Fix: fix, subject: subject, fingerprint: state.Fingerprint, timedInCheck: plan.Before,
+			last: i == len(fixes)-1, leavesCauses: plan.leavesCauses() || slices.ContainsFunc(outcome.Attempts, func(a Attempt) bool { return !a.Kept() }),
+		}
+		var a Attempt
+		if group := shared[fix.Diff()]; group != nil {
+			a = t.attemptShared(ctx, c, group)
+		} else {
+			a = t.attempt(ctx, c)
+		}
+		if outcome.Attempts = append(outcome.Attempts, a); !a.Kept() && !a.Reverted() && !a.leftOut() {
+			break
+		}
 	}
-	return nil
+	return outcome
 }
 
-// locked runs work on the journal's entries while no other controller can change them.
-func (t *Tuner) locked(ctx context.Context, session Session, work func([]journal.Entry) error) error {
-	unlock, err := session.Journal().Lock(ctx)
+// leavesCauses reports whether any cause has no fix that is to be made.
+func (p Plan) leavesCauses() bool {
+	for _, cause := range p.Causes {
+		if fix, ok := p.Fixes[cause.Cause]; !ok || fix.Withheld != "" {
+			return true
+		}
+	}
+	return false
+}
+
+// recover ends the work of a controller that is gone: an unproven change goes, and so does a half-undone one.
+func (t *Tuner) recover(ctx context.Context, subject Subject) error {
+	session, err := t.open(ctx, subject)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	entries, unlock, err := lock(ctx, session)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	entries, err := session.Journal().List(ctx)
-	if err != nil {
-		return err
+	for _, e := range slices.Backward(entries) {
+		switch {
+		case e.State == journal.Pending && e.Unlocked:
+			err = fmt.Errorf("change %s may still be in flight; wait for it, or take it back with `eetune undo`", e.ID)
+		case e.State == journal.Undoing:
+			err = t.takeBack(ctx, subject, session, e, journal.Undone)
+		case e.State.Unfinished():
+			err = t.takeBack(ctx, subject, session, e, journal.Abandoned)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return work(entries)
+	return nil
+}
+
+// lock keeps other controllers from changing a subject, and then reads its journal.
+func lock(ctx context.Context, session Session) (entries []journal.Entry, unlock func(), err error) {
+	if unlock, err = session.Journal().Lock(ctx); err != nil {
+		return nil, nil, err
+	}
+	if entries, err = session.Journal().List(ctx); err != nil {
+		unlock()
+		return nil, nil, err
+	}
+	return entries, unlock, nil
 }

@@ -8,242 +8,215 @@ import (
 	"slices"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/journal"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/verdict"
 	"github.com/eetune/eetune/facts/setup"
 	"github.com/eetune/eetune/plugins"
 )
 
-// Check times a subject, finds the causes and plans their cures. It changes nothing.
-func (t *Tuner) Check(ctx context.Context, subject Subject) Result {
-	return t.visit(ctx, subject, func(session Session, r *Result) error {
-		c := &check{Tuner: t, session: session, result: r, trials: map[string]*series{}}
-		return c.run(ctx)
-	})
+// A State is a subject as one login found it.
+type State struct {
+	Facts       any
+	Fingerprint string
+	// History is the journal, oldest first.
+	History []journal.Entry
+	// Gathered holds setup's facts under Options.KeepFacts. They may be secret.
+	Gathered setup.Facts
 }
 
-// A check is one subject's examination.
-type check struct {
-	*Tuner
-	session  Session
-	result   *Result
-	history  []journal.Entry
-	baseline *series
-	trials   map[string]*series
-	// faults are backends' failures. The others go on, and the subject fails if nothing came of them.
-	faults []error
+func stateOf(session Session) State {
+	info := session.Info()
+	return State{Facts: info.Facts, Fingerprint: info.Fingerprint}
 }
 
-func (c *check) run(ctx context.Context) error {
-	r, traits := c.result, c.session.Traits()
+// Interrupted reports whether a controller stopped, or still is, in the middle of a change.
+func (s State) Interrupted() bool {
+	return slices.ContainsFunc(s.History, func(e journal.Entry) bool { return e.State.Unfinished() })
+}
+
+func (s State) drifted() bool {
+	return slices.ContainsFunc(active(s.History), func(e journal.Entry) bool { return e.Drift != "" })
+}
+
+// A Diagnosis is what a check found.
+type Diagnosis struct {
+	Subject Subject
+	State
+	// Settled, unless zero, says that an earlier result still holds, so nothing was timed.
+	Settled Settled
+	Before  *result.Timing
+	Profile *setup.Profile
+	// Causes has the costliest first.
+	Causes []plugins.Finding
+	Notes  []string
+	// Err is why the check could not be finished.
+	Err error
+	// failures are those of single backends. The other backends go on.
+	failures []error
+}
+
+func (d *Diagnosis) note(text string) {
+	if !slices.Contains(d.Notes, text) {
+		d.Notes = append(d.Notes, text)
+	}
+}
+
+// check times a subject, and finds the causes of its slowness.
+func (t *Tuner) check(ctx context.Context, ts *timings) Diagnosis {
+	d := Diagnosis{Subject: ts.subject, State: stateOf(ts.session), Notes: slices.Clone(ts.session.Info().Notes)}
 	var err error
-	if c.history, err = c.session.Journal().List(ctx); err != nil {
-		r.Notes = append(r.Notes, "earlier changes are unknown: "+err.Error())
+	if d.History, err = ts.session.Journal().List(ctx); err != nil {
+		d.note("earlier changes are unknown: " + err.Error())
 	}
-	if r.describe(c.history); r.Status == Interrupted {
-		return nil
+	if d.Interrupted() {
+		return d
 	}
-	c.noteLostFacts()
-	r.Settled = r.Status == OK && c.settled(c.session, r)
-	r.Status = OK
-	if r.Settled {
-		return c.gather(ctx)
+	d.Notes = append(d.Notes, ts.session.Warnings(ctx, active(d.History))...)
+	if !d.drifted() {
+		d.Settled = t.settled(ts.session)
 	}
-
-	c.baseline = sampling(c.session, Way{WithRoute: true})
-	crowded, err := c.firstLook(ctx)
-	if err != nil {
-		return err
-	}
-	r.Findings = c.diagnose(ctx)
-
-	suspects := slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return f.Shared })
-	if len(suspects) > 0 && c.mayRepeat() {
-		alone := slices.ContainsFunc(suspects, func(f Finding) bool { return contested(f, r.Before) })
-		c.step(r.Name, "confirming")
-		leave, _, err := c.machines.enter(ctx, r.Name, traits, alone)
-		if err != nil {
-			return err
-		}
-		defer leave()
-		if crowded && alone && !c.baseline.stopped() {
-			c.baseline.samples = nil // it was taken beside others
-		}
-		if err := c.confirm(ctx); err != nil {
-			return err
+	if d.Settled == NotSettled {
+		d.Err = t.findCauses(ctx, ts, &d)
+	} else if t.KeepFacts {
+		t.step(ts.subject, "gathering facts")
+		facts := newSeries(ts.session, Measurement{FactsOnly: true})
+		if _, d.Err = t.takeOne(ctx, ts.subject, facts); d.Err == nil {
+			d.Gathered = facts.last().Facts
 		}
 	}
-	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return cmp.Compare(b.Cost, a.Cost) })
-	for i := range r.Findings {
-		if err := c.plan(ctx, &r.Findings[i]); err != nil {
-			return err
-		}
-	}
-	r.Before = c.baseline.timing()
-	return c.conclude(ctx)
+	return d
 }
 
-func (c *check) mayRepeat() bool { return !c.NoTrials && !c.session.Traits().Disrupts }
-
-// gather gets a settled subject's facts, if they are wanted.
-func (c *check) gather(ctx context.Context) error {
-	if !c.KeepFacts {
-		return nil
-	}
-	c.step(c.result.Name, "gathering facts")
-	leave, _, err := c.machines.enter(ctx, c.result.Name, c.session.Traits(), false) // others on its machine may be timed
+// takeOne adds a sample to a series, and reports whether other subjects share the machine.
+func (t *Tuner) takeOne(ctx context.Context, subject Subject, s *series) (shared bool, err error) {
+	release, shared, err := t.machines.reserve(ctx, subject.Name(), s.session.Info(), false)
 	if err != nil {
-		return err
+		return false, err
 	}
-	defer leave()
-	sample, err := c.session.Measure(ctx, Way{FactsOnly: true})
-	c.result.Gathered = sample.Facts
+	defer release()
+	return shared, s.take(ctx)
+}
+
+// findCauses takes one sample, which is all that a healthy subject needs, and more to confirm what that shows.
+func (t *Tuner) findCauses(ctx context.Context, ts *timings, d *Diagnosis) (err error) {
+	var shared bool
+	if !ts.session.Info().Disrupts {
+		t.step(ts.subject, "timing")
+		if shared, err = t.takeOne(ctx, ts.subject, ts.baseline); err != nil {
+			return err
+		}
+		d.Before, d.Profile = ts.baseline.timing(), ts.baseline.last().Profile
+		if t.KeepFacts {
+			d.Gathered = ts.baseline.last().Facts
+		}
+	}
+	d.Causes = t.diagnose(ctx, ts.session, d)
+
+	own := slices.DeleteFunc(slices.Clone(d.Causes), func(f plugins.Finding) bool { return f.Shared })
+	if len(own) > 0 && ts.mayRepeat() {
+		t.step(ts.subject, "confirming")
+		quiet := slices.ContainsFunc(own, func(f plugins.Finding) bool { return needsQuietMachine(f, d.Before) })
+		// The trials of the plan need the machine too, so it is kept until the session ends.
+		if ts.done, _, err = t.machines.reserve(ctx, ts.subject.Name(), ts.session.Info(), quiet); err != nil {
+			return err
+		}
+		if shared && quiet && !ts.baseline.neverEnded() {
+			ts.baseline.samples = nil // others may have slowed that one
+		}
+		if err = t.repeat(ctx, ts, d); err == nil {
+			err = t.prove(ctx, ts, d)
+		}
+	}
+	slices.SortStableFunc(d.Causes, func(a, b plugins.Finding) int { return cmp.Compare(b.Cost, a.Cost) })
 	return err
 }
 
-// firstLook takes the one sample that a healthy subject needs.
-func (c *check) firstLook(ctx context.Context) (crowded bool, err error) {
-	if c.session.Traits().Disrupts {
-		return false, nil
-	}
-	c.step(c.result.Name, "timing")
-	leave, crowded, err := c.machines.enter(ctx, c.result.Name, c.session.Traits(), false)
-	if err != nil {
-		return false, err
-	}
-	defer leave()
-	if err := c.baseline.take(ctx); err != nil {
-		return false, err
-	}
-	c.result.Before, c.result.Profile = c.baseline.timing(), c.baseline.last().Profile
-	if c.KeepFacts {
-		c.result.Gathered = c.baseline.last().Facts
-	}
-	return crowded, nil
-}
-
-func (c *check) view() plugins.Subject {
-	view := c.session.View()
-	view.Profile, view.Wishes = c.result.Profile, c.Wishes
+func (t *Tuner) view(session Session, profile *setup.Profile) plugins.Subject {
+	view := session.View()
+	view.Profile, view.Wishes = profile, t.Preferences
 	return view
 }
 
-// diagnose asks every diagnoser about the result's profile. Of two findings of one cause, the costlier stands.
-func (c *check) diagnose(ctx context.Context) []Finding {
-	findings := []Finding{}
-	view := c.view()
-	for _, backend := range c.Backends {
-		if d := backend.Description(); !d.Diagnoses || !runsOn(d.Info, view) {
+func runsOn(info plugins.Info, s plugins.Subject) bool {
+	return len(info.OS) == 0 || slices.Contains(info.OS, s.Facts.OS)
+}
+
+// diagnose asks every diagnoser about the latest profile. Of two findings of one cause, the costlier stands.
+func (t *Tuner) diagnose(ctx context.Context, session Session, d *Diagnosis) (causes []plugins.Finding) {
+	view := t.view(session, d.Profile)
+	for _, backend := range t.Backends {
+		if about := backend.Description(); !about.Diagnoses || !runsOn(about.Info, view) {
 			continue
 		}
 		found, err := backend.Diagnose(ctx, view)
 		if declined, ok := errors.AsType[*plugins.Declined](err); ok {
-			c.note(declined.Reason)
+			d.note(declined.Reason)
 		} else if err != nil {
-			c.faults = append(c.faults, err)
+			d.failures = append(d.failures, err)
 		}
 		for _, f := range found {
-			switch i := indexOf(findings, f.Cause); {
+			switch i := indexOf(causes, f.Cause); {
 			case f.Unmeasured:
-				c.note("unmeasured: " + f.Summary)
+				d.note("unmeasured: " + f.Summary)
 			case i < 0:
-				findings = append(findings, Finding{Finding: f})
-			case f.Cost > findings[i].Cost:
-				findings[i].Finding = f
+				causes = append(causes, f)
+			case f.Cost > causes[i].Cost:
+				causes[i] = f
 			}
 		}
 	}
-	return findings
+	return causes
 }
 
-func (c *check) note(text string) {
-	if !slices.Contains(c.result.Notes, text) {
-		c.result.Notes = append(c.result.Notes, text)
-	}
+func indexOf(causes []plugins.Finding, cause string) int {
+	return slices.IndexFunc(causes, func(f plugins.Finding) bool { return f.Cause == cause })
 }
 
-func indexOf(findings []Finding, cause string) int {
-	return slices.IndexFunc(findings, func(f Finding) bool { return f.Cause == cause })
-}
-
-// longRun is a time that no hiccup of a busy machine explains twice.
+// longRun is so long that a busy moment cannot explain it twice.
 const longRun setup.Millis = 5000
 
-// confirm drops what a busy moment made up. A finding must show in every further
-// run, and costs the least that it did; a suspicion must pass its trial.
-func (c *check) confirm(ctx context.Context) error {
-	r := c.result
-	repeats := func(f Finding) bool { return f.Proof == nil && !f.Shared }
-	for run := 0; run < 2 && !c.baseline.stopped() && slices.ContainsFunc(r.Findings, repeats); run++ {
-		if err := c.baseline.take(ctx); err != nil {
+// repeat drops the findings that a busy moment caused. One must show in every further run, and costs the least that it did.
+func (t *Tuner) repeat(ctx context.Context, ts *timings, d *Diagnosis) error {
+	mustRepeat := func(f plugins.Finding) bool { return f.Proof == nil && !f.Shared }
+	for run := 0; run < 2 && !ts.baseline.neverEnded() && slices.ContainsFunc(d.Causes, mustRepeat); run++ {
+		if err := ts.baseline.take(ctx); err != nil {
 			return err
 		}
-		r.Profile = c.baseline.last().Profile
-		again := c.diagnose(ctx)
-		r.Findings = slices.DeleteFunc(r.Findings, func(f Finding) bool { return repeats(f) && indexOf(again, f.Cause) < 0 })
-		for i, f := range r.Findings {
+		d.Profile = ts.baseline.last().Profile
+		again := t.diagnose(ctx, ts.session, d)
+		d.Causes = slices.DeleteFunc(d.Causes, func(f plugins.Finding) bool { return mustRepeat(f) && indexOf(again, f.Cause) < 0 })
+		for i, f := range d.Causes {
 			if j := indexOf(again, f.Cause); j >= 0 && again[j].Cost < f.Cost {
-				r.Findings[i] = again[j]
+				d.Causes[i] = again[j]
 			}
 		}
-		if c.baseline.last().Time > longRun {
+		if ts.baseline.last().Time > longRun {
 			break
 		}
 	}
-
-	proven := []Finding{}
-	for _, f := range r.Findings {
-		if f.Proof != nil && !c.baseline.stopped() {
-			// Only the time counts here: a cause is a cause even beside a larger one.
-			trial, v, err := c.try(ctx, *f.Proof, Gain{Time: c.Wishes.MinGain})
-			if err != nil {
-				return err
-			}
-			if trial.stalled() {
-				c.faults = append(c.faults, fmt.Errorf("setup stalled during the trial for %s, which is left undecided; check the host again", f.Cause))
-			}
-			if v != faster {
-				continue
-			}
-			f.Cost = (c.baseline.median() - trial.median()).Round()
-		}
-		proven = append(proven, f)
-	}
-	r.Findings = proven
 	return nil
 }
 
-// try compares a trial with the baseline. Samples are kept, as a proof and a candidate often share a trial.
-func (c *check) try(ctx context.Context, trial plugins.Trial, g Gain) (*series, verdict, error) {
-	c.step(c.result.Name, "running trials")
-	key := fmt.Sprint(trial)
-	if c.trials[key] == nil {
-		c.trials[key] = sampling(c.session, Way{Trial: trial})
-	}
-	v, err := compare(ctx, c.baseline, c.trials[key], g)
-	return c.trials[key], v, err
-}
-
-func (c *check) conclude(ctx context.Context) error {
-	r := c.result
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	for _, f := range r.Findings {
-		if !f.Shared && f.Is(Planned) {
-			r.Status = Tunable
-		} else if !f.Shared && r.Status == OK {
-			r.Status = Advice
+// prove drops the findings whose trial is not faster. The others cost what their trial gained.
+func (t *Tuner) prove(ctx context.Context, ts *timings, d *Diagnosis) error {
+	var proven []plugins.Finding
+	for _, f := range d.Causes {
+		if f.Proof != nil && !ts.baseline.neverEnded() {
+			// No percentage is asked for, as a cause is still one beside a larger one.
+			trial, v, err := ts.try(ctx, *f.Proof, verdict.Gain{Time: t.MinGain.Time})
+			if err != nil {
+				return err
+			}
+			if trial.runs().Stopped > 0 {
+				d.failures = append(d.failures, fmt.Errorf("setup stalled during the trial for %s, which is left undecided; check the host again", f.Cause))
+			}
+			if v != verdict.Faster {
+				continue
+			}
+			f.Cost = (ts.baseline.median() - trial.median()).Round()
 		}
+		proven = append(proven, f)
 	}
-	switch {
-	case len(c.faults) > 0 && r.Status != Tunable:
-		return c.faults[0]
-	case r.Status == OK && c.baseline.stopped():
-		return fmt.Errorf("setup was stopped (%s), and no backend could say why; `eetune check -v` shows where it was", c.baseline.last().Profile.Stopped)
-	case !r.Has(Planned) && !c.NoTrials && !c.baseline.stopped():
-		c.markSettled(ctx, c.session, r, c.MaxAge > 0 && !c.ReadOnly)
-	}
-	for _, fault := range c.faults {
-		c.note(fault.Error())
-	}
+	d.Causes = proven
 	return nil
 }

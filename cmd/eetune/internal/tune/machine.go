@@ -5,55 +5,58 @@ import (
 	"sync"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/plugins"
 )
 
-// machines keeps jails and containers of one machine from being timed against each other.
+// machines keeps the jails and containers of one machine from slowing each other while they are timed.
 type machines struct {
 	mu   sync.Mutex
 	byID map[string]*machine
 }
 
 type machine struct {
-	slots   *semaphore.Weighted
-	size    int64
-	tenants map[string]bool
+	slots    *semaphore.Weighted
+	size     int64
+	subjects map[string]bool
 }
 
-// slotsPerCPU lets a machine stay busy while some of its setups wait.
+// slotsPerCPU keeps a machine busy while some of its runs of setup wait.
 const slotsPerCPU = 3
 
-// enter waits for a share of the subject's machine, or for all of it. It also
-// reports whether other subjects of this run are there.
-func (ms *machines) enter(ctx context.Context, name string, t Traits, alone bool) (leave func(), crowded bool, err error) {
-	if t.Machine == "" {
+// reserve waits for one slot on the subject's machine, or for the whole machine. It
+// also reports whether other subjects of this run are on that machine.
+func (ms *machines) reserve(ctx context.Context, name string, info Info, whole bool) (release func(), shared bool, err error) {
+	if info.Machine == "" {
 		return func() {}, false, nil
 	}
 	ms.mu.Lock()
-	m := ms.byID[t.Machine]
+	m := ms.byID[info.Machine]
 	if m == nil {
-		size := int64(slotsPerCPU * max(t.CPUs, 1))
+		size := int64(slotsPerCPU * max(info.CPUs, 1))
 		m = &machine{semaphore.NewWeighted(size), size, map[string]bool{}}
 		if ms.byID == nil {
 			ms.byID = map[string]*machine{}
 		}
-		ms.byID[t.Machine] = m
+		ms.byID[info.Machine] = m
 	}
-	m.tenants[name] = true
-	crowded = len(m.tenants) > 1
+	m.subjects[name] = true
+	shared = len(m.subjects) > 1
 	ms.mu.Unlock()
 
-	share := int64(1)
-	if alone {
-		share = m.size
+	slots := int64(1)
+	if whole {
+		slots = m.size
 	}
-	if err := m.slots.Acquire(ctx, share); err != nil {
-		return nil, false, err
+	if err := m.slots.Acquire(ctx, slots); err != nil {
+		return func() {}, false, err
 	}
-	return sync.OnceFunc(func() { m.slots.Release(share) }), crowded, nil
+	return func() { m.slots.Release(slots) }, shared, nil
 }
 
-// contested reports whether neighbours could decide a verdict on this finding.
-// They cannot where it is a wait that dwarfs all the run's computing.
-func contested(f Finding, baseline *Timing) bool {
+// needsQuietMachine reports whether other work on the machine could decide the verdict on
+// a finding. It cannot where the cause is a wait that is far longer than setup's CPU time.
+func needsQuietMachine(f plugins.Finding, baseline *result.Timing) bool {
 	return baseline == nil || f.Cost < 4*baseline.CPU
 }

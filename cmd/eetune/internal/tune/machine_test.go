@@ -7,20 +7,20 @@ import (
 	"time"
 )
 
-func TestVerdictsHaveTheirMachineToThemselves(t *testing.T) {
+func TestAComparisonHasTheWholeMachine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var ms machines
-		enters := func(machine string, alone bool) bool {
+		reserves := func(machine string, whole bool) bool {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
-			_, _, err := ms.enter(ctx, "jail", Traits{Machine: machine, CPUs: 1}, alone)
+			_, _, err := ms.reserve(ctx, "jail", Info{Machine: machine, CPUs: 1}, whole)
 			return err == nil
 		}
-		if !enters("a", true) || enters("a", false) {
-			t.Error("a first look ran beside a verdict")
+		if !reserves("a", true) || reserves("a", false) {
+			t.Error("a single run was timed beside a comparison")
 		}
-		if !enters("b", false) || enters("b", true) || !enters("b", false) || !enters("b", false) || enters("b", false) {
-			t.Error("another machine should take three first looks for each CPU, and no verdict beside them")
+		if !reserves("b", false) || reserves("b", true) || !reserves("b", false) || !reserves("b", false) || reserves("b", false) {
+			t.Error("another machine should take three single runs for each CPU, and no comparison beside them")
 		}
 	})
 }

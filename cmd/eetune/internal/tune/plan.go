@@ -3,18 +3,99 @@ package tune
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/journal"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/verdict"
 	"github.com/eetune/eetune/plugins"
 )
 
-func runsOn(info plugins.Info, s plugins.Subject) bool {
-	return len(info.OS) == 0 || slices.Contains(info.OS, s.Facts.OS)
+// A Plan is a diagnosis with the fixes for it. Nothing has been changed.
+type Plan struct {
+	Diagnosis
+	// Fixes and PassedOver are keyed by cause.
+	Fixes      map[string]Fix
+	PassedOver map[string][]result.Passed
+}
+
+// A Fix is one backend's change for one cause.
+type Fix struct {
+	Cause     plugins.Finding
+	Backend   string
+	Candidate plugins.Candidate
+	Trial     *result.Timing
+	// LostFacts names the facts that its trial no longer gave.
+	LostFacts []string
+	Notes     []string
+	Recovery  string
+	// Withheld says why the fix is only offered, and not to be made.
+	Withheld string
+}
+
+// Diff shows all that the fix would write or run.
+func (f Fix) Diff() string {
+	diff := journal.Diff(f.Candidate.Change)
+	for _, e := range f.Candidate.Expect {
+		if e.Script != "" {
+			diff += fmt.Sprintf(" %s is read by: %s\n", e.What, e.Script)
+		}
+	}
+	return diff
+}
+
+// Planned returns the fixes to make, costliest cause first. Causes that share one change give one fix.
+func (p Plan) Planned() (fixes []Fix) {
+	if p.Err != nil {
+		return nil
+	}
+	for _, cause := range p.Causes {
+		fix, ok := p.Fixes[cause.Cause]
+		if ok && fix.Withheld == "" && !slices.ContainsFunc(fixes, func(other Fix) bool { return other.Diff() == fix.Diff() }) {
+			fixes = append(fixes, fix)
+		}
+	}
+	return fixes
+}
+
+// Waiting reports whether apply has work to do on the subject.
+func (p Plan) Waiting() bool { return p.Interrupted() || len(p.Planned()) > 0 }
+
+// plan asks the backends for a fix for each cause.
+func (t *Tuner) plan(ctx context.Context, ts *timings, d Diagnosis) Plan {
+	p := Plan{Diagnosis: d, Fixes: map[string]Fix{}, PassedOver: map[string][]result.Passed{}}
+	if d.Err != nil || d.Settled != NotSettled || d.Interrupted() {
+		return p
+	}
+	for _, cause := range d.Causes {
+		if p.Err = t.planCause(ctx, ts, &p, cause); p.Err != nil {
+			return p
+		}
+	}
+	p.Before = ts.baseline.timing() // trials add to the baseline
+
+	ownFix := slices.ContainsFunc(p.Planned(), func(f Fix) bool { return !f.Cause.Shared })
+	ownCause := slices.ContainsFunc(p.Causes, func(f plugins.Finding) bool { return !f.Shared })
+	switch {
+	case ctx.Err() != nil:
+		p.Err = ctx.Err()
+		return p
+	case len(p.failures) > 0 && !ownFix:
+		p.Err = p.failures[0]
+		return p
+	case !ownCause && ts.baseline.neverEnded():
+		p.Err = fmt.Errorf("setup was stopped (%s), and no backend could say why; `eetune check -v` shows where it was", ts.baseline.last().Profile.Stopped)
+		return p
+	case !p.Waiting() && !t.NoTrials && !ts.baseline.neverEnded():
+		t.markSettled(ctx, ts.session, len(p.Causes) > 0, t.MaxAge > 0 && !t.ReadOnly && len(active(p.History)) > 0)
+	}
+	for _, failure := range p.failures {
+		p.note(failure.Error())
+	}
+	return p
 }
 
 // planners returns the backends that may be asked about a cause, best first.
@@ -30,170 +111,113 @@ func (t *Tuner) planners(cause string) []Backend {
 	return planners
 }
 
-func (t *Tuner) chose(backend string) bool {
-	return len(t.Chosen) == 0 || slices.Contains(t.Chosen, backend)
+func allows(session Session, backend string) bool {
+	allowed := session.Info().AllowedBackends
+	return allowed == nil || slices.Contains(allowed, backend)
 }
 
-// plan takes the first candidate that passes its trial, and says why the others were passed over.
-func (c *check) plan(ctx context.Context, f *Finding) error {
-	view := c.view()
-	view.Findings = project(c.result.Findings, func(f Finding) plugins.Finding { return f.Finding })
-	fence := c.session.Traits().Backends
-
-	for _, backend := range c.planners(f.Cause) {
+// planCause takes the first backend that has a workable fix, and says why the others were passed over.
+func (t *Tuner) planCause(ctx context.Context, ts *timings, p *Plan, cause plugins.Finding) error {
+	view := t.view(ts.session, p.Profile)
+	view.Findings = p.Causes
+	for _, backend := range t.planners(cause.Cause) {
 		var reason string
-		switch info := backend.Description().Info; {
-		case !runsOn(info, view) && len(c.Chosen) == 0:
+		info := backend.Description().Info
+		switch taken, found := p.Fixes[cause.Cause]; {
+		case !runsOn(info, view) && len(t.Chosen) == 0:
 			continue
 		case !runsOn(info, view):
 			reason = "it works only on " + strings.Join(info.OS, " and ")
-		case fence != nil && !slices.Contains(fence, info.Name):
+		case !allows(ts.session, info.Name):
 			reason = "the host's eetune_backends does not list it"
-		case f.Fix != nil:
-			reason = fmt.Sprintf("%s ranks higher; --backend %s tries this one", f.Backend, info.Name)
+		case found:
+			reason = fmt.Sprintf("%s ranks higher; --backend %s tries this one", taken.Backend, info.Name)
 		default:
 			var adminErr, err error
-			if !f.Shared {
-				view.Admin, adminErr = c.session.Admin(ctx)
+			if !cause.Shared {
+				view.Admin, adminErr = ts.session.Admin(ctx)
 			}
-			if reason, err = c.ask(ctx, backend, view, f); err != nil {
+			if reason, err = t.askBackend(ctx, ts, p, backend, view, cause); err != nil {
 				return err
 			}
 			if adminErr != nil && reason != "" {
-				c.note("root cannot be had: " + adminErr.Error())
+				p.note("root cannot be had: " + adminErr.Error())
 			}
 		}
 		if reason != "" {
-			f.PassedOver = append(f.PassedOver, Passed{backend.Description().Info.Name, reason})
+			p.PassedOver[cause.Cause] = append(p.PassedOver[cause.Cause], result.Passed{Backend: info.Name, Reason: reason})
 		}
 	}
 	return nil
 }
 
-// ask gives f the backend's first workable candidate, or returns why there is none.
-func (c *check) ask(ctx context.Context, backend Backend, view plugins.Subject, f *Finding) (reason string, err error) {
-	candidates, err := backend.Plan(ctx, view, f.Finding)
+// askBackend adds the backend's first workable candidate to the plan, or returns why there is none.
+func (t *Tuner) askBackend(ctx context.Context, ts *timings, p *Plan, backend Backend, view plugins.Subject, cause plugins.Finding) (reason string, err error) {
+	candidates, err := backend.Plan(ctx, view, cause)
 	if err != nil {
 		if _, declined := errors.AsType[*plugins.Declined](err); !declined {
-			c.faults = append(c.faults, err)
+			p.failures = append(p.failures, err)
 		}
 		return err.Error(), ctx.Err()
 	}
+	info := backend.Description().Info
 	reason = "it has nothing to propose"
 	for _, candidate := range candidates {
-		info, traits := backend.Description().Info, c.session.Traits()
-		if traits.NoVars && len(candidate.Change.Vars) > 0 {
-			reason = "it sets an Ansible variable, and the inventory does not have this host"
-			continue
+		fix := Fix{Cause: cause, Backend: info.Name, Candidate: candidate}
+		if fix, reason, err = t.tryFix(ctx, ts, fix); err != nil {
+			return "", err
+		} else if reason == "" {
+			fix.Withheld = cmp.Or(fix.Withheld, t.needsAsking(info, cause.Cause, p.History))
+			p.Fixes[cause.Cause] = fix
+			break
 		}
-		fix := newFix(candidate)
-		if candidate.Change.OnSubject() && traits.Recovery != nil {
-			fix.Recovery = traits.Recovery(journal.NewRecord(c.Stamp, info.Name, f.Cause, candidate.Change).ID)
-		}
-		if candidate.Trial != nil && c.mayRepeat() {
-			trial, v, err := c.try(ctx, *candidate.Trial, c.Gain)
-			if err != nil {
-				return "", err
-			}
-			if v != faster {
-				reason = fmt.Sprintf("its trial took %s against %s, which is no gain of %s beyond the noise", trial.median(), c.baseline.median(), c.Gain)
-				continue
-			}
-			fix.Trial, fix.LostFacts = trial.timing(), c.baseline.last().Facts.Lost(trial.last().Facts)
-		}
-		if fix.Why = cmp.Or(c.breaksPlaybook(fix), c.needsConsent(info, f.Cause)); fix.Why != "" {
-			fix.State = Offered
-		}
-		f.Backend, f.Fix = info.Name, fix
-		return "", nil
 	}
 	return reason, nil
 }
 
-func newFix(candidate plugins.Candidate) *Fix {
-	change := candidate.Change
-	fix := &Fix{
-		State: Planned, Summary: change.Summary, Notes: slices.Clone(change.Notes), Diff: journal.Diff(change),
-		Vars: change.Vars, Candidate: &candidate, PriorHashes: map[string]string{},
-	}
-	for _, e := range change.Files {
-		fix.PriorHashes[e.Path] = "absent"
-		if e.Before != nil {
-			fix.PriorHashes[e.Path] = fmt.Sprintf("%x", sha256.Sum256(e.Before.Data))
+// tryFix runs a fix's trial, and has the subject review it. It returns the fix with what that showed, or why it is of no use.
+func (t *Tuner) tryFix(ctx context.Context, ts *timings, fix Fix) (_ Fix, reason string, err error) {
+	proposal := Proposal{Record: t.record(fix), Forced: t.Preferences.Force}
+	if fix.Candidate.Trial != nil && ts.mayRepeat() {
+		trial, v, err := ts.try(ctx, *fix.Candidate.Trial, t.MinGain)
+		if err != nil {
+			return fix, "", err
 		}
+		if v != verdict.Faster {
+			return fix, fmt.Sprintf("its trial took %s against %s, which is no gain of %s beyond the noise", trial.median(), ts.baseline.median(), t.MinGain), nil
+		}
+		proposal.Before, proposal.After = ts.baseline.last().Facts, trial.last().Facts
+		fix.Trial, fix.LostFacts = trial.timing(), proposal.Before.Lost(proposal.After)
 	}
-	return fix
+	review := ts.session.Review(ctx, proposal)
+	fix.Candidate.Change, fix.Recovery = review.Change, review.Recovery
+	fix.Notes = slices.Concat(review.Change.Notes, review.Notes)
+	if review.Unsafe != "" && t.Preferences.Force {
+		fix.Notes = append(fix.Notes, review.Unsafe)
+	} else if review.Unsafe != "" {
+		fix.Withheld = review.Unsafe + "; --force makes it all the same"
+	}
+	return fix, review.Impossible, nil
 }
 
-// Faithful reports whether the fix shows what its candidate would execute. A saved plan may have been edited.
-func (f Fix) Faithful() bool {
-	return f.Candidate != nil && f.Candidate.Change.Validate() == nil &&
-		strings.ToValidUTF8(strings.ReplaceAll(f.Diff, "\uFFFD", ""), "") ==
-			strings.ToValidUTF8(strings.ReplaceAll(journal.Diff(f.Candidate.Change), "\uFFFD", ""), "")
+func (t *Tuner) record(fix Fix) journal.Record {
+	record := journal.NewRecord(t.Stamp, fix.Backend, fix.Cause.Cause, fix.Candidate.Change)
+	record.LostFacts = fix.LostFacts
+	return record
 }
 
-func (c *check) needsConsent(info plugins.Info, cause string) string {
-	if info.OptIn && !slices.Contains(c.Chosen, info.Name) {
+// needsAsking says why a fix is not made unless the user asks for it, or returns "".
+func (t *Tuner) needsAsking(info plugins.Info, cause string, history []journal.Entry) string {
+	if info.OptIn && !slices.Contains(t.Chosen, info.Name) {
 		return "it is opt-in: pass --backend " + info.Name
 	}
-	for _, e := range slices.Backward(c.history) {
+	for _, e := range slices.Backward(history) {
 		if e.Cause == cause && e.State != journal.Abandoned && e.Undoes == "" {
-			if slices.Contains(c.Hold, e.State) {
+			if slices.Contains(t.DoNotRedo, e.State) {
 				return fmt.Sprintf("an earlier fix was %s; force the run, or use `eetune apply`, to try again", e.State)
 			}
 			break
 		}
 	}
 	return ""
-}
-
-// breaksPlaybook notes whether the playbook can do without the facts that a fix loses.
-func (c *check) breaksPlaybook(fix *Fix) string {
-	if c.FactUse == nil || len(fix.LostFacts) == 0 {
-		return ""
-	}
-	switch needed := c.FactUse.among(fix.LostFacts); {
-	case needed != "":
-		unsafe := "not safe: the playbook reads " + needed
-		if !c.Wishes.Force {
-			return unsafe
-		}
-		fix.Notes = append(fix.Notes, unsafe)
-	case len(c.FactUse.Dynamic) > 0:
-		fix.Notes = append(fix.Notes, "cannot tell whether the playbook needs the lost facts: it looks names up dynamically at "+abridge(c.FactUse.Dynamic))
-	default:
-		fix.Notes = append(fix.Notes, "safe: the playbook reads none of the lost facts")
-	}
-	return ""
-}
-
-// noteLostFacts warns of a playbook that reads what an earlier change has left out.
-func (c *check) noteLostFacts() {
-	for _, e := range active(c.history) {
-		if needed := c.FactUse.among(e.LostFacts); needed != "" {
-			c.note(fmt.Sprintf("warning: the playbook reads %s, which %s leaves out; `eetune undo --backend %[2]s` brings it back", needed, e.Backend))
-		}
-	}
-}
-
-// among lists those of the facts that the playbook reads, and where.
-func (u *FactUse) among(facts []string) string {
-	if u == nil {
-		return ""
-	}
-	var read []string
-	for _, name := range facts {
-		if place, ok := u.Used[name]; ok {
-			read = append(read, fmt.Sprintf("%s (%s)", name, place))
-		}
-	}
-	return abridge(read)
-}
-
-func abridge(items []string) string {
-	const most = 5
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
-	}
-	return strings.Join(items, ", ")
 }

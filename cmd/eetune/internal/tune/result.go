@@ -2,152 +2,154 @@ package tune
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/journal"
-	"github.com/eetune/eetune/facts/setup"
-	"github.com/eetune/eetune/plugins"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/wording"
 	"github.com/eetune/eetune/remote"
 )
 
-// A Status is the one word for what became of a subject.
-type Status string
-
-// The statuses, as the JSON output spells them.
-const (
-	OK          Status = "ok"
-	Tunable     Status = "tunable"
-	Advice      Status = "advice"
-	Tuned       Status = "tuned"
-	Reverted    Status = "reverted"
-	Undone      Status = "undone"
-	Drifted     Status = "drifted"
-	Interrupted Status = "interrupted"
-	Skipped     Status = "skipped"
-	Failed      Status = "failed"
-	Unreachable Status = "unreachable"
-)
-
-// A Result is one subject's part of the output.
-type Result struct {
-	Name   string `json:"name"`
-	Status Status `json:"status"`
-	// SameAs names the host under whose name this target was handled.
-	SameAs string `json:"same_as,omitempty"`
-	// Settled says that an earlier result still held, so nothing was timed.
-	Settled  bool            `json:"settled,omitempty"`
-	Facts    any             `json:"facts,omitempty"`
-	Before   *Timing         `json:"before,omitempty"`
-	After    *Timing         `json:"after,omitempty"`
-	Profile  *setup.Profile  `json:"profile,omitempty"`
-	Findings []Finding       `json:"findings"`
-	Changes  []journal.Entry `json:"changes,omitempty"`
-	Notes    []string        `json:"notes,omitempty"`
-	// Error is why the subject failed, or was skipped or reverted.
-	Error       string `json:"error,omitempty"`
-	Fingerprint string `json:"fingerprint,omitempty"`
-
-	// BrokeAccess says that a new login or become failed under a change.
-	BrokeAccess bool `json:"-"`
-	// Gathered holds setup's facts under Policy.KeepFacts. They may be secret.
-	Gathered setup.Facts `json:"-"`
-}
-
-// A Timing is a series of samples.
-type Timing struct {
-	Measure string         `json:"measure,omitempty"` // empty for the module's time
-	Median  setup.Millis   `json:"median_ms"`
-	Samples []setup.Millis `json:"samples_ms"`
-	CPU     setup.Millis   `json:"cpu_ms,omitempty"` // the median
-	// AtLeast says that the run was stopped before its end.
-	AtLeast bool `json:"at_least,omitempty"`
-}
-
-// A Finding is a cause, with what eetune would do or did about it.
-type Finding struct {
-	plugins.Finding
-	Backend string `json:"backend,omitempty"`
-	Fix     *Fix   `json:"fix,omitempty"`
-	// PassedOver says why each other backend was not taken.
-	PassedOver []Passed `json:"passed_over,omitempty"`
-}
-
-// Passed is a backend that was not taken.
-type Passed struct {
-	Backend string `json:"backend"`
-	Reason  string `json:"reason"`
-}
-
-// A Fix is a change, as a person reviews it.
-type Fix struct {
-	State   FixState `json:"state"`
-	Summary string   `json:"summary"`
-	Notes   []string `json:"notes,omitempty"`
-	Diff    string   `json:"diff"`
-	// PriorHashes has the SHA-256 that each file must still have, or "absent".
-	PriorHashes map[string]string `json:"prior_hashes,omitempty"`
-	Vars        map[string]string `json:"vars,omitempty"`
-	Trial       *Timing           `json:"trial,omitempty"`
-	LostFacts   []string          `json:"lost_facts,omitempty"`
-	// Recovery says how to undo it without eetune.
-	Recovery string `json:"recovery,omitempty"`
-	// Why explains any state but planned.
-	Why string `json:"why,omitempty"`
-	// Candidate is what is executed. Only saved plans show it.
-	Candidate *plugins.Candidate `json:"candidate,omitempty"`
-}
-
-// A FixState is how far a fix has come.
-type FixState string
-
-// The states of a fix.
-const (
-	Offered     FixState = "offered" // it takes more consent than apply has
-	Planned     FixState = "planned"
-	FixKept     FixState = "kept"
-	FixReverted FixState = "reverted"
-)
-
-// Is reports whether the finding has a fix in the given state.
-func (f Finding) Is(state FixState) bool { return f.Fix != nil && f.Fix.State == state }
-
-// Has reports whether any finding has a fix in the given state.
-func (r Result) Has(state FixState) bool {
-	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Is(state) })
-}
-
-// Waiting reports whether apply has work to do on the subject.
-func (r Result) Waiting() bool {
-	return r.SameAs == "" && (r.Status == Interrupted || r.Has(Planned) && !r.Bad())
-}
-
-// Bad reports whether the subject failed in any way.
-func (r Result) Bad() bool {
-	return r.Status == Failed || r.Status == Reverted || r.Status == Unreachable || r.Status == Drifted && r.Error != ""
-}
-
-// ErrStopped is the reason of subjects that a cancelled run did not finish.
-const ErrStopped = Skip("the run was stopped first")
-
-func (r *Result) fail(err error) {
-	if err == nil {
-		return
+// Result says what a check found, and what apply would do.
+func (p Plan) Result() result.Host {
+	r := p.result(p.Subject)
+	r.Settled, r.Before, r.Profile, r.Notes = p.Settled != NotSettled, p.Before, p.Profile, slices.Clone(p.Notes)
+	for _, cause := range p.Causes {
+		f := result.Finding{Finding: cause, PassedOver: p.PassedOver[cause.Cause]}
+		if fix, ok := p.Fixes[cause.Cause]; ok {
+			f.Backend, f.Fix = fix.Backend, fix.result()
+		}
+		r.Findings = append(r.Findings, f)
 	}
-	r.Status, r.Error = Failed, err.Error()
-	_, skipped := errors.AsType[Skip](err)
-	_, reverted := errors.AsType[unproven](err)
+	if r.Status = statusOf(r); p.Interrupted() {
+		r.Status = result.Interrupted
+	} else if p.Settled == SettledWithCauses {
+		r.Status, r.Notes = result.Advice, append(r.Notes, "causes that were found earlier remain; `eetune check` shows them")
+	}
+	return failed(r, p.Err)
+}
+
+func (s State) result(subject Subject) result.Host {
+	return result.Host{Name: subject.Name(), Status: result.OK, Facts: s.Facts, Fingerprint: s.Fingerprint, Changes: active(s.History), Findings: []result.Finding{}}
+}
+
+// statusOf is the status that a host's findings give it. A cause on the controller counts only if its fix changes this host.
+func statusOf(r result.Host) result.Status {
 	switch {
-	case reverted:
-		r.Status = Reverted
-	case skipped:
-		r.Status = Skipped
-	case errors.Is(err, context.Canceled):
-		r.Status, r.Error = Skipped, ErrStopped.Error()
-	case errors.Is(err, journal.ErrStale):
-		r.Status, r.Error = Drifted, r.Error+"; nothing was changed, so check it again"
-	case errors.Is(err, remote.ErrUnreachable):
-		r.Status, r.Error = Unreachable, strings.TrimPrefix(r.Error, remote.ErrUnreachable.Error()+": ")
+	case r.Has(result.FixReverted):
+		return result.Reverted
+	case r.Has(result.FixKept):
+		return result.Tuned
+	case r.Has(result.Planned):
+		return result.Tunable
+	case slices.ContainsFunc(r.Findings, func(f result.Finding) bool { return !f.Shared }):
+		return result.Advice
 	}
+	return result.OK
+}
+
+func (f Fix) result() *result.Fix {
+	change := f.Candidate.Change
+	fix := &result.Fix{
+		State: result.Planned, Summary: change.Summary, Notes: f.Notes, Diff: f.Diff(), Vars: change.Vars, PriorHashes: map[string]string{},
+		Trial: f.Trial, LostFacts: f.LostFacts, Recovery: f.Recovery, Why: f.Withheld, Candidate: &f.Candidate,
+	}
+	if f.Withheld != "" {
+		fix.State = result.Offered
+	}
+	for _, e := range change.Files {
+		fix.PriorHashes[e.Path] = "absent"
+		if e.Before != nil {
+			fix.PriorHashes[e.Path] = fmt.Sprintf("%x", sha256.Sum256(e.Before.Data))
+		}
+	}
+	return fix
+}
+
+// Result says what apply did.
+func (o Outcome) Result() result.Host {
+	r := o.Plan.Result()
+	if len(o.Attempts) == 0 {
+		return r
+	}
+	_, state := o.Now()
+	r.Facts, r.Fingerprint, r.Changes = state.Facts, state.Fingerprint, active(state.History)
+	var err error
+	for _, a := range o.Attempts {
+		addTimes(&r, a)
+		for _, f := range r.Findings {
+			if f.Is(result.Planned) && f.Fix.Diff == a.Fix.Diff() {
+				f.Fix.State, f.Fix.Why = a.fixState()
+			}
+		}
+		if a.note != "" {
+			r.Notes = append(r.Notes, a.note)
+		}
+		if a.leftOut() {
+			r.Notes = append(r.Notes, a.Fix.Backend+" was left out, as "+a.Err.Error())
+		} else if a.Err != nil {
+			err = a.Err
+		}
+	}
+	r.Status = statusOf(r)
+	return failed(r, err)
+}
+
+// addTimes lets several kept fixes read as one step from the first baseline, if they were timed alike.
+func addTimes(r *result.Host, a Attempt) {
+	switch {
+	case a.After == nil:
+	case !r.Has(result.FixKept) || r.After == nil && a.Kept():
+		r.Before, r.After = a.Before, a.After
+	case a.Kept() && r.After.Measure == a.After.Measure:
+		r.After = a.After
+	}
+}
+
+func (a Attempt) fixState() (state result.FixState, why string) {
+	switch {
+	case a.Reverted():
+		return result.FixReverted, a.Err.Error()
+	case a.leftOut():
+		return result.Offered, a.Err.Error()
+	case !a.Kept():
+		return result.Planned, ""
+	case a.timedOn != nil:
+		return result.FixKept, "timed on " + wording.List(a.timedOn) + ", not here"
+	case a.Fix.Cause.Shared:
+		return result.FixKept, fmt.Sprintf("%s before, %s after", a.Before.Median, a.After.Median)
+	}
+	return result.FixKept, ""
+}
+
+// failed gives a result the status and message of an error, if there is one.
+func failed(r result.Host, err error) result.Host {
+	if err == nil {
+		return r
+	}
+	r.Status, r.Error = result.Failed, err.Error()
+	_, skipped := errors.AsType[Skip](err)
+	_, wasReverted := errors.AsType[reverted](err)
+	switch {
+	case wasReverted:
+		r.Status = result.Reverted
+	case skipped:
+		r.Status = result.Skipped
+	case errors.Is(err, context.Canceled):
+		r.Status, r.Error = result.Skipped, ErrStopped.Error()
+	case errors.Is(err, journal.ErrStale):
+		r.Status, r.Error = result.Drifted, r.Error+"; nothing was changed, so check it again"
+	case errors.Is(err, remote.ErrUnreachable):
+		r.Status, r.Error = result.Unreachable, strings.TrimPrefix(r.Error, remote.ErrUnreachable.Error()+": ")
+	}
+	return r
+}
+
+// Stopped is the plan of a subject that a cancelled run did not reach.
+func Stopped(subject Subject) Plan {
+	return Plan{Diagnosis: Diagnosis{Subject: subject, Err: ErrStopped}}
 }

@@ -2,29 +2,32 @@ package tune
 
 import (
 	"context"
-	"slices"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/verdict"
 	"github.com/eetune/eetune/facts/setup"
 )
 
-// A series is samples of one thing, with the means to take more.
+// A series is samples of one thing.
 type series struct {
 	samples []Sample
+	// session and how give further samples. The session is nil where no more can
+	// be had, as of the state before a change that is already made.
+	session Session
+	how     Measurement
 	measure string
-	// next is nil where no more can be had, as before a change that is already made.
-	next func(context.Context) (Sample, error)
 }
 
-func sampling(session Session, way Way) *series {
-	s := &series{measure: way.Measure, next: func(ctx context.Context) (Sample, error) { return session.Measure(ctx, way) }}
+func newSeries(session Session, how Measurement) *series {
+	s := &series{session: session, how: how, measure: how.Measure}
 	if s.measure == "" {
-		s.measure = session.Traits().Measure
+		s.measure = session.Info().Measure
 	}
 	return s
 }
 
 func (s *series) take(ctx context.Context) error {
-	sample, err := s.next(ctx)
+	sample, err := s.session.Measure(ctx, s.how)
 	if err == nil {
 		s.samples = append(s.samples, sample)
 	}
@@ -33,65 +36,52 @@ func (s *series) take(ctx context.Context) error {
 
 func (s *series) last() Sample { return s.samples[len(s.samples)-1] }
 
-// stopped reports whether no run ever ended, and stalled whether some run did not.
-func (s *series) stopped() bool {
-	return s.stalled() && !slices.ContainsFunc(s.samples, func(s Sample) bool { return !s.stopped() })
+func (s *series) runs() (runs verdict.Samples) {
+	for _, sample := range s.samples {
+		if runs.Times = append(runs.Times, sample.Time); sample.stopped() {
+			runs.Stopped++
+		}
+	}
+	return runs
 }
 
-func (s *series) stalled() bool { return slices.ContainsFunc(s.samples, Sample.stopped) }
+func (s *series) neverEnded() bool     { return s.runs().NeverEnded() }
+func (s *series) median() setup.Millis { return verdict.Median(s.runs().Times) }
 
-func (s *series) times() []setup.Millis {
-	return project(s.samples, func(s Sample) setup.Millis { return s.Time })
+func (s *series) facts() (facts []setup.Facts) {
+	for _, sample := range s.samples {
+		facts = append(facts, sample.Facts)
+	}
+	return facts
 }
 
-func (s *series) facts() []setup.Facts {
-	return project(s.samples, func(s Sample) setup.Facts { return s.Facts })
-}
-
-func (s *series) median() setup.Millis { return median(s.times()) }
-
-func (s *series) timing() *Timing {
-	if len(s.samples) == 0 {
+// timing is nil if there are no samples.
+func (s *series) timing() *result.Timing {
+	if s == nil || len(s.samples) == 0 {
 		return nil
 	}
-	return &Timing{
-		Measure: s.measure, Median: s.median(), Samples: s.times(), AtLeast: s.stopped(),
-		CPU: median(project(s.samples, func(s Sample) setup.Millis { return s.CPU })),
+	var cpu []setup.Millis
+	for _, sample := range s.samples {
+		cpu = append(cpu, sample.CPU)
 	}
+	return &result.Timing{Measure: s.measure, Median: s.median(), Samples: s.runs().Times, AtLeast: s.neverEnded(), CPU: verdict.Median(cpu)}
 }
 
-// compare samples both series in turn, and only until the verdict is in.
-func compare(ctx context.Context, before, after *series, g Gain) (verdict, error) {
+// compare samples both series in turn, until there is a verdict. The timer is nil unless a change is in force.
+func compare(ctx context.Context, before, after *series, g verdict.Gain, timer *revertTimer) (verdict.Verdict, error) {
 	for {
-		v, turn := judge(before.times(), after.times(), g), after
-		switch {
-		case after.stalled():
-			return noGain, nil
-		case before.stopped():
-			// Before never ended, so any run that reliably does is a gain.
-			if len(after.samples) >= minSamples {
-				return faster, nil
-			}
-		case v != undecided:
+		if v := verdict.Judge(before.runs(), after.runs(), g); v != verdict.Undecided {
 			return v, nil
-		case before.next != nil && len(before.samples) < len(after.samples):
-			turn = before
 		}
-		if err := turn.take(ctx); err != nil {
-			return undecided, err
+		next := after
+		if before.session != nil && !before.neverEnded() && len(before.samples) < len(after.samples) {
+			next = before
+		}
+		if err := timer.renewIfDue(ctx); err != nil {
+			return verdict.Undecided, err
+		}
+		if err := next.take(ctx); err != nil {
+			return verdict.Undecided, err
 		}
 	}
-}
-
-func median(values []setup.Millis) setup.Millis {
-	sorted := slices.Sorted(slices.Values(values))
-	return ((sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2).Round()
-}
-
-func project[From, To any](items []From, part func(From) To) []To {
-	parts := make([]To, len(items))
-	for i, item := range items {
-		parts[i] = part(item)
-	}
-	return parts
 }

@@ -3,37 +3,48 @@ package tune
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
+
+	"github.com/eetune/eetune/cmd/eetune/internal/verdict"
 )
 
-// terms are the choices under which a subject with causes left was let be. With
-// other choices, one of those causes might get a fix.
-func (t *Tuner) terms() string {
-	return fmt.Sprint(t.Wishes, t.Gain, t.Chosen, t.Hold)
+// Settled says whether an earlier check left nothing to fix, and still holds.
+type Settled int
+
+// What an earlier check found.
+const (
+	NotSettled Settled = iota
+	SettledHealthy
+	// SettledWithCauses had causes that the same options would again leave alone.
+	SettledWithCauses
+	// settledLeniently had none, under options that overlook small ones.
+	settledLeniently
+)
+
+// markKey tells the kinds of mark apart. Only a healthy subject's holds under any options.
+func (t *Tuner) markKey(s Settled) string {
+	if s == SettledHealthy {
+		return ""
+	}
+	return fmt.Sprint(s, t.Preferences, t.MinGain, t.Chosen, t.DoNotRedo)
 }
 
-// settled reports whether an earlier result still holds.
-func (t *Tuner) settled(session Session, r *Result) bool {
-	since := time.Now().Add(-t.MaxAge)
-	switch {
-	case t.MaxAge == 0:
-		return false
-	case session.Settled("", since):
-		return true
-	case session.Settled(t.terms(), since):
-		r.Notes = append(r.Notes, "causes that were found earlier remain; `eetune check` shows them")
-		return true
+func (t *Tuner) settled(session Session) Settled {
+	for _, s := range []Settled{SettledWithCauses, SettledHealthy, settledLeniently} {
+		if t.MaxAge > 0 && session.Settled(t.markKey(s), time.Now().Add(-t.MaxAge)) {
+			return s
+		}
 	}
-	return false
+	return NotSettled
 }
 
-// markSettled is called once no fix waits but the one just proven. It leaves the
-// mark on the subject too if it may, and eetune has changed the subject.
-func (t *Tuner) markSettled(ctx context.Context, session Session, r *Result, mayWrite bool) {
-	var terms string
-	if t.Gain.Time > DefaultGain.Time || slices.ContainsFunc(r.Findings, func(f Finding) bool { return !f.Is(FixKept) && !f.Is(Planned) }) {
-		terms = t.terms()
+// markSettled is called once no fix is left to make.
+func (t *Tuner) markSettled(ctx context.Context, session Session, hasCauses, onSubject bool) {
+	s := SettledHealthy
+	if hasCauses {
+		s = SettledWithCauses
+	} else if t.MinGain.Time > verdict.DefaultGain.Time {
+		s = settledLeniently
 	}
-	session.MarkSettled(ctx, terms, mayWrite && len(r.Changes) > 0)
+	session.MarkSettled(ctx, t.markKey(s), onSubject)
 }

@@ -1,5 +1,14 @@
-// Package tune is the loop for one subject: time, diagnose, trial, apply, time
-// again, and keep or revert. It knows no backend and no cause by name.
+// Package tune is the loop for one subject, which is usually a host. It has five
+// steps, and each takes the value that the one before it returns:
+//
+//	check.go    Session   -> Diagnosis  time the subject, and ask backends why it is slow
+//	plan.go     Diagnosis -> Plan       ask backends for fixes, and try them without changing anything
+//	consent.go  Plan      -> Approved   record what the user agreed to
+//	apply.go    Approved  -> Outcome    make each fix; attempt.go keeps or reverts it
+//	result.go   Outcome   -> result.Host
+//
+// The loop knows no backend and no cause. What must be true after a change comes
+// from its backend, as data.
 package tune
 
 import (
@@ -8,83 +17,10 @@ import (
 	"time"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/journal"
-	"github.com/eetune/eetune/facts/setup"
+	"github.com/eetune/eetune/cmd/eetune/internal/verdict"
 	"github.com/eetune/eetune/plugins"
 	"github.com/eetune/eetune/plugins/protocol"
-	"github.com/eetune/eetune/remote"
 )
-
-// A Subject is something that can be timed and changed: usually a host and its setup.
-type Subject interface {
-	Name() string
-	// Admit returns an error if vars would have no effect on the subject.
-	Admit(ctx context.Context, vars map[string]string) error
-	// Open reaches the subject afresh, as it would be with vars, which it has just
-	// admitted. It returns a [Skip] error for a subject that is not to be tuned.
-	Open(ctx context.Context, vars map[string]string) (Session, error)
-}
-
-// Skip is the reason why a subject is left alone.
-type Skip string
-
-func (s Skip) Error() string { return string(s) }
-
-// A Session is one login to a subject.
-type Session interface {
-	Traits() Traits
-	// View is what backends are shown. It has no Admin handle.
-	View() plugins.Subject
-	// Admin returns the handle that writes, which is nil for an object.
-	Admin(ctx context.Context) (remote.Runner, error)
-	Measure(ctx context.Context, way Way) (Sample, error)
-	Journal() journal.Journal
-	// Settled reports whether MarkSettled was called after since, under the same
-	// terms and with the subject as it is now. A shared mark is left on the subject.
-	Settled(terms string, since time.Time) bool
-	MarkSettled(ctx context.Context, terms string, shared bool)
-	Close()
-}
-
-// Traits are what the loop needs to know of a subject.
-type Traits struct {
-	Facts any // for the report
-	// Fingerprint changes with all that a plan or a result depends on.
-	Fingerprint string
-	// Machine is shared by subjects that compete for CPUs.
-	Machine string
-	CPUs    int
-	// Measure names what is timed, if it is not the module.
-	Measure string
-	// Disrupts says that measuring harms the subject.
-	Disrupts bool
-	// Backends, unless nil, lists the only backends that may change the subject.
-	Backends []string
-	// NoVars says that Ansible does not know the subject, so that no variable can reach it.
-	NoVars bool
-	// Recovery, if set, returns the command that undoes a change without eetune.
-	Recovery func(id string) string
-	Notes    []string
-}
-
-// A Way is what to measure.
-type Way struct {
-	plugins.Trial
-	Measure string // as in plugins.Finding
-	// WithRoute has the profile show the way to the subject too, which only a diagnosis needs.
-	WithRoute bool
-	// FactsOnly says that the sample's times will not be used.
-	FactsOnly bool
-}
-
-// A Sample is one measurement.
-type Sample struct {
-	Time, CPU setup.Millis
-	Profile   *setup.Profile
-	Facts     setup.Facts
-}
-
-// stopped reports whether the run was cut short, so that Time is only a lower bound.
-func (s Sample) stopped() bool { return s.Profile != nil && s.Profile.Stopped != "" }
 
 // A Backend is a plugin. Its description says which methods answer.
 type Backend interface {
@@ -94,70 +30,63 @@ type Backend interface {
 	plugins.Undoer
 }
 
-// A Policy holds the user's choices for one run.
-type Policy struct {
-	Wishes plugins.Wishes
-	Gain   Gain
-	Stamp  journal.Stamp
+// Options are the user's choices for one run.
+type Options struct {
+	Preferences plugins.Preferences
+	MinGain     verdict.Gain
+	Stamp       journal.Stamp
 	// Chosen, unless empty, lists the only backends that may plan or be undone, best first.
 	Chosen []string
 	// NoTrials runs setup once for each subject.
 	NoTrials bool
-	// RevertAfter is how long a target waits for word from the controller.
+	// RevertAfter is how long a target waits to hear from the controller.
 	RevertAfter time.Duration
-	// MaxAge, unless zero, is how long a settled subject is not timed again.
+	// MaxAge, unless zero, is how long a subject with nothing to fix is not timed again.
 	MaxAge time.Duration
-	// ReadOnly keeps even the settled mark off targets.
+	// ReadOnly keeps a check from noting on the subject that it has nothing to fix.
 	ReadOnly bool
-	// Hold lists the ends of a change after which its cause is left alone.
-	Hold []journal.State
-	// KeepFacts has every result carry the facts that setup gathered.
+	// DoNotRedo leaves a cause alone if its last fix ended in one of these states.
+	DoNotRedo []journal.State
+	// KeepFacts keeps the facts that setup gathered, for the playbook that follows.
 	KeepFacts bool
-	// FactUse, if a playbook was read, says which facts it needs.
-	FactUse *FactUse
-}
-
-// FactUse is what a playbook does with facts.
-type FactUse struct {
-	// Used gives, for each name that may be a fact's, one place that reads it.
-	Used map[string]string `json:"used"`
-	// Dynamic lists places where the name cannot be told.
-	Dynamic []string `json:"dynamic"`
 }
 
 // A Tuner runs the loop, for any number of subjects at once.
 type Tuner struct {
-	Policy
+	Options
 	Backends []Backend
+	// TryVars runs a real task on each subject with vars in force. It returns the
+	// subjects as they are with them, and the failures, both in order.
+	TryVars func(ctx context.Context, subjects []Subject, vars map[string]string) ([]Subject, []error)
 	// Progress, if set, is told each step that a subject starts.
 	Progress func(subject, step string)
 
 	machines machines
-	proofs   sharedProofs
 }
 
-func (t *Tuner) step(subject, step string) {
+func (t *Tuner) step(subject Subject, step string) {
 	if t.Progress != nil {
-		t.Progress(subject, step)
+		t.Progress(subject.Name(), step)
 	}
 }
 
-// visit opens a subject, lets work fill in its result, and turns an error into a status.
-func (t *Tuner) visit(ctx context.Context, subject Subject, work func(Session, *Result) error) Result {
-	r := Result{Name: subject.Name(), Status: OK, Findings: []Finding{}}
-	t.step(r.Name, "connecting")
-	session, err := subject.Open(ctx, nil)
-	if err == nil {
-		defer session.Close()
-		r.Facts, r.Fingerprint = session.Traits().Facts, session.Traits().Fingerprint
-		r.Notes = slices.Clone(session.Traits().Notes)
-		err = work(session, &r)
-	}
-	r.fail(err)
-	return r
+func (t *Tuner) open(ctx context.Context, subject Subject) (Session, error) {
+	t.step(subject, "connecting")
+	return subject.Open(ctx)
 }
 
-// Facts only gathers.
-func (t *Tuner) Facts(ctx context.Context, subject Subject) Result {
-	return t.visit(ctx, subject, func(Session, *Result) error { return nil })
+func (t *Tuner) chose(backend string) bool {
+	return len(t.Chosen) == 0 || slices.Contains(t.Chosen, backend)
+}
+
+// Plan checks a subject and plans its fixes. It changes nothing.
+func (t *Tuner) Plan(ctx context.Context, subject Subject) Plan {
+	session, err := t.open(ctx, subject)
+	if err != nil {
+		return Plan{Diagnosis: Diagnosis{Subject: subject, Err: err}}
+	}
+	defer session.Close()
+	timings := t.newTimings(subject, session)
+	defer func() { timings.done() }()
+	return t.plan(ctx, timings, t.check(ctx, timings))
 }

@@ -1,0 +1,65 @@
+package job
+
+import (
+	"context"
+
+	"github.com/eetune/eetune/cmd/eetune/internal/report"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/plugins"
+)
+
+// A Filter chooses among the changes in force. Its empty parts choose all.
+type Filter struct {
+	Backends []string
+	Run      string
+}
+
+// Status lists the changes in force.
+func (j *Job) Status(ctx context.Context, filter Filter) (report.Run, error) {
+	s, results, err := j.listChanges(ctx, filter)
+	if err != nil {
+		return report.Run{}, err
+	}
+	defer s.close()
+	return s.document("status", results, s.settingsAdvice()...), nil
+}
+
+// Undo asks, and takes back what Status lists.
+func (j *Job) Undo(ctx context.Context, filter Filter) (report.Run, error) {
+	s, results, err := j.listChanges(ctx, filter)
+	if err != nil {
+		return report.Run{}, err
+	}
+	defer s.close()
+	var changed []tune.Subject
+	var positions []int
+	for i, r := range results {
+		if len(r.Changes) > 0 && r.Error == "" {
+			changed, positions = append(changed, s.list[i]), append(positions, i)
+		}
+	}
+	if len(changed) == 0 {
+		return s.document("undo", results, "Nothing was undone."), nil
+	}
+	if err := j.askConsent(ctx, s.document("undo", results), "Undo these changes on %s?", len(changed)); err != nil {
+		return report.Run{}, err
+	}
+	for i, r := range s.each(ctx, "undo", changed, func(subject tune.Subject) result.Host { return s.tuner.Undo(ctx, subject, filter.Run) }) {
+		results[positions[i]] = r
+	}
+	return s.document("undo", results), nil
+}
+
+func (j *Job) listChanges(ctx context.Context, filter Filter) (*subjects, []result.Host, error) {
+	t, err := j.newTuner()
+	if err != nil {
+		return nil, nil, err
+	}
+	t.Chosen = filter.Backends // those that the settings prefer for apply must not hide the changes of others
+	s, err := j.selectTargets(ctx, t, plugins.Query{})
+	if err != nil {
+		return nil, nil, err
+	}
+	return s, s.each(ctx, "status", s.list, func(subject tune.Subject) result.Host { return t.Status(ctx, subject, filter.Run) }), nil
+}
