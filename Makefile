@@ -8,10 +8,11 @@ LDFLAGS := -s -w -X github.com/eetune/eetune/cmd/eetune/internal/cli.commit=$(CO
 BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
 LINT := $(EETUNE_TOOLS)/lint/bin
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '$(1)' ':!*/testdata/v1/*')
-# Tests that time real hosts get the machine to themselves.
-TEST := go test -count=1 -p 1 -timeout 60m
+TEST := GORACE=atexit_sleep_ms=0 go test -count=1 -p 1 -timeout 60m
+NEWEST := $(EETUNE_TOOLS)/ansible-newest/bin
+ANSIBLE_UNITS := ./cmd/eetune/internal/ansible/inventory ./cmd/eetune/internal/ansible/cmdline
 
-.PHONY: build install demo test lint dist docs clean test-ansible test-faults test-freebsd test-kubernetes fuzz bench bench-kubernetes
+.PHONY: build install demo test lint dist docs clean test-ansible test-profile test-logins test-faults test-freebsd test-kubernetes fuzz bench bench-profile bench-kubernetes
 
 build:
 	$(BUILD) -o bin/ ./cmd/eetune ./cmd/eetune-plugin-fsgroup
@@ -28,10 +29,15 @@ demo:
 	@$(BUILD) -o bin/ ./cmd/eetune
 	@go run ./testinfra/demo bin/eetune
 
+# Most of these tests wait for a target, so more run at once than there are CPUs. Those that time a real Python come first, in e2e.
 test:
 	@testinfra/setup.sh test
-	$(TEST) $$(command -v gcc >/dev/null && echo -race) ./remote/... ./facts/... ./plugins/... ./cmd/...
-	$(TEST) ./testinfra/...
+	@testinfra/setup.sh newest
+	$(TEST) -p 3 -parallel 4 $$(command -v gcc >/dev/null && echo -race) ./remote/... ./facts/... ./plugins/... ./cmd/...
+	$(TEST) -parallel 4 ./testinfra/e2e
+	$(TEST) -p 2 -parallel 3 $$(go list ./testinfra/... | grep -v /e2e)
+	if [ -x '$(NEWEST)/ansible' ]; then PATH='$(NEWEST)':"$$PATH" $(TEST) -p 2 $(ANSIBLE_UNITS) ./testinfra/profile ./testinfra/e2e \
+		-run 'FactUse|ItsOwnCommandLine|Secrets|TestStories/^(hosts|module)$$'; fi
 
 lint:
 	@testinfra/setup.sh lint
@@ -53,16 +59,30 @@ docs:
 clean:
 	rm -rf bin dist
 
-test-ansible:
+# In the stories, a deprecation warning from any Ansible process is a failure.
+test-ansible: test-logins
+	for bin in /usr/bin '$(EETUNE_TOOLS)/ansible-2.16/bin' '$(NEWEST)'; do \
+		PATH="$$bin:$$PATH" ansible --version </dev/null | sed -n 1p && \
+		PATH="$$bin:$$PATH" $(TEST) -parallel 4 ./testinfra/e2e -run 'Stories|HostsAgree|EveryRoute|Password|Collection' && \
+		PATH="$$bin:$$PATH" $(TEST) -p 2 -parallel 3 $(ANSIBLE_UNITS) ./cmd/eetune/internal/host ./testinfra/profile || exit; \
+	done
+
+test-profile:
+	@testinfra/setup.sh test
+	@testinfra/setup.sh roles
+	EETUNE_TEST_FULL=1 $(TEST) -v ./testinfra/profile
+
+test-logins:
 	@testinfra/setup.sh test
 	@testinfra/setup.sh ansible
 	for bin in /usr/bin '$(EETUNE_TOOLS)/ansible-2.16/bin' '$(EETUNE_TOOLS)/ansible-newest/bin'; do \
 		PATH="$$bin:$$PATH" ansible --version </dev/null | sed -n 1p && \
-		PATH="$$bin:$$PATH" $(TEST) ./testinfra/e2e -run 'Stories|HostsAgree|EveryRoute|Password|Collection' || exit; \
+		PATH="$$bin:$$PATH" EETUNE_TEST_FULL=1 $(TEST) ./cmd/eetune/internal/ansible/inventory ./testinfra/logins || exit; \
 	done
 
 test-faults:
 	@testinfra/setup.sh test
+	EETUNE_TEST_FULL=1 $(TEST) ./cmd/eetune/internal/journal -run RacingAppends
 	EETUNE_TEST_FULL=1 $(TEST) -timeout 120m -v ./testinfra/e2e -run FaultMatrix
 
 test-freebsd:
@@ -85,6 +105,10 @@ bench:
 	$(if $(if $(BENCH),$(filter guest,$(BENCH)),all),testinfra/bench/guest.sh)
 	$(BUILD) -o bin/ ./cmd/eetune
 	go run ./testinfra/bench bin/eetune $(BENCH)
+
+bench-profile:
+	@testinfra/setup.sh test
+	$(TEST) -run '^$$' -bench . -benchtime 5x ./testinfra/profile
 
 bench-kubernetes:
 	@testinfra/kubernetes/setup.sh

@@ -1,15 +1,10 @@
 package testinfra
 
 import (
-	"os"
 	"os/exec"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/eetune/eetune/plugins/builtin"
 )
 
 const module = "github.com/eetune/eetune/"
@@ -55,20 +50,35 @@ func TestEveryPackageSaysItsJob(t *testing.T) {
 	}
 }
 
-func TestLoopNamesNoBackendOrCause(t *testing.T) {
-	names := []string{"slow-login", "bytecode", "fsgroup"}
-	for _, backend := range builtin.Backends {
-		names = append(append(names, backend.Info().Name), backend.Info().Fixes...)
+// The packages of the command are in layers too. Each may import only those in the rows above its own.
+var commandLayers = [][]string{
+	{"shtext", "wording", "trust", "verdict"},
+	{"ansible", "compat"},
+	{"journal"},
+	{"project", "result"},
+	{"tune", "launch"},
+	{"fleet", "object"},
+	{"host", "playbook", "report", "config"},
+	{"job", "loginconfcmd"},
+	{"cli"},
+	{"release"},
+}
+
+func TestTheCommandsPackagesAreInLayers(t *testing.T) {
+	const internal = "cmd/eetune/internal/"
+	layer := func(path string) int {
+		name, _, _ := strings.Cut(strings.TrimPrefix(path, internal), "/")
+		return slices.IndexFunc(commandLayers, func(row []string) bool { return slices.Contains(row, name) })
 	}
-	literal := regexp.MustCompile(`"(` + strings.Join(names, "|") + `)"`)
-	for _, pkg := range []string{"tune", "fleet", "report"} {
-		files, _ := filepath.Glob("../cmd/eetune/internal/" + pkg + "/*.go")
-		if len(files) == 0 {
-			t.Fatalf("%s has no files", pkg)
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+internal+"...") {
+		imports := strings.Fields(line)
+		pkg := imports[0]
+		if layer(pkg) < 0 {
+			t.Errorf("%s has no layer", pkg)
 		}
-		for _, file := range files {
-			if text, _ := os.ReadFile(file); literal.Match(text) && !strings.HasSuffix(file, "_test.go") {
-				t.Errorf("%s names %s", file, literal.Find(text))
+		for _, imported := range imports[1:] {
+			if strings.HasPrefix(imported, internal) && layer(imported) >= layer(pkg) && layer(pkg) != layer("ansible") || layer(imported) > layer(pkg) {
+				t.Errorf("%s imports %s", pkg, imported)
 			}
 		}
 	}

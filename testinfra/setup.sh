@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs what a make target needs and this machine lacks, and says what that is.
-# Usage: setup.sh demo|test|lint|ansible|guest
+# Usage: setup.sh demo|test|lint|ansible|newest|roles|guest
 # Outside CI, what cannot be installed is only reported, and the tests that need it are skipped by name.
 set -eu
 
@@ -61,21 +61,57 @@ targets() {
 	python2.7 -c '' 2>/dev/null || ls "${PYENV_ROOT:-$HOME/.pyenv}"/versions/2.7*/bin/python2.7 >/dev/null 2>&1 || forge python2 python2.7 python=2.7
 }
 
+# debian13 PACKAGE... builds the root file system of the lab's systemd targets, unless it is there with these packages.
+debian13() {
+	tree=$tools/debian13
+	[ "$(cat "$tree/.packages" 2>/dev/null)" != "$*" ] || return 0
+	debian debootstrap debian-archive-keyring
+	if [ "$(id -u)" != 0 ] || ! command -v debootstrap >/dev/null; then
+		cannot "root and debootstrap are needed to build the Debian 13 target"
+		return
+	fi
+	echo "setup: building Debian 13 in $tree, with debootstrap"
+	# Where apt has no Debian source, as on Ubuntu, debootstrap takes its default.
+	# shellcheck disable=SC2016 # apt expands it
+	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
+	eval "$(apt-config shell http_proxy Acquire::http::Proxy https_proxy Acquire::https::Proxy)"
+	export http_proxy https_proxy
+	mkdir -p "$tools"
+	new=$(mktemp -d "$tree.XXXXXX")
+	# What debootstrap mounts must not outlive it.
+	if unshare --mount debootstrap --variant=minbase --include="$(echo "$*" | tr ' ' ,)" trixie "$new" ${mirror:+"$mirror"} >"$tree.log" 2>&1; then
+		rm -rf "$tree" "$new"/var/cache/apt/archives/*.deb
+		echo "$*" >"$new/.packages"
+		chmod 755 "$new"
+		mv "$new" "$tree"
+	else
+		rm -rf "$new"
+		cannot "debootstrap failed; see $tree.log"
+	fi
+}
+
+newest() {
+	forge ansible-newest ansible 'ansible-core>=2.20' bcrypt 'python>=3.12'
+}
+
 case ${1-} in
 demo) targets ;;
 test)
-	targets opendoas tcsh fish mksh busybox-static chromium python3-ansible-runner podman runc
+	targets sshpass opendoas tcsh fish mksh busybox-static acl attr chromium python3-ansible-runner podman runc
+	debian13 systemd systemd-sysv libpam-systemd dbus openssh-server openssh-client sudo sudo-rs busybox acl attr python3 iproute2 procps
 	forge ansible-lint ansible-lint ansible-lint 'python>=3.11' 'ansible-core>=2.16'
 	;;
 lint) CI=true forge lint golangci-lint 'golangci-lint>=2.11' ruff mypy shellcheck ;;
 ansible)
-	debian ansible-core
+	debian ansible-core softhsm2
 	CI=true forge ansible-2.16 ansible ansible-core=2.16 python=3.12
-	CI=true forge ansible-newest ansible 'ansible-core>=2.20' 'python>=3.12'
+	CI=true newest
 	;;
+newest) newest ;;
+roles) debian ansible ;;
 guest) targets qemu-system-x86 debootstrap e2fsprogs ;;
 *)
-	echo "usage: $0 demo|test|lint|ansible|guest" >&2
+	echo "usage: $0 demo|test|lint|ansible|newest|roles|guest" >&2
 	exit 2
 	;;
 esac

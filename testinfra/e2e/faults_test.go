@@ -1,233 +1,280 @@
 package e2e
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/eetune/eetune/testinfra/freebsd"
-	"github.com/eetune/eetune/testinfra/lab"
 )
 
-// A mishap strikes while eetune waits at a step.
-type mishap struct {
+// A failure happens while eetune is paused before a step.
+type failure struct {
 	name   string
-	strike func(*rig, *lab.Target, *process)
+	inject func(*stagedHost, *process)
+	// unattended says that the host must end the change by itself, as the controller is dead.
+	unattended bool
+	// edits says that inject appends theirLine to the backend's file.
+	edits bool
 }
 
-var mishaps = []mishap{
-	{"controller killed", func(_ *rig, _ *lab.Target, p *process) { _ = p.Process.Kill(); <-p.done }},
-	{"plugins killed", func(_ *rig, _ *lab.Target, p *process) {
+const theirLine = "# someone else's line"
+
+var (
+	controllerKilled = failure{name: "controller killed", inject: killController, unattended: true}
+	pluginsKilled    = failure{name: "plugins killed", inject: func(_ *stagedHost, p *process) {
 		for _, child := range p.children() {
 			pid, _ := strconv.Atoi(child)
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
-	}},
+	}}
 	// The target has its own processes, so these are only its own sessions.
-	{"connection cut", func(r *rig, target *lab.Target, _ *process) {
-		target.MustSh(r.T, `kill -KILL $(pgrep -x sshd | grep -vx "$(cat /run/lab/sshd.pid)")`)
-	}},
-	{"disk full", func(r *rig, target *lab.Target, _ *process) {
-		target.MustSh(r.T, "mount -o remount,size=256m /run/lab/layers; ! cat /dev/zero >/run/lab/layers/filler 2>/dev/null")
-	}},
+	connectionCut = failure{name: "connection cut", inject: func(s *stagedHost, _ *process) {
+		s.target.MustSh(s.T, `kill -KILL $(pgrep -x sshd | grep -vx "$(cat /run/lab/sshd.pid)")`)
+	}}
+	diskFull = failure{name: "disk full", inject: func(s *stagedHost, _ *process) {
+		s.target.MustSh(s.T, "mount -o remount,size=256m /run/lab/layers && ! cat /dev/zero >/run/lab/layers/filler 2>/dev/null")
+	}}
+	reboot = failure{name: "reboot", unattended: true, inject: func(s *stagedHost, p *process) {
+		killController(s, p)
+		s.must(s.target.Reboot())
+	}}
+	// The paused step is in the session, so logind kills it too.
+	logout = failure{name: "logout under KillUserProcesses", unattended: true, inject: func(s *stagedHost, p *process) {
+		killController(s, p)
+		s.await("logind to end the sessions", time.Minute, func() bool {
+			return s.target.MustSh(s.T, "systemctl list-units --no-legend 'session-*.scope'") == ""
+		})
+	}}
+	someoneEdits    = failure{name: "someone edits", edits: true, inject: appendTheirLine}
+	killedAndEdited = failure{name: "controller killed, and someone edits", edits: true, unattended: true, inject: func(s *stagedHost, p *process) {
+		killController(s, p)
+		appendTheirLine(s, p)
+	}}
+)
+
+func killController(_ *stagedHost, p *process) {
+	_ = p.Process.Kill() // it is waiting for the step
+	<-p.done
 }
 
-// A scene is a target on which one backend has something to change.
-type scene struct {
-	*rig
-	target      *lab.Target
-	apply, undo []string
-	// old and new are the watched files, before and after the change.
-	old, new []string
+func appendTheirLine(s *stagedHost, _ *process) {
+	s.target.MustSh(s.T, fmt.Sprintf("umask 022; echo %q >>%s", theirLine, s.file))
 }
 
-func (s *scene) files() []string { return strings.Split(s.target.MustSh(s.T, filesScript), "\n") }
-
-// stage starts a scene's target.
-func stage(t *testing.T, backend string) *scene {
-	r := newRig(t)
-	spec, steps, user := r.fixed("web", "nofile=8000"), testdata(t, "steps.sh"), "lab"
-	switch backend {
-	case "hosts-file":
-		spec = r.fixed("web", "nofile=1024")
-		spec.Setup += "echo 127.0.0.1 localhost >/etc/hosts\n"
-	case "login-conf": // as a user, who needs a class of their own
-		standIn := freebsd.Spec(t, r.Lab)
-		standIn.Name, standIn.Setup = "web", r.fixed("web").Setup+"echo 127.0.1.2 fbsd.lab.test >>/etc/hosts\n"+steps+standIn.Setup
-		spec, steps, user = standIn, "", freebsd.User+" ansible_become_method=su"
-	}
-	spec.Setup += steps
-	r.write("hosts", "web ansible_user="+user+"\n")
-	s := &scene{
-		rig: r, target: r.MustStart(t, spec), undo: []string{"undo", "-i", "hosts", "--yes"},
-		apply: []string{"apply", "-i", "hosts", "--yes", "--nofile", "1024", "--backend", backend},
-	}
-	s.old = s.files()
-	return s
-}
-
-// newScene also applies the change.
-func newScene(t *testing.T, backend string) *scene {
-	s := stage(t, backend)
-	s.eetune(0, s.apply...)
-	if s.new = s.files(); slices.Equal(s.old, s.new) {
-		t.Fatalf("%s changed nothing", backend)
-	}
-	return s
-}
-
-// countSteps runs a command undisturbed.
-func (s *scene) countSteps(args []string) int {
-	p, _ := s.stopAt(s.target, "false", args...)
-	s.expect(0, p)
-	count, _ := os.ReadFile(s.target.Path("/run/steps/count"))
-	return len(count)
-}
-
-// TestFaultMatrix strikes before every step of apply and of undo, with every
-// mishap. A stand-in's fixed times take the place of timing. Unless the full
-// matrix is asked for, it tries a seeded sample.
+// TestFaultMatrix injects every failure before every step of apply and of undo. A stand-in for
+// Python gives fixed times. Unless EETUNE_TEST_FULL is set, each target gets only a sample of
+// EETUNE_TEST_SAMPLE cases, which EETUNE_TEST_SEED or else the commit chooses.
 func TestFaultMatrix(t *testing.T) {
-	for seed, backend := range []string{"pam-limits", "wrapper", "hosts-file", "login-conf"} {
-		t.Run(backend, func(t *testing.T) {
+	t.Parallel()
+	commit, _ := exec.Command("git", "rev-parse", "--short", "HEAD").Output() // a source archive has none
+	seed := cmp.Or(os.Getenv("EETUNE_TEST_SEED"), strings.TrimSpace(string(commit)), "0")
+	size, err := strconv.Atoi(cmp.Or(os.Getenv("EETUNE_TEST_SAMPLE"), "2"))
+	if err != nil {
+		t.Fatal("EETUNE_TEST_SAMPLE: ", err)
+	}
+	anywhere := []failure{controllerKilled, pluginsKilled, connectionCut, diskFull}
+	underSystemd := []failure{reboot, logout, someoneEdits, killedAndEdited}
+	for name, failures := range map[string][]failure{
+		"light/pam-limits": anywhere, "light/wrapper": anywhere, "light/hosts-file": anywhere,
+		"systemd/pam-limits": underSystemd, "systemd/wrapper": underSystemd, "systemd/hosts-file": underSystemd,
+		"freebsd/login-conf": append(slices.Clone(anywhere), someoneEdits, killedAndEdited),
+	} {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t, backend)
-			undoSteps := s.countSteps(s.undo)
-			applySteps := s.countSteps(s.apply)
-			s.eetune(0, s.undo...)
-
-			type trial struct {
-				mishap
-				step    int
-				undoing bool
-			}
-			var trials []trial
-			for _, m := range mishaps {
-				for step := range applySteps + undoSteps {
-					trials = append(trials, trial{m, step%applySteps + 1, step >= applySteps})
-				}
-			}
+			system, backend, _ := strings.Cut(name, "/")
+			s := stageOn(t, backend, system == "systemd")
+			cases := s.faultCases(failures)
+			all := len(cases)
 			if !full() {
-				rand.New(rand.NewPCG(uint64(seed), 1)).Shuffle(len(trials), func(i, j int) { trials[i], trials[j] = trials[j], trials[i] })
-				trials = trials[:4]
+				t.Logf("EETUNE_TEST_SEED=%s", seed)
+				cases = sample(cases, size, seed+name)
 			}
-			for _, trial := range trials {
-				args := s.apply
-				if trial.undoing {
-					s.eetune(0, s.apply...)
-					args = s.undo
-				}
-				s.survive(trial.mishap, trial.step, args)
+			for _, c := range cases {
+				s.survive(c)
 			}
-			t.Logf("%d cases passed, of %d steps of apply and %d of undo", len(trials), applySteps, undoSteps)
+			t.Logf("%d of %d cases passed", len(cases), all)
 		})
 	}
 }
 
-func (s *scene) survive(m mishap, step int, args []string) {
-	what := fmt.Sprintf("%s at step %d of %s", m.name, step, args[0])
-	p, stopped := s.stopAt(s.target, fmt.Sprintf("[ $step = %d ]", step), args...)
-	if !stopped {
-		s.Fatalf("%s: the step never came: %s", what, p)
-	}
-	m.strike(s.rig, s.target, p)
-	s.resume(s.target)
-	<-p.done
+type faultCase struct {
+	failure
+	step    int
+	undoing bool
+}
 
-	s.eetune(0, "facts", "-i", "hosts", "--become") // login and become still work
-	for _, line := range s.files() {
-		if !slices.Contains(s.old, line) && !slices.Contains(s.new, line) && !strings.Contains(line, ".eetune-") {
-			s.Fatalf("%s: neither old nor new: %s\n%s", what, line, p)
+func (c faultCase) String() string {
+	return fmt.Sprintf("%s at step %d of %s", c.name, c.step, map[bool]string{false: "apply", true: "undo"}[c.undoing])
+}
+
+// faultCases runs apply and undo undisturbed, to count their steps.
+func (s *stagedHost) faultCases(failures []failure) (cases []faultCase) {
+	for _, undoing := range []bool{false, true} {
+		p, _ := s.stopAt(s.target, "false", s.command(undoing)...)
+		s.expect(0, p)
+		count, err := os.ReadFile(s.target.Path("/run/steps/count"))
+		s.must(err)
+		if !undoing {
+			s.new = s.files()
+		}
+		for _, f := range failures {
+			for step := range len(count) {
+				cases = append(cases, faultCase{f, step + 1, undoing})
+			}
 		}
 	}
+	if slices.Equal(s.old, s.new) || !slices.Equal(s.files(), s.old) {
+		s.Fatalf("apply changed nothing, or undo left %q", s.filesNotIn(s.old))
+	}
+	s.forget()
+	return cases
+}
+
+func (s *stagedHost) command(undoing bool) []string {
+	if undoing {
+		return s.undo
+	}
+	return s.apply
+}
+
+// forget removes the journal, so that no case depends on those before it.
+func (s *stagedHost) forget() {
+	s.target.MustSh(s.T, "rm -rf /var/lib/eetune /var/db/eetune")
+}
+
+// sample picks cases at random, and no failure twice before it has picked them all.
+func sample(cases []faultCase, size int, seed string) (picked []faultCase) {
+	random := rand.New(rand.NewChaCha8(sha256.Sum256([]byte(seed))))
+	random.Shuffle(len(cases), func(i, j int) { cases[i], cases[j] = cases[j], cases[i] })
+	for len(picked) < size && len(cases) > 0 {
+		seen := map[string]bool{}
+		cases = slices.DeleteFunc(cases, func(c faultCase) bool {
+			if seen[c.name] || len(picked) == size {
+				return false
+			}
+			seen[c.name], picked = true, append(picked, c)
+			return true
+		})
+	}
+	return picked
+}
+
+func (s *stagedHost) survive(c faultCase) {
+	s.Log(c)
+	if c.undoing {
+		s.eetune(0, s.apply...)
+	}
+	p, stopped := s.stopAt(s.target, fmt.Sprintf("[ $step = %d ]", c.step), s.command(c.undoing)...)
+	if !stopped {
+		s.Fatalf("the step never came: %s", p)
+	}
+	c.inject(s, p)
+	s.resume(s.target)
+	<-p.done
+	if c.unattended {
+		s.awaitScripts()
+	}
+	if c.unattended && !c.undoing {
+		s.awaitVerdict(c, p)
+	}
+
+	s.expect(0, s.start("ssh", s.loginAsRoot...))
+	for _, line := range s.filesBeforeTheEdit(c) {
+		if c.edits && !c.unattended && strings.HasSuffix(line, " "+s.file) {
+			continue // apply may have planned again for the edited file; what undo leaves of it is checked below
+		}
+		if !slices.Contains(s.old, line) && !slices.Contains(s.new, line) && !isTemporary(line) {
+			s.Fatalf("neither old nor new: %s\n%s", line, p)
+		}
+	}
+
 	s.target.MustSh(s.T, "rm -f /run/lab/layers/filler")
 	// Another controller shares only the project, as through version control.
 	s.must(os.RemoveAll(s.Home + "/.cache/eetune/settled"))
 	undo := s.start("eetune", s.undo...)
-	if <-undo.done; undo.ProcessState.ExitCode() != 0 || !slices.Equal(s.files(), s.old) {
-		s.Fatalf("%s: undo did not restore the host: %v\n%s\n%s", what, slices.DeleteFunc(s.files(), func(l string) bool { return slices.Contains(s.old, l) }), p, undo)
+	if <-undo.done; undo.ProcessState.ExitCode() != 0 {
+		s.Fatalf("undo failed:\n%s\n%s", p, undo)
+	}
+	if c.edits {
+		s.removeTheirLine(p)
+	}
+	if !slices.Equal(s.files(), s.old) {
+		s.Fatalf("undo did not restore the host: %q\n%s\n%s", s.filesNotIn(s.old), p, undo)
 	}
 	if _, err := os.Stat(s.project + "/.eetune/settings.json"); err == nil {
-		s.Fatalf("%s: a variable is left", what)
+		s.Fatal("a variable is left")
 	}
+	s.forget()
 }
 
-const afterTheWrite = "[ -e /etc/security/limits.d/zz-eetune-lab.conf ]"
-
-func TestOneControllerAtATimeAndNoneAfterItsDeath(t *testing.T) {
-	t.Parallel()
-	s := newScene(t, "pam-limits")
-	s.eetune(0, s.undo...)
-	first, _ := s.stopAt(s.target, afterTheWrite+" && [ $(id -u) != 0 ]", s.apply...)
-	if out := s.eetune(2, s.undo...); !strings.Contains(out, "another eetune is changing") {
-		t.Errorf("a second controller said:\n%s", out)
-	}
-	plugins := first.children()
-	if len(plugins) == 0 {
-		t.Fatal("no plugin process is running")
-	}
-
-	s.must(first.Process.Kill())
-	s.await("the plugins and the lock to go", 5*time.Second, func() bool {
-		_, err := os.Lstat(s.target.Path("/var/lib/eetune/claim.1"))
-		return err != nil && !slices.ContainsFunc(plugins, func(pid string) bool {
-			stat, err := os.ReadFile("/proc/" + pid + "/stat")
-			return err == nil && !strings.Contains(string(stat), ") Z ")
+// awaitScripts waits until the only shell left on the target is the revert timer, if any.
+func (s *stagedHost) awaitScripts() {
+	s.await("the dead controller's scripts to end", 2*time.Minute, func() bool {
+		files, _ := filepath.Glob(s.target.Path("/proc/[1-9]*/cmdline"))
+		return !slices.ContainsFunc(files, func(file string) bool {
+			text, _ := os.ReadFile(file)
+			args := strings.Split(string(text), "\x00")
+			return filepath.Base(args[0]) == "sh" && !slices.Contains(args, "timer") && !slices.Contains(args, "init")
 		})
 	})
-	s.resume(s.target)
-	if out := s.eetune(3, "status", "-i", "hosts", "--exit-code"); !strings.Contains(out, "interrupted") {
-		t.Errorf("status said:\n%s", out)
+}
+
+// awaitVerdict lets the timer run out. With no controller, the change must then be kept or gone, with nothing left beside it.
+func (s *stagedHost) awaitVerdict(c faultCase, p *process) {
+	s.target.MustSh(s.T, skipSleep)
+	defer s.target.MustSh(s.T, "rm /run/steps/skip-sleep")
+	want := s.old
+	if kept, _ := filepath.Glob(s.target.Path("/var/*/eetune/changes/*/is-kept")); kept != nil {
+		want = s.new
 	}
-	// Running again resumes.
-	if out := s.eetune(0, s.apply...); !strings.Contains(out, "1 tuned") || !slices.Equal(s.files(), s.new) {
-		t.Errorf("apply said:\n%s", out)
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(200 * time.Millisecond) {
+		timers, _ := s.target.Sh("pgrep -f 'undo.sh [t]imer'") // it fails if there is none
+		if timers == "" {
+			break
+		} else if time.Now().After(deadline) {
+			s.Fatalf("the timer is still running: %s", p)
+		}
+	}
+	if got := s.filesBeforeTheEdit(c); !slices.Equal(got, want) {
+		s.Fatalf("the host did not end the change by itself: %q\n%s", slices.DeleteFunc(got, func(line string) bool { return slices.Contains(want, line) }), p)
 	}
 }
 
-func TestCtrlC(t *testing.T) {
-	t.Parallel()
-	s := newScene(t, "pam-limits")
-	s.eetune(0, s.undo...)
-
-	p, _ := s.stopAt(s.target, afterTheWrite, s.apply...)
-	s.must(p.Process.Signal(os.Interrupt))
-	time.Sleep(500 * time.Millisecond)
-	s.resume(s.target)
-	if out := s.expect(130, p); !strings.Contains(out, "the run was stopped") || !slices.Equal(s.files(), s.old) {
-		t.Errorf("the change in flight was not reverted: %s", p)
+// filesBeforeTheEdit is files, as it would be without theirLine.
+func (s *stagedHost) filesBeforeTheEdit(c faultCase) []string {
+	if !c.edits {
+		return s.files()
 	}
-
-	p, _ = s.stopAt(s.target, afterTheWrite, s.apply...)
-	s.await("the second Ctrl-C to end it", time.Minute, func() bool {
-		_ = p.Process.Signal(os.Interrupt)
-		return p.ended()
-	})
-	if s.expect(130, p); !strings.Contains(p.stderr.String(), "eetune status") {
-		t.Errorf("it did not say what to run next: %s", p)
-	}
+	path := s.target.Path(s.file)
+	text, readErr := os.ReadFile(path)
+	info, statErr := os.Stat(path)
+	s.must(errors.Join(readErr, statErr))
+	s.removeTheirLine(nil)
+	files := s.files()
+	s.must(os.WriteFile(path, text, info.Mode()))
+	return files
 }
 
-func TestTimerReopensAHostWithTheControllerDead(t *testing.T) {
-	t.Parallel()
-	r := newRig(t)
-	spec := r.fixed("web", "nofile=1024")
-	spec.Setup += testdata(t, "steps.sh")
-	target := r.MustStart(t, spec)
-	p, stopped := r.stopAt(target, "[ -e /etc/nologin ]",
-		"apply", "-i", "web,", "--yes", "--plugin-dirs", pluginBin, "-o", "test.mode=break-login", "--revert-after", "8s")
-	if !stopped {
-		t.Fatal(p)
+// removeTheirLine fails unless the line is there once. It removes a file that has nothing else.
+func (s *stagedHost) removeTheirLine(p *process) {
+	path := s.target.Path(s.file)
+	text, _ := os.ReadFile(path)
+	if strings.Count(string(text), theirLine+"\n") != 1 {
+		s.Fatalf("someone's edit was lost or doubled: %s has\n%s\n%v", s.file, text, p)
 	}
-	r.must(p.Process.Kill())
-	r.resume(target)
-	r.expect(255, r.start("ssh", "web", "true"))
-	r.await("the timer", time.Minute, func() bool { _, err := os.Stat(target.Path("/etc/nologin")); return err != nil })
-	r.expect(0, r.start("ssh", "web", "true"))
+	if rest := strings.Replace(string(text), theirLine+"\n", "", 1); rest != "" {
+		s.must(os.WriteFile(path, []byte(rest), 0))
+	} else {
+		s.must(os.Remove(path))
+	}
 }

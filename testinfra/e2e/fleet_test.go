@@ -11,29 +11,32 @@ import (
 	"github.com/eetune/eetune/testinfra/lab"
 )
 
-// Times come from the stand-in here, as fifty real ones on one machine would be taken in turn.
-func TestFiftyHostsOfWhichFiveAreBroken(t *testing.T) {
+// Times come from the stand-in here, as real ones on one machine would be taken in turn.
+func TestAFleetInWhichFiveHostsAreBroken(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
+	r, size := newRig(t), 20
+	if full() {
+		size = 50
+	}
 	broken := map[int]struct{ setup, status, cause string }{
 		0:  {"mkdir /var/lib/eetune; mount -t tmpfs -o ro none /var/lib/eetune", "failed", "eetune"},
 		7:  {"rm " + fixedPython, "failed", "cannot be run"},
-		19: {`printf "#!/bin/sh\nexec yes\n" >` + fixedPython, "failed", "too much output"},
-		33: {`printf '#!/bin/sh\nkill -KILL -1\n' >` + fixedPython, "failed", "lost|closed"},
-		49: {"", "unreachable", "within|timed out|answer"},
+		9:  {`printf "#!/bin/sh\nexec yes\n" >` + fixedPython, "failed", "too much output"},
+		13: {`printf '#!/bin/sh\nkill -KILL -1\n' >` + fixedPython, "failed", "lost|closed"},
+		19: {"", "unreachable", "within|timed out|answer"},
 	}
 	var inventory strings.Builder
-	for i := range 50 {
+	for i := range size {
 		spec := r.fixed(fmt.Sprint("web", i), "nofile=8000")
 		spec.Setup += broken[i].setup
-		if target := r.MustStart(t, spec); i == 49 {
+		if target := r.MustStart(t, spec); i == 19 {
 			target.MustSh(t, `kill -STOP "$(cat /run/lab/sshd.pid)"`) // it accepts, and stays silent
 		}
 		fmt.Fprintln(&inventory, spec.Name)
 	}
 	r.write("hosts", inventory.String())
 
-	if plan := r.eetune(2, "check", "-i", "hosts", "--nofile", "1024", "--no-trials", "--limit", "web1?,web2?"); strings.Count(plan, "\n") > 45 || strings.Count(plan, "+lab soft") != 1 {
+	if plan := r.eetune(2, "check", "-i", "hosts", "--nofile", "1024", "--no-trials", "--limit", "web?,web10,web11,web12,!web0,!web7"); strings.Count(plan, "\n") > 45 || strings.Count(plan, "+lab soft") != 1 {
 		t.Errorf("identical changes are not grouped:\n%s", plan)
 	}
 	out := r.eetune(2, "apply", "-i", "hosts", "--nofile", "1024", "--backend", "pam-limits", "--yes", "--format", "json")
@@ -46,7 +49,7 @@ func TestFiftyHostsOfWhichFiveAreBroken(t *testing.T) {
 			t.Errorf("web%d is %s: %s", i, host.Get("status"), host.Get("error"))
 		}
 	}
-	if tuned := gjson.Get(out, `hosts.#(status=="tuned")#|#`).Int(); tuned != 45 {
+	if tuned := gjson.Get(out, `hosts.#(status=="tuned")#|#`).Int(); tuned != int64(size-len(broken)) {
 		t.Errorf("%d hosts are tuned", tuned)
 	}
 }
@@ -54,11 +57,13 @@ func TestFiftyHostsOfWhichFiveAreBroken(t *testing.T) {
 func TestHealthyHostNeverGetsAFinding(t *testing.T) {
 	r := newRig(t)
 	r.MustStart(t, lab.Spec{Name: "web"})
-	for run := range 20 {
-		if run == 14 { // the last runs are on a busy machine
-			for range 3 {
-				r.start("sh", "-c", "while :; do :; done")
-			}
+	runs := 6
+	if full() {
+		runs = 20
+	}
+	for run := range runs {
+		if run == 2 {
+			t.Parallel() // the other runs are on a busy machine
 		}
 		out := r.eetune(0, "check", "-i", "web,", "-b", "-e", "ansible_python_interpreter=/usr/bin/python3", "--format", "json")
 		if gjson.Get(out, "hosts.0.status").String() != "ok" || gjson.Get(out, "findings.#").Int() != 0 {

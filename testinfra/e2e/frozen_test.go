@@ -50,7 +50,7 @@ func TestVersion1RecordsStillUndo(t *testing.T) {
 	}
 }
 
-func (s *scene) freeze(fixture string) {
+func (s *stagedHost) freeze(fixture string) {
 	s.write("plan.json", "")
 	s.eetune(0, append([]string{"check", "--out", "plan.json"}, slices.DeleteFunc(slices.Clone(s.apply[1:]), func(arg string) bool { return arg == "--yes" })...)...)
 	out := s.eetune(0, "apply", "--plan", "plan.json", "--yes", "--reason", "frozen", "--format", "json")

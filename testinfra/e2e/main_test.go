@@ -13,7 +13,7 @@ import (
 )
 
 // bin holds eetune; pluginBin holds the test plugin, which eetune must not find by itself.
-var bin, pluginBin, root string
+var bin, pluginBin, root, payloads string
 
 type runner func() int
 
@@ -24,6 +24,9 @@ func TestMain(m *testing.M) {
 		dir, err := os.MkdirTemp("", "eetune-e2e-")
 		defer os.RemoveAll(dir)
 		bin, pluginBin = filepath.Join(dir, "bin"), filepath.Join(dir, "plugins")
+		if err == nil {
+			payloads, err = os.MkdirTemp(dir, "payloads")
+		}
 		if err == nil {
 			root, err = build.Root()
 		}

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"bytes"
+	_ "embed"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -24,7 +26,9 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	t.Helper()
 	lab.Need(t, "ansible")
-	return &rig{t, lab.ForTest(t), t.TempDir()}
+	r := &rig{t, lab.ForTest(t), t.TempDir()}
+	r.must(sharePayloads(r.Lab))
+	return r
 }
 
 func (r *rig) must(err error) {
@@ -49,11 +53,22 @@ func testdata(t *testing.T, name string) string {
 // fixedPython is a stand-in, whose times follow from the host's state.
 const fixedPython = "/opt/fixed-python"
 
+//go:embed testdata/fixed-python.sh
+var fixedPythonScript string
+
+var installFixedPython = fmt.Sprintf("cat >%s <<'END'\n%sEND\nchmod 755 %[1]s\n", fixedPython, fixedPythonScript)
+
+// sharePayloads spares each lab the second that it takes to capture setup's payload.
+func sharePayloads(l *lab.Lab) error {
+	cache := filepath.Join(l.Home, ".cache", "eetune")
+	return errors.Join(os.MkdirAll(cache, 0o700), os.Symlink(payloads, filepath.Join(cache, "payloads")))
+}
+
 // fixed returns a target with fixedPython and the given faults.
 func (r *rig) fixed(name string, faults ...string) lab.Spec {
 	spec, err := fault.Add(lab.Spec{Name: name}, faults...)
 	r.must(err)
-	spec.Setup += fmt.Sprintf("cat >%s <<'END'\n%sEND\nchmod 755 %[1]s\n", fixedPython, testdata(r.T, "fixed-python.sh"))
+	spec.Setup += installFixedPython
 	return spec
 }
 

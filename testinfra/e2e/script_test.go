@@ -20,7 +20,16 @@ import (
 	"github.com/eetune/eetune/testinfra/lab"
 )
 
-// TestStories runs the scripts. Beside testscript's own commands, they have:
+// TestTimedStories runs the scripts that time a real Python. They come before the other tests, which would slow them.
+func TestTimedStories(t *testing.T) { runStories(t, "testdata/timed") }
+
+// TestStories runs the scripts that need no real times. Their Python is the stand-in, unless they name another.
+func TestStories(t *testing.T) {
+	t.Parallel()
+	runStories(t, "testdata", "ANSIBLE_PYTHON_INTERPRETER="+fixedPython)
+}
+
+// runStories runs the scripts of a folder. Beside testscript's own commands, they have:
 //
 //	target NAME [FAULT|slow-close|setup=FILE|sshd=FILE]...   start a lab target
 //	on NAME SCRIPT                                           run sh inside it, as root
@@ -28,11 +37,12 @@ import (
 //	status N PROGRAM ARG...                                  exec, expecting that exit status
 //	json PATH [~|<|>] VALUE                                  check stdout, by a gjson path
 //	let VAR PATH                                             keep a value of stdout
-func TestStories(t *testing.T) {
+func runStories(t *testing.T, dir string, vars ...string) {
 	lab.Need(t, "ansible")
 	lab.ForTest(t) // skips by name where no lab can run
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata", RequireExplicitExec: true, Setup: setUp, Condition: condition(t),
+		Dir: dir, RequireExplicitExec: true, Condition: condition(t),
+		Setup: func(env *testscript.Env) error { env.Vars = append(env.Vars, vars...); return setUp(env) },
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"target": startTarget, "on": on, "snapshot": snapshot, "unchanged": unchanged, "status": exitStatus, "json": checkJSON, "let": let,
 		},
@@ -47,6 +57,8 @@ type story struct {
 
 func storyOf(ts *testscript.TestScript) *story { return ts.Value("story").(*story) }
 
+var deprecation = regexp.MustCompile(`(?s)DEPRECATION WARNING.{0,600}`)
+
 func setUp(env *testscript.Env) error {
 	dir, err := os.MkdirTemp("", "lab")
 	if err != nil {
@@ -56,11 +68,19 @@ func setUp(env *testscript.Env) error {
 	if err != nil {
 		return err
 	}
-	env.Defer(func() { l.Close(); os.RemoveAll(dir) })
+	env.Defer(func() {
+		defer os.RemoveAll(dir)
+		l.Close()
+		// Every Ansible logs there, eetune's own runs included.
+		log, _ := os.ReadFile(dir + "/ansible.log")
+		if warning := deprecation.Find(log); warning != nil {
+			env.T().Fatal(string(warning))
+		}
+	})
 	env.Values["story"] = &story{l, map[string]*lab.Target{}, map[string]string{}}
 	env.Vars = append(append(env.Vars, l.Vars()...), "TMPDIR="+dir, "LAB="+dir, "ROOT="+root, "SLOW_PYTHON="+lab.SlowClose,
-		"TEST_PLUGIN="+filepath.Join(pluginBin, "eetune-plugin-test"), "ANSIBLE_PIPELINING=1", "ANSIBLE_DEPRECATION_WARNINGS=0")
-	return nil
+		"TEST_PLUGIN="+filepath.Join(pluginBin, "eetune-plugin-test"), "ANSIBLE_PIPELINING=1", "ANSIBLE_LOG_PATH="+dir+"/ansible.log")
+	return sharePayloads(l)
 }
 
 var ansibleMinor = sync.OnceValue(func() int {
@@ -109,7 +129,7 @@ func startTarget(ts *testscript.TestScript, _ bool, args []string) {
 		}
 		ts.Check(err)
 	}
-	spec.Setup += later
+	spec.Setup += installFixedPython + later
 	target, err := storyOf(ts).lab.Start(spec)
 	ts.Check(err)
 	storyOf(ts).targets[spec.Name] = target

@@ -18,11 +18,11 @@ type project struct {
 	binary, dir string
 }
 
-func newProject(t *testing.T, h *Host, binary, inventoryLine string) project {
+func newProject(t *testing.T, h *Host, binary, python, inventoryLine string) project {
 	t.Helper()
 	h.Preserve(t)
 	p := project{Host: h, t: t, binary: binary, dir: t.TempDir()}
-	line := inventoryLine + " ansible_pipelining=true ansible_python_interpreter=" + Python + "\n"
+	line := strings.ReplaceAll(inventoryLine, "HOST", h.Name) + " ansible_pipelining=true ansible_python_interpreter=" + python + "\n"
 	if err := os.WriteFile(filepath.Join(p.dir, "hosts"), []byte(line), 0o644); err != nil {
 		t.Fatal(err)
 	}
@@ -111,7 +111,7 @@ func brief(results []result) []byte {
 func (p project) state() string {
 	p.t.Helper()
 	const script = `for file in /etc/login.conf /etc/login.conf.db; do cksum $file; stat -f '%p %u %g' $file; done
-		cut -d: -f1,5 /etc/master.passwd; ls -A /etc /usr/local/bin | grep -e eetune -e login.conf`
+		cut -d: -f1,5 /etc/master.passwd; ls -A /etc /etc/rc.d /usr/local/bin 2>/dev/null | grep -e eetune -e login.conf`
 	return p.Sh(p.t, script+"\n"+InJail(script))
 }
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/eetune/eetune/remote"
 	"github.com/eetune/eetune/testinfra/lab"
 )
 
@@ -24,10 +25,40 @@ func buildEetune(t *testing.T) string {
 	return binary
 }
 
+// TestStandIn times the real Python in one scenario. The others are about routes and classes,
+// so they run side by side, with a stand-in for Python that gives fixed times.
 func TestStandIn(t *testing.T) {
-	h, binary := StandIn(t), buildEetune(t)
-	t.Run("system", func(t *testing.T) { systemBehaviour(t, h) })
-	runScenarios(t, h, binary)
+	first, binary := StandIn(t), buildEetune(t)
+	t.Run("system", func(t *testing.T) { systemBehaviour(t, first) })
+	timed := scenarios[0]
+	t.Run(timed.name, func(t *testing.T) { timed.run(t, newProject(t, first, binary, Python, timed.inventory)) })
+
+	idle := make(chan *Host, 2)
+	for _, h := range []*Host{first, StandIn(t)} {
+		installFixedPython(t, h)
+		idle <- h
+	}
+	for _, s := range scenarios[1:] {
+		t.Run(s.name, func(t *testing.T) {
+			t.Parallel()
+			h := <-idle
+			t.Cleanup(func() { idle <- h })
+			s.run(t, newProject(t, h, binary, fixedPython, s.inventory))
+		})
+	}
+}
+
+const fixedPython = "/usr/local/bin/fixed-python"
+
+func installFixedPython(t *testing.T, h *Host) {
+	text, err := os.ReadFile("../e2e/testdata/fixed-python.sh")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// A plain "-c CODE" is a test's own question.
+	program := "#!/bin/sh\n[ $# != 2 ] || exec " + Python + ` "$@"` + "\n" + string(text)
+	script := fmt.Sprintf(`printf %%s %s >%s && chmod 755 %[2]s && echo "127.0.1.2 $(uname -n)" >>/etc/hosts`, remote.Quote(program), fixedPython)
+	h.Sh(t, script+" && "+InJail(script))
 }
 
 // raiseLimit gives new logins the limit that a larger machine would.
@@ -43,14 +74,16 @@ func TestReal(t *testing.T) {
 	t.Run("cap_mkdb", func(t *testing.T) { capMkdbAgrees(t, h) })
 	t.Run("refusals", func(t *testing.T) { refusalsHold(t, h) })
 	raiseLimit(t, h, 471_519) // as with 16 GiB
-	runScenarios(t, h, binary)
+	for _, s := range scenarios {
+		t.Run(s.name, func(t *testing.T) { s.run(t, newProject(t, h, binary, Python, s.inventory)) })
+	}
 }
 
 // TestRealLargeHost times setup in a jail, at the default cap, on a host that seems to have 128 GiB.
 func TestRealLargeHost(t *testing.T) {
 	h, binary := Real(t), buildEetune(t)
 	raiseLimit(t, h, 3_773_115)
-	p := newProject(t, h, binary, jailLine+" ansible_user=root")
+	p := newProject(t, h, binary, Python, jailLine+" ansible_user=root")
 	if r := p.tune("login-conf", "apply --yes"); r.Facts.Soft != 65536 {
 		t.Errorf("the limit is now %d", r.Facts.Soft)
 	}

@@ -24,7 +24,7 @@ func refusalsHold(t *testing.T, h *Host) {
 	subject := plugins.Subject{
 		Facts:  facts.Facts{OS: "FreeBSD", User: "root", NofileSoft: facts.Unlimited},
 		Route:  plugins.Route{Connection: "jail", Jail: Jail, LoginUser: "root", Relogin: true},
-		Wishes: plugins.Wishes{Nofile: plugins.DefaultNofile},
+		Wishes: plugins.Preferences{Nofile: plugins.DefaultNofile},
 		Admin:  jailRunner{h.Root()},
 	}
 	for _, test := range []struct{ reason, setUp, tearDown string }{

@@ -14,7 +14,7 @@ const (
 	loginConf = " --backend login-conf --nofile " + nofile
 	apply     = "apply --yes" + loginConf
 	undo      = "undo --yes"
-	poll      = time.Second
+	poll      = 100 * time.Millisecond
 
 	asRoot   = "fbsd ansible_host=HOST ansible_user=root"
 	asUser   = "fbsd ansible_host=HOST ansible_user=" + User + " ansible_become_method=su"
@@ -26,9 +26,9 @@ var scenarios = []struct {
 	name, inventory string
 	run             func(*testing.T, project)
 }{
+	{"a jail with -U, undone by the script", jailLine + " ansible_user=root", jailWithUser},
 	{"root over ssh", asRoot, rootOverSSH},
 	{"a user over ssh, undone around a later edit", asUser, userOverSSH},
-	{"a jail with -U, undone by the script", jailLine + " ansible_user=root", jailWithUser},
 	{"a jail without -U", jailLine, jailWithoutUser},
 	{"a wrapper through sshjail", Jail + "@HOST ansible_connection=sshjail ansible_user=root", wrapperInJail},
 	{"a jail's user through jailexec", Jail + " ansible_connection=jailexec ansible_user=root ansible_jail_host=HOST ansible_jail_privilege_escalation=none ansible_jail_user=" + User, userInJail},
@@ -37,14 +37,7 @@ var scenarios = []struct {
 	{"a broken candidate", asRoot, brokenCandidate},
 	{"a cap that locks the user out", asUser, lockOut},
 	{"the revert timer", asUser, revertTimer},
-}
-
-func runScenarios(t *testing.T, h *Host, binary string) {
-	for _, s := range scenarios {
-		t.Run(s.name, func(t *testing.T) {
-			s.run(t, newProject(t, h, binary, strings.ReplaceAll(s.inventory, "HOST", h.Name)))
-		})
-	}
+	{"the revert at boot", asUser, revertAtBoot},
 }
 
 // tune applies a fix, which must be this backend's and gain time.
@@ -187,12 +180,13 @@ func lockOut(_ *testing.T, p project) {
 	p.wantCapped(false, login(p.Host, User))
 }
 
-// revertTimer kills the controller while it waits for its first login under the cap.
-func revertTimer(t *testing.T, p project) {
-	original := p.state()
+// killWithTheChangeInForce kills the controller while it waits for its first login under the cap.
+// It returns the process ID of the revert timer.
+func (p project) killWithTheChangeInForce() (timer string) {
+	t, original := p.t, p.state()
 	p.whenCapped(": >/tmp/capped; cat >/dev/null; exit 1")
 	defer p.Sh(t, "rm -f /tmp/capped")
-	cmd := p.command(apply + " --revert-after 10s")
+	cmd := p.command(apply)
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -208,7 +202,15 @@ func revertTimer(t *testing.T, p project) {
 	if err := cmd.Process.Kill(); err != nil || <-ended == nil || p.state() == original {
 		t.Fatalf("eetune was not killed with its change in force: %v", err)
 	}
-	for deadline := time.Now().Add(5 * time.Minute); !p.has("/var/db/eetune/changes/*/is-reverted"); time.Sleep(poll) {
+	return p.Sh(t, "pgrep -n -f '/var/db/eetune/changes/.*/undo.sh [t]imer'")
+}
+
+func revertTimer(t *testing.T, p project) {
+	original := p.state()
+	timer := p.killWithTheChangeInForce()
+	// The timer counts sleeps of one second, so ending each at once makes it run out.
+	for deadline := time.Now().Add(5 * time.Minute); !p.has(reverted); {
+		_, _ = p.Try(strings.Repeat("pkill -P "+timer+" -x sleep\n", 30)) // it fails between two sleeps
 		if time.Now().After(deadline) {
 			t.Fatal("the timer did not revert the change")
 		}
@@ -216,6 +218,20 @@ func revertTimer(t *testing.T, p project) {
 	p.wantState(original, "after the timer")
 	p.wantCapped(false, login(p.Host, User))
 }
+
+// revertAtBoot does what a reboot would: it ends the timer, and starts the script as rc does.
+func revertAtBoot(t *testing.T, p project) {
+	original := p.state()
+	timer := p.killWithTheChangeInForce()
+	p.Sh(t, "kill -KILL "+timer+"; set faststart; for script in /etc/rc.d/eetune-revert-*; do (. $script); done")
+	if !p.has(reverted) {
+		t.Error("the change is not marked as reverted")
+	}
+	p.wantState(original, "after the boot")
+	p.wantCapped(false, login(p.Host, User))
+}
+
+const reverted = "/var/db/eetune/changes/*/is-reverted"
 
 func (p project) has(pattern string) bool {
 	_, err := p.Try("ls " + pattern)

@@ -26,7 +26,7 @@ chmod 755 /usr/bin/lsb_release`
 func TestGuide(t *testing.T) {
 	lab.Need(t, "ansible")
 	l := lab.ForTest(t)
-	buildGuide(t, filepath.Join(l.Home, ".config/eetune/plugins"))
+	buildGuide(t, "## Write a backend", "lsb-cache", l)
 	must(t, build.Programs(l.Bin, "cmd/eetune"))
 	target := l.MustStart(t, lab.Spec{Name: "web", Setup: slowRelease})
 	eetune := func(args ...string) gjson.Result {
@@ -78,10 +78,42 @@ func TestGuide(t *testing.T) {
 	}
 }
 
+const slowServer = `printf same >/opt/release; cat >/opt/serve.py <<'END'
+import http.server, time
+class Slow(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        time.sleep(3)
+        self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\nsame")
+http.server.HTTPServer(("127.0.0.1", 8000), Slow).serve_forever()
+END`
+
+func TestGuideToAPlaybookCause(t *testing.T) {
+	t.Parallel()
+	lab.Need(t, "ansible-playbook")
+	l := lab.ForTest(t)
+	buildGuide(t, "## Add a playbook cause", "downloads", l)
+	must(t, build.Programs(l.Bin, "cmd/eetune"))
+	l.MustStart(t, lab.Spec{Name: "web", Setup: slowServer})
+	const site = `- hosts: all
+  gather_facts: false
+  tasks:
+    - {command: python3 /opt/serve.py, async: 60, poll: 0}
+    - wait_for: {port: 8000}
+    - get_url: {url: "http://127.0.0.1:8000/", dest: /opt/release, force: true}
+`
+	must(t, os.WriteFile(l.Home+"/site.yml", []byte(site), 0o644))
+	cmd := l.Command("sh", "-ec", "eetune profile --out run.json -- ansible-playbook -b -i web, site.yml >&2; cat run.json")
+	cmd.Dir = l.Home
+	findings := gjson.Get(run(t, cmd), "findings")
+	if f := findings.Get(`#(cause=="repeated-download")`); f.Get("where").String() != "site.yml:6" || f.Get("cost_ms").Float() < 1000 {
+		t.Errorf("the plugin's cause is not among:\n%s", findings)
+	}
+}
+
 var savedFile = regexp.MustCompile("(?s)ave this as `(\\w+\\.go)`:\n\n```go\n(.*?)```")
 
-// buildGuide makes a module of the guide's files, tests it, and installs its program in dir.
-func buildGuide(t *testing.T, dir string) {
+// buildGuide makes a module of the files in one section of the guide, tests it, and installs its program in the lab.
+func buildGuide(t *testing.T, heading, name string, l *lab.Lab) {
 	root, err := build.Root()
 	must(t, err)
 	read := func(name string) string {
@@ -91,7 +123,9 @@ func buildGuide(t *testing.T, dir string) {
 	}
 	// With eetune's own requirements, the module needs nothing that is not in the module cache.
 	files := map[string]string{"go.mod": read("go.mod"), "go.sum": read("go.sum")}
-	for _, match := range savedFile.FindAllStringSubmatch(read("docs/plugins.md"), -1) {
+	_, section, _ := strings.Cut(read("docs/plugins.md"), heading)
+	section, _, _ = strings.Cut(section, "\n## ")
+	for _, match := range savedFile.FindAllStringSubmatch(section, -1) {
 		files[match[1]] = match[2]
 	}
 	module := t.TempDir()
@@ -104,11 +138,13 @@ func buildGuide(t *testing.T, dir string) {
 		return run(t, cmd)
 	}
 	const eetune = "github.com/eetune/eetune"
-	goTool("mod", "edit", "-module=example.com/eetune-plugin-lsb-cache", "-require="+eetune+"@v0.0.0", "-replace="+eetune+"="+root)
-	if out := goTool("test", "-v"); !strings.Contains(out, "--- PASS: TestConformance") {
-		t.Fatalf("the guide's test did not run:\n%s", out)
+	goTool("mod", "edit", "-module=example.com/eetune-plugin-"+name, "-require="+eetune+"@v0.0.0", "-replace="+eetune+"="+root)
+	if files["main_test.go"] != "" {
+		if out := goTool("test", "-v"); !strings.Contains(out, "--- PASS: TestConformance") {
+			t.Fatalf("the guide's test did not run:\n%s", out)
+		}
 	}
-	goTool("build", "-o", dir+"/")
+	goTool("build", "-o", l.Home+"/.config/eetune/plugins/")
 }
 
 func run(t *testing.T, cmd *exec.Cmd) string {

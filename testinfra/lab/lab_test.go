@@ -1,8 +1,11 @@
 package lab_test
 
 import (
+	"errors"
+	"fmt"
 	"net"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -77,4 +80,53 @@ func TestAnsibleRunsTheSlowPython(t *testing.T) {
 	if out, err := l.Command("ansible", "old", "-i", "old,", "-b", "-m", "raw", "-a", lab.NeedPython27(t)+" -V").CombinedOutput(); err != nil {
 		t.Errorf("%v: %s", err, out)
 	}
+}
+
+func TestSystemdTarget(t *testing.T) {
+	l := lab.ForTest(t)
+	shared := t.TempDir()
+	if err := os.WriteFile(shared+"/file", []byte("shared"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	target := l.MustStart(t, lab.Spec{Name: "new", Systemd: true, OwnNetwork: true, Share: []string{shared}, SSHDConfig: "SetEnv MARK=set", Setup: "echo once >>/etc/lab-mark"})
+	const ask = `hostname; cat /proc/1/comm /etc/lab-mark; echo $MARK; loginctl show-session -P Name $XDG_SESSION_ID; sudo-rs id -un; sudo cat `
+	const want = "new systemd once set lab root shared"
+	if got := ssh(t, l, "new", ask+shared+"/file"); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if log := target.Log(); !strings.Contains(log, "Accepted publickey for lab") {
+		t.Errorf("sshd logged %q", log)
+	}
+	if _, err := target.Sh("touch /run/lab-mark; test ! -w /proc/sys/fs/nr_open"); err != nil {
+		t.Errorf("the target may change the kernel's settings: %v", err)
+	}
+
+	first := cgroupOf(t, target)
+	if err := errors.Join(target.Shutdown(), target.Reboot()); err != nil {
+		t.Fatal(err)
+	}
+	if got := ssh(t, l, "new", "test ! -e /run/lab-mark || exit; "+ask+shared+"/file"); got != want {
+		t.Errorf("after a reboot: got %q, want %q", got, want)
+	}
+	second := cgroupOf(t, target)
+	target.Stop()
+	for _, cgroup := range []string{first, second} {
+		if _, err := os.Stat(cgroup); err == nil {
+			t.Errorf("%s is left", cgroup)
+		}
+	}
+}
+
+func cgroupOf(t *testing.T, target *lab.Target) string {
+	t.Helper()
+	memberships, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", target.PID()))
+	if match := regexp.MustCompile(`(?m)^0::(.*)/init.scope$`).FindSubmatch(memberships); match != nil {
+		for _, mount := range []string{"/sys/fs/cgroup", "/sys/fs/cgroup/unified"} {
+			if _, err := os.Stat(mount + string(match[1])); err == nil {
+				return mount + string(match[1])
+			}
+		}
+	}
+	t.Fatalf("no cgroup of its own in %q", memberships)
+	return ""
 }

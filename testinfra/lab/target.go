@@ -13,11 +13,16 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
-//go:embed assets/target.sh
-var targetScript string
+var (
+	//go:embed assets/target.sh
+	targetScript string
+	//go:embed assets/install.sh
+	installScript string
+)
 
 const startTimeout = 2 * time.Minute
 
@@ -35,6 +40,10 @@ type Spec struct {
 	SSHDConfig string   // takes precedence over the stock sshd_config
 	Share      []string // controller folders to show, read-only, at the same path
 
+	// Systemd makes the target a Debian 13 with systemd as process 1, which can [Target.Reboot].
+	// It has OpenSSH 10, sudo, sudo-rs, busybox, acl and attr, and none of the controller's
+	// programs. Setup runs before systemd starts, at the first boot.
+	Systemd bool
 	// SlowClose installs the interpreter [SlowClose].
 	SlowClose bool
 	// OwnNetwork gives the target a network namespace, in which Setup may add
@@ -50,8 +59,14 @@ type Target struct {
 	Addr string
 	Port int
 
+	spec   Spec
+	number int
+	// args and env are those of the first process, at every boot.
+	args, env []string
+	disk      string // only a systemd target has one
+
 	init     *exec.Cmd
-	lifeline io.WriteCloser // the target ends when this closes
+	lifeline io.WriteCloser // a light target ends when this closes
 	stopped  chan struct{}
 }
 
@@ -62,10 +77,11 @@ func (l *Lab) Start(spec Spec) (*Target, error) {
 	}
 	n := int(serial.Add(1))
 	t := &Target{
-		Name:    cmp.Or(spec.Name, "target"+strconv.Itoa(n)),
-		Addr:    fmt.Sprintf("127.10.%d.%d", n/250, n%250+1),
-		Port:    22,
-		stopped: make(chan struct{}),
+		Name:   cmp.Or(spec.Name, "target"+strconv.Itoa(n)),
+		Addr:   fmt.Sprintf("127.10.%d.%d", n/250, n%250+1),
+		Port:   22,
+		spec:   spec,
+		number: n,
 	}
 	if spec.OwnNetwork {
 		t.Addr = vethAddr(n, 2)
@@ -75,7 +91,12 @@ func (l *Lab) Start(spec Spec) (*Target, error) {
 		t.Port = 2200 + n
 		listen, known = "0.0.0.0", fmt.Sprintf("[127.*]:%d", t.Port)
 	}
-	if err := l.boot(t, spec, n, listen); err != nil {
+	err := l.prepare(t, listen)
+	if err == nil {
+		err = t.boot()
+	}
+	if err != nil {
+		t.Stop()
 		return nil, fmt.Errorf("start target %s: %w", t.Name, err)
 	}
 	l.mu.Lock()
@@ -86,63 +107,103 @@ func (l *Lab) Start(spec Spec) (*Target, error) {
 		l.appendTo(l.Dir+"/targets.conf", fmt.Sprintf("Host %s\n  HostName %s\n  Port %d\n", t.Name, t.Addr, t.Port)))
 }
 
-func (l *Lab) boot(t *Target, spec Spec, n int, listen string) error {
-	shares := append([]string(nil), spec.Share...)
+// prepare sets what the target's first process is started with.
+func (l *Lab) prepare(t *Target, listen string) error {
+	t.args = append([]string{"-c", `eval "$LAB_SCRIPT"`, "init"}, t.spec.Share...)
 	python, pythonErr := findPython27()
 	if pythonErr == nil && python.prefix != "/usr" {
-		shares = append(shares, python.prefix)
+		t.args = append(t.args, python.prefix)
 	}
 	var preload string
-	if spec.SlowClose {
+	if t.spec.SlowClose {
 		var err error
-		if preload, err = l.buildSlowClose(n); err != nil || pythonErr != nil {
+		if preload, err = l.buildSlowClose(t.number); err != nil || pythonErr != nil {
 			return errors.Join(err, pythonErr)
 		}
 	}
 	config := fmt.Sprintf("HostKey /etc/ssh/lab_host_key\nListenAddress %s\n", net.JoinHostPort(listen, strconv.Itoa(t.Port)))
-	if spec.ListenAll {
+	if t.spec.ListenAll {
 		config += "MaxStartups 1000\n" // it stands for many hosts
 	}
-
-	var log bytes.Buffer
-	t.init = exec.Command("/bin/sh", append([]string{"-c", `eval "$LAB_SCRIPT"`, "init"}, shares...)...)
-	t.init.Dir, t.init.Stdout, t.init.Stderr = "/", &log, &log
-	t.init.SysProcAttr = targetNamespaces(spec.OwnNetwork)
-	t.init.Env = []string{
-		"PATH=" + systemPath, "LAB_SCRIPT=" + targetScript, "LAB_DIR=" + l.Dir, "LAB_NAME=" + t.Name,
-		"LAB_SETUP=" + spec.Setup, "LAB_SPEC_CONFIG=" + spec.SSHDConfig, "LAB_CONFIG=" + config,
+	t.env = []string{
+		"PATH=" + systemPath, "LAB_INSTALL=" + installScript, "LAB_DIR=" + l.Dir, "LAB_NAME=" + t.Name,
+		"LAB_SETUP=" + t.spec.Setup, "LAB_SPEC_CONFIG=" + t.spec.SSHDConfig, "LAB_CONFIG=" + config,
 		"LAB_PRELOAD=" + preload, "LAB_PYTHON=" + python.path, "LAB_SLOW_PYTHON=" + SlowClose,
 	}
+	if !t.spec.Systemd {
+		t.env = append(t.env, "LAB_SCRIPT="+targetScript)
+		return nil
+	}
+	tree, err := debian13()
+	if err != nil {
+		return err
+	}
+	t.disk = fmt.Sprintf("%s/disk%d", l.Dir, t.number)
+	t.env = append(t.env, "LAB_SCRIPT="+systemdScript, "LAB_TREE="+tree, "LAB_DISK="+t.disk)
+	return t.mountDisk()
+}
+
+func (t *Target) boot() error {
+	var log bytes.Buffer
+	if err := t.startInit(&log); err != nil {
+		return err
+	}
 	var err error
-	if t.lifeline, err = t.init.StdinPipe(); err != nil {
-		return err
-	}
-	if err := t.init.Start(); err != nil {
-		return err
-	}
-	go func() {
-		_ = t.init.Wait() // it only ever ends by failing or by being killed
-		close(t.stopped)
-	}()
-	if spec.OwnNetwork {
-		err = t.connect(n)
+	if t.spec.OwnNetwork {
+		err = t.connect()
 	}
 	if err == nil {
 		err = t.awaitSSHD()
 	}
+	if err == nil && t.spec.Systemd {
+		err = t.awaitSystemd()
+	}
 	if err != nil {
-		t.Stop()
+		t.halt()
 		return fmt.Errorf("%w: %s", err, bytes.TrimSpace(log.Bytes()))
 	}
 	return nil
 }
 
+func (t *Target) startInit(log io.Writer) (err error) {
+	var cgroup *os.File
+	if t.spec.Systemd {
+		if cgroup, err = newCgroup(); err != nil {
+			return err
+		}
+	}
+	release := func() {
+		if cgroup != nil {
+			removeCgroup(cgroup.Name())
+			cgroup.Close()
+		}
+	}
+	cmd, stopped := exec.Command("/bin/sh", t.args...), make(chan struct{})
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", t.env, log, log
+	cmd.SysProcAttr = targetNamespaces(t.spec.OwnNetwork, cgroup)
+	if t.lifeline, err = cmd.StdinPipe(); err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		release()
+		return err
+	}
+	t.init, t.stopped = cmd, stopped
+	go func() {
+		_ = cmd.Wait() // its log says more than its status
+		release()
+		close(stopped)
+	}()
+	return nil
+}
+
 func vethAddr(n, end int) string { return fmt.Sprintf("10.%d.%d.%d", 77+n/250, n%250, end) }
 
-func (t *Target) connect(n int) error {
-	_, err := runSh(`ip link add "$1" type veth peer name eth0 netns "$2" && ip addr add "$3" dev "$1" && ip link set "$1" up &&
+func (t *Target) connect() error {
+	// The kernel takes a while to remove the link of an earlier boot.
+	_, err := runSh(`ip link delete "$1" 2>/dev/null; ip link add "$1" type veth peer name eth0 netns "$2" && ip addr add "$3" dev "$1" && ip link set "$1" up &&
 		nsenter -t "$2" -n sh -c "ip link set lo up && ip addr add $4 dev eth0 && ip link set eth0 up"`,
-		"lab"+strconv.Itoa(n), strconv.Itoa(t.PID()), vethAddr(n, 1)+"/30", t.Addr+"/30")
+		"lab"+strconv.Itoa(t.number), strconv.Itoa(t.PID()), vethAddr(t.number, 1)+"/30", t.Addr+"/30")
 	return err
 }
 
@@ -193,6 +254,15 @@ func (t *Target) Sh(script string) (string, error) {
 
 // Stop ends every process of the target and discards its files. It may be called twice.
 func (t *Target) Stop() {
-	_ = t.init.Process.Kill() // it may have ended already
-	<-t.stopped
+	t.halt()
+	if t.disk != "" {
+		_ = syscall.Unmount(t.disk, 0) // an earlier Stop may have
+	}
+}
+
+func (t *Target) halt() {
+	if t.init != nil {
+		_ = t.init.Process.Kill() // it may have ended already
+		<-t.stopped
+	}
 }

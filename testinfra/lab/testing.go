@@ -43,6 +43,9 @@ func (l *Lab) MustStart(tb testing.TB, spec Spec) *Target {
 		NeedPython27(tb)
 		Need(tb, "cc")
 	}
+	if _, err := debian13(); spec.Systemd && err != nil {
+		Missing(tb, err)
+	}
 	t, err := l.Start(spec)
 	if err != nil {
 		tb.Fatal(err)

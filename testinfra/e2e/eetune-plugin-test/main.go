@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"os"
 	"strings"
 
 	"github.com/eetune/eetune/plugins"
@@ -17,7 +16,7 @@ type backend struct{}
 
 func (backend) Info() plugins.Info {
 	return plugins.Info{
-		Name: "test", Version: "0.1", Summary: "misbehaves on request", Fixes: []string{"test"}, Env: []string{"TEST_DECLARED_*"},
+		Name: "test", Version: "0.1", Summary: "misbehaves on request", Fixes: []string{"test"},
 		Options: []plugins.Option{
 			{Name: "mode", Type: "string", Help: "what to do"},
 			{Name: "only", Type: "string", Help: "the one host to do it on"},
@@ -38,12 +37,6 @@ func (backend) Diagnose(_ context.Context, s plugins.Subject) ([]plugins.Finding
 		return nil, nil
 	case "crash":
 		panic("asked to crash")
-	case "hang":
-		select {}
-	case "nonsense":
-		finding.Cause = "../\x1b[2J"
-	case "environment":
-		finding.Evidence = os.Environ()
 	}
 	return []plugins.Finding{finding}, nil
 }
@@ -53,7 +46,6 @@ var files = map[string][2]string{
 	"useless":     {"/etc/useless.conf", "nothing\n"},
 	"break-login": {"/etc/nologin", "closed\n"},
 	"break-sudo":  {"/etc/sudoers.d/zz-test", "lab ALL=(ALL) !ALL\n"},
-	"alter-facts": {"/etc/ansible/facts.d/inventory.fact", "#!/bin/sh\necho '{\"rack\": 5}'\n"},
 }
 
 func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) ([]plugins.Candidate, error) {

@@ -61,6 +61,10 @@ mount -t tmpfs -o mode=755 jail "$root"
 	echo "$jail.lab.test" >etc/standin/kern.hostname
 )
 
+# The host has booted through rc, and the jail has not.
+mkdir /etc/rc.d
+: >/var/run/clean_var
+
 # From here on the tools are FreeBSD's, so the originals are called by their new path.
 gnu=/usr/libexec/gnu
 cp "$program" /usr/libexec/standin/standin

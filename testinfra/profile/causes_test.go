@@ -1,0 +1,192 @@
+package profile
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/txtar"
+	"github.com/tidwall/gjson"
+)
+
+// TestPlantedCauses runs each project of testdata/causes. Its comment has these lines:
+//
+//	hosts N           how many targets it has, if not one
+//	before SCRIPT     run in the project first
+//	want CAUSE WHERE  a finding that must come before all others
+//	cure SCRIPT       takes the advice
+//	quick             it is cheap enough for every run of the tests
+//
+// The long form also cures it, and holds the saving against the prediction.
+func TestPlantedCauses(t *testing.T) {
+	files, _ := filepath.Glob("testdata/causes/*.txtar")
+	if len(files) == 0 {
+		t.Fatal("no projects")
+	}
+	for _, file := range files {
+		archive, err := txtar.ParseFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		lines := map[string][]string{"hosts": {"1"}}
+		for line := range strings.Lines(string(archive.Comment)) {
+			word, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+			lines[word] = append(lines[word], rest)
+		}
+		if lines["quick"] == nil && !full() {
+			continue
+		}
+		t.Run(strings.TrimSuffix(filepath.Base(file), ".txtar"), func(t *testing.T) {
+			if !full() {
+				t.Parallel()
+			}
+			hosts, _ := strconv.Atoi(lines["hosts"][len(lines["hosts"])-1])
+			p := newProject(t, make([]string, hosts)...)
+			p.write(archive.Files...)
+			p.sh(0, strings.Join(lines["before"], "\n"))
+			p.expectCauses(lines["want"], strings.Join(lines["cure"], "\n"))
+		})
+	}
+}
+
+func (p *project) expectCauses(want []string, cure string) {
+	if full() {
+		p.sh(0, "ansible-playbook site.yml") // so that both sides find the work done, and ssh logged in
+	}
+	recording, said := p.profile("")
+	var found []string
+	var predicted float64
+	for _, f := range recording.Get("findings").Array() {
+		// On a busy machine any other cause can be dwarfed by this one.
+		if len(found) < len(want) && (full() || f.Get("cause").String() != "task-overhead" || want[0] == "task-overhead") {
+			found, predicted = append(found, strings.TrimSpace(f.Get("cause").String()+" "+f.Get("where").String())), predicted+f.Get("cost_ms").Float()
+		}
+	}
+	if os.Getenv("EETUNE_TEST_SHOW") != "" {
+		p.Log(said)
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(found)), slices.Sorted(slices.Values(want))) {
+		p.Fatalf("the first findings are %q, want %q\n%s", found, want, said)
+	}
+	if !full() || cure == "" {
+		return
+	}
+	before := recording.Get("playbook.wall_ms").Float()
+	p.sh(0, cure)
+	after := min(p.wall(), p.wall()) // the first may have to make the cure's changes
+	p.Logf("predicted %.0f ms, saved %.0f ms of %.0f: %+.0f%%", predicted, before-after, before, 100*((before-after)/predicted-1))
+	if saved := before - after; saved < 0.75*predicted || saved > 1.25*predicted {
+		p.Errorf("the saving is not within a quarter of the prediction\n%s", said)
+	}
+}
+
+func (p *project) wall() float64 {
+	recording, _ := p.profile("")
+	return recording.Get("playbook.wall_ms").Float()
+}
+
+const tidy = `-- site.yml --
+- hosts: all
+  become: true
+  tasks:
+    - file: {path: /opt/app, state: directory, mode: '0755'}
+    - copy: {content: one, dest: /opt/app/one, mode: '0644'}
+    - lineinfile: {path: /opt/app/lines, line: "{{ ansible_facts.hostname }}", create: true, mode: '0644'}
+    - {command: id, changed_when: false}
+    - {command: /bin/false, when: ansible_facts.os_family == 'RedHat'}
+`
+
+func TestATidyPlaybookHasOnlyItsOverhead(t *testing.T) {
+	runs := 20
+	if !full() {
+		t.Parallel()
+		runs = 1
+	}
+	p := newProject(t, "", "")
+	p.writeText(tidy)
+	for run := range runs {
+		if recording, said := p.profile(""); recording.Get("findings.#.cause").Raw != `["task-overhead"]` {
+			t.Errorf("run %d:\n%s", run, said)
+		}
+	}
+}
+
+func TestASlowHostIsCheckedAndPricedInThePlaybooksTime(t *testing.T) {
+	if !full() {
+		t.Parallel()
+	}
+	p := newProject(t, "", "", "echo 'sleep 1.5' >/home/lab/.bashrc")
+	p.writeText("-- site.yml --\n- hosts: all\n  gather_facts: false\n  tasks: [ping: , ping: , ping: , ping: ]\n")
+	recording, said := p.profile("--check-hosts")
+	for _, cause := range []string{"straggler", "slow-login"} {
+		f := recording.Get(`findings.#(cause=="` + cause + `")`)
+		if cost := f.Get("cost_ms").Float(); f.Get("hosts").Raw != `["web3"]` || cost < 3000 || cost > 9000 {
+			t.Errorf("%s should cost web3 four times 1.5 s:\n%s", cause, said)
+		}
+	}
+}
+
+// TestRealPlaybooksAreExplained relies on profile's check that under a tenth is unexplained.
+func TestRealPlaybooksAreExplained(t *testing.T) {
+	if !full() {
+		t.Skip("it takes a minute; see make test-profile")
+	}
+	t.Run("a site with 41 tasks", func(t *testing.T) {
+		p := newProject(t, "", "")
+		p.must(os.CopyFS(p.dir, os.DirFS("testdata/site")))
+		recording, said := p.profile("-v")
+		t.Log(recording.Get("playbook.time_ms"), said)
+	})
+	t.Run("a role from Debian's ansible package", func(t *testing.T) {
+		const prepare = "useradd --user-group sensu; mkdir /etc/sensu"
+		p := newProject(t, prepare, prepare)
+		p.writeText(thirdPartyRole)
+		recording, said := p.profile("-v")
+		if recording.Get(`playbook.tasks.#(role!="")#|#`).Int() < 5 {
+			t.Errorf("few of the role's tasks ran:\n%s", said)
+		}
+		t.Log(recording.Get("playbook.time_ms"), said)
+	})
+}
+
+// thirdPartyRole leaves out the roles' installation, as the targets have no route to a repository.
+const thirdPartyRole = `-- site.yml --
+- hosts: all
+  become: true
+  vars:
+    agent_trusted_ca_file: ca.pem
+    api_cert_file: ca.pem
+    api_key_file: ca.pem
+    api_trusted_ca_file: ca.pem
+    agent_config: {backend-url: ["ws://127.0.0.1:8081"]}
+  tasks:
+    - include_role: {name: sensu.sensu_go.backend, tasks_from: configure}
+    - include_role: {name: sensu.sensu_go.agent, tasks_from: configure}
+-- ca.pem --
+not a certificate
+`
+
+// BenchmarkRecording reports the wall time of a recorded run, eetune's own start and explanation included, beside a plain one.
+func BenchmarkRecording(b *testing.B) {
+	p := newProject(b, "", "")
+	p.must(os.CopyFS(p.dir, os.DirFS("testdata/site")))
+	p.sh(0, "ansible-playbook site.yml")
+	var plain, recorded, inside time.Duration
+	timed := func(total *time.Duration, script string) {
+		began := time.Now()
+		p.sh(0, script)
+		*total += time.Since(began)
+	}
+	for b.Loop() {
+		timed(&plain, "ansible-playbook site.yml")
+		timed(&recorded, "eetune profile --out recording.json -- ansible-playbook site.yml")
+		inside += time.Duration(gjson.Get(p.read("recording.json"), "playbook.wall_ms").Float() * 1e6)
+	}
+	b.ReportMetric(plain.Seconds()/float64(b.N), "plain-s")
+	b.ReportMetric(float64(recorded)/float64(plain), "whole/plain")
+	b.ReportMetric(float64(inside)/float64(plain), "playbook/plain")
+}
