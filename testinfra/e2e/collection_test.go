@@ -48,7 +48,8 @@ func TestCollectionOverTheLocalConnection(t *testing.T) {
   vars: {ansible_become_password: `+marker+`, ansible_python_interpreter: `+fixedPython+`}
   tasks:
     - eetune.host.tune: {nofile: 1024, state: "{{ state | default('tuned') }}"}
-    - raw: echo "limit is $(ulimit -Sn)"
+    # Core 2.14's local connection drops output that arrives together with sudo's, so the limit goes to a file.
+    - raw: echo "limit is $(ulimit -Sn)" >/run/limit
       changed_when: false
       check_mode: false
 `)
@@ -64,7 +65,7 @@ func TestCollectionOverTheLocalConnection(t *testing.T) {
 		{"-e ansible_pipelining=true", "changed=0", "limit is 1024"},
 		{"-e ansible_pipelining=true -e state=absent", "changed=1", "limit is 8000"},
 	} {
-		out := asLab(ansible + " -v " + r.project + "/play.yml " + step[0])
+		out := asLab(ansible + " -v " + r.project + "/play.yml " + step[0] + "; cat /run/limit")
 		if !strings.Contains(out, step[1]) || !strings.Contains(out, step[2]) || strings.Contains(out, marker) {
 			t.Fatalf("want %q:\n%s", step, out)
 		}
