@@ -6,6 +6,9 @@ import "github.com/eetune/eetune/remote/internal/secret"
 // rejections is sent nowhere. It prints and marshals as a mask.
 type Password = secret.Password
 
+// ErrPasswordRejected is part of the error of a login or become that refused its Password.
+var ErrPasswordRejected = secret.ErrRejected
+
 // NewPassword returns nil for an empty text. Call it once for each distinct
 // text, and share the value among all hosts: it keeps the count of rejections.
 func NewPassword(text string) *Password { return secret.New(text) }

@@ -78,7 +78,17 @@ func (c *config) endpoint() Endpoint {
 		User:        c.get("user"),
 		Via:         c.via(),
 		Multiplexed: c.on("controlmaster") && c.on("controlpersist"),
+		Omitted:     c.omitted(),
 	}
+}
+
+func (c *config) omitted() string {
+	for _, name := range []string{"localforward", "remoteforward", "dynamicforward", "tunnel", "forwardx11", "permitlocalcommand"} {
+		if c.on(name) {
+			return name
+		}
+	}
+	return ""
 }
 
 // localUser comes from passwd and not from $HOME, because that is where ssh looks up ~.

@@ -67,6 +67,9 @@ type Endpoint struct {
 	// Multiplexed says that Ansible's tasks share a connection: ControlMaster
 	// and ControlPersist are both in force.
 	Multiplexed bool
+	// Omitted names an option in force that Ansible's ssh would act on beside the login, and
+	// that a Conn leaves out, such as a forwarded port.
+	Omitted string
 }
 
 func (o Options) executable() string { return cmp.Or(o.Executable, "ssh") }

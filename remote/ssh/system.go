@@ -27,6 +27,9 @@ import (
 // sshFailure is the status with which ssh reports a failure of its own.
 const sshFailure = 255
 
+// ErrUnknownHostKey is the failure of a login at which ssh, on a terminal, may ask whether to accept the key.
+var ErrUnknownHostKey = errors.New("the host key is not known; log in once with ssh to check and accept it")
+
 //go:embed master.sh
 var masterScript string
 
@@ -180,7 +183,7 @@ func (m *master) explain(ask *askpass) error {
 	case has("Host key verification failed") && has("Certificate"):
 		advice = "have the host key signed anew"
 	case has("Host key verification failed"):
-		return errors.New("the host key is not known; log in once with ssh to check and accept it")
+		return ErrUnknownHostKey
 	case has("_exchange_identification") && onlyHungUp(said):
 		return errDropped
 	}

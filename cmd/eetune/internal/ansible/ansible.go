@@ -56,6 +56,7 @@ func (a *Ansible) Run(ctx context.Context, arguments, env []string, files ...*os
 	cmd.Env = slices.Concat(os.Environ(), env, []string{
 		"ANSIBLE_NOCOLOR=1", "ANSIBLE_FORCE_COLOR=0", "ANSIBLE_VERBOSITY=0", "ANSIBLE_DEBUG=0",
 		"ANSIBLE_ASK_PASS=0", "ANSIBLE_BECOME_ASK_PASS=0", "ANSIBLE_ASK_VAULT_PASS=0",
+		"EETUNE_FAST=0", // these runs capture, check and time what plain Ansible does
 	})
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = &output, &output, files
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

@@ -17,6 +17,7 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/config"
 	"github.com/eetune/eetune/cmd/eetune/internal/launch"
 	"github.com/eetune/eetune/cmd/eetune/internal/loginconfcmd"
+	"github.com/eetune/eetune/cmd/eetune/internal/relay"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 	"github.com/eetune/eetune/plugins/builtin"
 	"github.com/eetune/eetune/plugins/serve"
@@ -59,6 +60,13 @@ func Main() int {
 				return 0
 			}
 		}
+	}
+	if len(os.Args) == 3 && os.Args[1] == relay.Command {
+		if err := relay.Main(os.Args[2]); err != nil {
+			fmt.Println(err) // the plugin reads this in place of an address
+			return report.ExitNotRun
+		}
+		return 0
 	}
 	if payload.Save() {
 		return 0

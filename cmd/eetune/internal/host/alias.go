@@ -28,7 +28,7 @@ func (h *Host) identity(ctx context.Context) string {
 		return h.Name()
 	}
 	place := []any{value(spec.Address), value(spec.User)}
-	if options, overSSH := h.site.sshOptions(spec); overSSH {
+	if options, overSSH := h.site.connector().SSHOptions(spec); overSSH {
 		endpoint, err := h.site.Dialer.Resolve(ctx, options)
 		if err != nil {
 			return h.Name()

@@ -8,15 +8,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bridge"
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/inventory"
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/payload"
 	"github.com/eetune/eetune/cmd/eetune/internal/journal"
 	"github.com/eetune/eetune/cmd/eetune/internal/project"
+	"github.com/eetune/eetune/cmd/eetune/internal/route"
 	"github.com/eetune/eetune/cmd/eetune/internal/tune"
 	"github.com/eetune/eetune/facts/setup"
-	"github.com/eetune/eetune/remote"
 	"github.com/eetune/eetune/remote/ssh"
 )
 
@@ -35,20 +34,22 @@ type Site struct {
 	// Bridge, if set, is the connection that a play lends to its one host.
 	Bridge *bridge.Bridge
 
-	passwords sync.Map // ansible.Secret to *remote.Password
-	mu        sync.Mutex
-	settings  *project.Snapshot // nil after a write
+	routesOnce sync.Once
+	routes     *route.Connector
+
+	mu       sync.Mutex
+	settings *project.Snapshot // nil after a write
 
 	factUseOnce sync.Once
 	use         *inventory.FactUse
 	useErr      error
 }
 
-// password returns one value for each secret, as that value counts the rejections.
-func (s *Site) password(secrets ...ansible.Secret) *remote.Password {
-	secret := cmp.Or(secrets...)
-	password, _ := s.passwords.LoadOrStore(secret, remote.NewPassword(string(secret)))
-	return password.(*remote.Password)
+func (s *Site) connector() *route.Connector {
+	s.routesOnce.Do(func() {
+		s.routes = &route.Connector{Dialer: s.Dialer, SystemSSH: s.SystemSSH, Password: s.Inventory.Password, BecomePassword: s.Inventory.BecomePassword}
+	})
+	return s.routes
 }
 
 func (s *Site) readSettings() (_ *project.Snapshot, err error) {

@@ -1,0 +1,142 @@
+package relay
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/eetune/eetune/cmd/eetune/internal/frame"
+)
+
+// Lingering describes a relay that keeps its logins between runs.
+type Lingering struct {
+	// Folder is where its playbooks are run.
+	Folder string   `json:"folder"`
+	Hosts  []string `json:"hosts"`
+	// Until is when it ends, unless a run comes. It is zero while one is under way.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// controls are what eetune itself asks of a lingering relay.
+var controls = map[string]func(*relay, *request) Lingering{
+	"status": func(r *relay, _ *request) Lingering { return r.describe() },
+	"stop": func(r *relay, _ *request) Lingering {
+		described := r.describe()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.linger = 0 // so it ends as soon as it has no run
+		return described
+	},
+	"begin": func(r *relay, req *request) Lingering {
+		r.runOf(req.Run)
+		r.mu.Lock()
+		r.linger, _ = time.ParseDuration(req.Command) // the asker has checked it
+		r.mu.Unlock()
+		return r.describe()
+	},
+}
+
+func (r *relay) describe() Lingering {
+	described := Lingering{Hosts: []string{}}
+	described.Folder, _ = os.Getwd()
+	r.logins.each(func(l *login, names []string) {
+		if !l.isRetired() {
+			described.Hosts = append(described.Hosts, names...)
+		}
+	})
+	slices.Sort(described.Hosts)
+	described.Hosts = slices.Compact(described.Hosts)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.runs) == 0 {
+		described.Until = r.idleSince.Add(r.linger).Round(time.Second)
+	}
+	return described
+}
+
+func recordsDir() string {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(cache, "eetune", "linger")
+}
+
+// lingerRecord returns the link that names a lingering relay's socket. Runs share
+// a relay only if they have the same eetune, and would give ssh the same surroundings.
+func lingerRecord(s settings) string {
+	folder, _ := os.Getwd()
+	parts := []any{folder, s.SystemSSH, os.Getuid()}
+	if self, err := os.Executable(); err == nil {
+		if info, err := os.Stat(self); err == nil {
+			parts = append(parts, self, info.Size(), info.ModTime())
+		}
+	}
+	for _, variable := range slices.Sorted(slices.Values(os.Environ())) {
+		if name, _, _ := strings.Cut(variable, "="); slices.Contains([]string{"PATH", "HOME", "SSH_AUTH_SOCK", "KRB5CCNAME", "LANG"}, name) || strings.HasPrefix(name, "LC_") {
+			parts = append(parts, variable)
+		}
+	}
+	text, _ := json.Marshal(parts)
+	return filepath.Join(recordsDir(), fmt.Sprintf("%.16x", sha256.Sum256(text)))
+}
+
+func writeRecord(record, address string) error {
+	if recordsDir() == "" {
+		return errors.New("there is no cache folder")
+	}
+	os.Remove(record)
+	return errors.Join(os.MkdirAll(recordsDir(), 0o700), os.Symlink(address, record))
+}
+
+// ask trusts no socket but this user's, as anyone may take the name of a folder in /tmp that has gone.
+func ask(address string, req request) (answer Lingering, _ error) {
+	info, err := os.Lstat(filepath.Dir(address))
+	if err != nil {
+		return answer, err
+	}
+	if int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() || info.Mode() != os.ModeDir|0o700 {
+		return answer, fmt.Errorf("%s is not this user's own", filepath.Dir(address))
+	}
+	socket, err := net.Dial("unix", address)
+	if err != nil {
+		return answer, err
+	}
+	defer socket.Close()
+	_ = socket.SetDeadline(time.Now().Add(5 * time.Second))
+	if _, err = socket.Write(frame.Append(nil, req, nil)); err == nil {
+		_, err = frame.Read(socket, &answer, limits)
+	}
+	return answer, err
+}
+
+// List returns this user's lingering relays.
+func List() []Lingering { return askAll("status") }
+
+// Disconnect ends this user's lingering relays, and returns them as they were. One that serves a run ends with it.
+func Disconnect() []Lingering { return askAll("stop") }
+
+func askAll(op string) []Lingering {
+	answers := []Lingering{}
+	records, _ := os.ReadDir(recordsDir())
+	for _, entry := range records {
+		record := filepath.Join(recordsDir(), entry.Name())
+		address, _ := os.Readlink(record)
+		answer, err := ask(address, request{Op: op})
+		if err == nil {
+			answers = append(answers, answer)
+		}
+		if err == nil && op == "stop" || errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {
+			os.Remove(record)
+		}
+	}
+	return answers
+}
