@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import functools
-import re
 from typing import Any
 
 from ansible import constants as C
 from ansible.errors import AnsibleError
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.loader import become_loader
-from eetune_options import HONOURED
-from eetune_variables import Options, Variables, as_list, text
+from eetune_variables import Options, Variables
+from options import HONOURED, escalation, text
 
 
 @functools.lru_cache(maxsize=None)
@@ -46,25 +45,15 @@ class Become:
         names = [f"ansible_{self.method}_{short}", f"ansible_become_{short}"] + ["ansible_become_password"] * (short == "pass")
         return self.variables.var(*names) or self.variables.keywords.get(name)
 
-    def prompt(self) -> str:
-        """su takes prompt_l10n as words before a colon, and doas as regular expressions."""
-        prompts = as_list(self.setting("prompt_l10n"))
-        return "|".join(f"(?i){re.escape(prompt)} ?[:：]" if self.method == "su" else prompt for prompt in prompts)
-
     def describe(self, secrets: bool) -> dict[str, Any]:
-        flags = self.setting("become_flags")
         return {
             "become": self.wanted,
             "become_method": self.full_name if self.wanted else None,
             "become_user": self.user if self.wanted else None,
             "escalation": {
                 "runs": self.runs,
-                "method": self.method,
-                "exe": text(self.setting("become_exe")),
-                "flags": " " if flags == "" else text(flags),  # an empty string would bring back the default
+                **escalation(self.method, self.setting),
                 "password": text(self.setting("become_pass")) if secrets else None,
-                "prompt": self.prompt(),
-                "dir": text(self.setting("sudo_chdir")),
                 "unknown_option": self.options.unknown(self.method) if self.options and self.method in HONOURED else None,
             },
         }

@@ -14,10 +14,9 @@ from ansible.playbook.play_context import PlayContext
 from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import become_loader, connection_loader
 from eetune_become import Become
-from eetune_variables import Options, Variables, text
+from eetune_variables import Options, Variables
+from options import SSH_ARGUMENTS, SSH_SECRETS, SSH_TEXTS, control_path, text
 
-ARGUMENTS = ("ssh_args", "ssh_common_args", "ssh_extra_args")
-SECRETS = ("password", "private_key", "private_key_passphrase")
 # The paramiko plugin's own variables, which win over those that it shares with ssh.
 PARAMIKO = {
     "host": ("ansible_paramiko_host",),
@@ -62,16 +61,15 @@ class SSH:
         return self.options.get(name) if own is None else own
 
     def describe(self, entry: dict[str, Any], become: Become, secrets: bool) -> dict[str, Any]:
-        names = (*ARGUMENTS, "ssh_executable", "private_key_file", "sshpass_prompt", "password_mechanism", "pkcs11_provider")
         agent = self.variables.option("SSH_AGENT")
         unknown = self.options.unknown("ssh")
         return {
-            **{name: text(self.get(name)) for name in names},
-            **{name: text(self.get(name)) for name in SECRETS if secrets},
+            **{name: text(self.get(name)) for name in SSH_TEXTS},
+            **{name: text(self.get(name)) for name in SSH_SECRETS if secrets},
             "host_key_checking": boolean(self.get("host_key_checking")),
             "timeout": int(self.get("timeout") or 0),
             "agent": None if agent == "none" else text(agent),
-            "control_path": self.control_path(entry),
+            "control_path": control_path(self.get, plugin_class(), entry["address"], entry["port"], entry["user"]),
             "unknown_option": unknown,
             "built_arguments": self.built_arguments(entry) if unknown else None,
             "ssh_args_set_by": self.options.set_by("ssh_args"),
@@ -79,25 +77,16 @@ class SSH:
             "pipelining_blocker": self.pipelining_blocker(become),
         }
 
-    def control_path(self, entry: dict[str, Any]) -> str | None:
-        """The path that Ansible adds to arguments that have ControlPersist and no ControlPath."""
-        arguments = " ".join(self.get(name) or "" for name in ARGUMENTS).lower()
-        if "controlpath" in arguments or "controlpersist" not in arguments:
-            return None
-        path = self.get("control_path") or plugin_class()._create_control_path(entry["address"], entry["port"], entry["user"])
-        folder = os.path.realpath(os.path.expanduser(os.path.expandvars(self.get("control_path_dir"))))
-        return str(path % {"directory": folder})
-
     def built_arguments(self, entry: dict[str, Any]) -> str:
         """ssh's arguments as the plugin builds them, for an option that only it knows. eetune adds what concerns secrets."""
-        names = (name for name in self.options.definitions if name not in (*SECRETS, "pkcs11_provider"))
+        names = (name for name in self.options.definitions if name not in (*SSH_SECRETS, "pkcs11_provider"))
         connection = new_connection({name: self.get(name) for name in names})
         connection.host = entry["address"]
         return shlex.join(os.fsdecode(word) for word in connection._build_command("ssh", "ssh")[1:])
 
     def pipelining_blocker(self, become: Become) -> str | None:
         """What keeps Ansible from pipelining even with the setting on, as plugins.Route names it."""
-        arguments = tuple((name, self.get(name)) for name in ARGUMENTS)
+        arguments = tuple((name, self.get(name)) for name in SSH_ARGUMENTS)
         if not would_pipeline(arguments, None, ()):
             return "keep_remote_files" if C.DEFAULT_KEEP_REMOTE_FILES else "terminal"
         if not become.runs or not become.options:

@@ -9,7 +9,7 @@ from typing import Any
 from ansible import constants as C
 from ansible import context
 from ansible.template import Templar
-from eetune_options import classified
+from options import classified
 
 KEYWORDS = ("connection", "remote_user", "port", "become", "become_method", "become_user", "become_exe", "become_flags")
 
@@ -20,15 +20,6 @@ def configured(kind: str | None, plugin: str | None, name: str, variables: Any, 
     return C.config.get_config_value_and_origin(
         name, plugin_type=kind, plugin_name=plugin, variables=dict(variables), keys=dict(keywords)
     )
-
-
-def text(value: Any) -> str | None:
-    return None if value is None or value == "" else str(value)
-
-
-def as_list(value: Any) -> list[str]:
-    items = value.split(",") if isinstance(value, str) else value or []
-    return [str(item).strip() for item in items]
 
 
 class Variables:

@@ -67,7 +67,7 @@ type Escalation struct {
 	Runs                            bool
 	Method, Exe, Flags, Prompt, Dir string
 	Password                        ansible.Secret
-	// UnknownOption names an option that is set, and that eetune_options.py does not list.
+	// UnknownOption names an option that is set, and that options.py does not list.
 	UnknownOption string `json:"unknown_option"`
 }
 

@@ -121,7 +121,7 @@ func (s Source) question(r request, arguments ...string) (q ansible.Question, er
 		return q, err
 	}
 	files := map[string][]byte{}
-	for _, name := range []string{"installation.py", "origin.py"} {
+	for _, name := range []string{"installation.py", "options.py", "origin.py"} {
 		if files[name], err = fs.ReadFile(collection.Source(), "plugins/plugin_utils/"+name); err != nil {
 			return q, err
 		}

@@ -14,6 +14,7 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.loader import vars_loader
 
 from .installation import installation
+from .options import as_list
 
 ROOT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 
@@ -28,10 +29,6 @@ def collection_version() -> str:
 
 def plugin_variables(action: Any, variables: dict[str, Any], kind: str, name: str) -> dict[str, Any]:
     return {key: action._templar.template(variables[key]) for key in C.config.get_plugin_vars(kind, name) if key in variables}
-
-
-def as_list(value: Any) -> list[str]:
-    return [str(item).strip() for item in (value.split(",") if isinstance(value, str) else value or [])]
 
 
 def beside_playbooks(action: Any, variables: dict[str, Any]) -> list[dict[str, Any]]:

@@ -1,0 +1,24 @@
+"""Ansible's ssh connection, sped up by eetune where that is installed."""
+
+from __future__ import annotations
+
+from ansible.plugins.connection import ssh
+
+from ..plugin_utils.fast_connection import subclass
+
+DOCUMENTATION = """
+name: fast
+short_description: Run tasks over ssh, in one Python that stays on each host
+version_added: 1.1.0
+author: The eetune maintainers
+description:
+  - Takes every option and variable of C(ansible.builtin.ssh), and gives the same results.
+  - It starts eetune, which it finds on C(PATH) or in C(EETUNE_BINARY). Without eetune, it is plain ssh.
+notes:
+  - sudo logs one command for many tasks. Modules still log to syslog.
+  - With C(-v), each task that goes the plain way says why.
+"""
+# ansible-doc reads the text above from the source. The plugin loader reads this, and so finds ssh's options.
+globals()["DOCUMENTATION"] = ssh.DOCUMENTATION
+
+Connection = subclass(ssh.Connection, "ssh")
