@@ -52,11 +52,11 @@ func TestEveryPackageSaysItsJob(t *testing.T) {
 
 // The packages of the command are in layers too. Each may import only those in the rows above its own.
 var commandLayers = [][]string{
-	{"shtext", "wording", "trust", "verdict"},
+	{"shtext", "wording", "trust", "verdict", "frame"},
 	{"ansible", "compat"},
-	{"journal"},
+	{"journal", "resident", "route"},
 	{"project", "result"},
-	{"tune", "launch"},
+	{"tune", "launch", "relay"},
 	{"fleet", "object"},
 	{"host", "playbook", "report", "config"},
 	{"job", "loginconfcmd"},

@@ -46,6 +46,9 @@ type event struct {
 	FactsBytes int    `json:"facts_bytes"`
 	Command    Millis `json:"command_ms"`
 	Sleep      Millis `json:"sleep_ms"`
+
+	Module   Millis   `json:"module_ms"`
+	FellBack []string `json:"fell_back"`
 }
 
 // AreEvents reports whether a file that starts with these bytes holds events.
@@ -88,6 +91,8 @@ type pending struct {
 	Run
 	task           int
 	command, sleep Millis
+	// module is the time of its modules, as the fast connection has measured it on the host.
+	module Millis
 	// seen is when its worker last reported.
 	seen Millis
 }
@@ -149,6 +154,7 @@ func (run *pending) add(e *event, at Millis) {
 	case "working", "worked":
 		run.Parts, run.Doing, run.CPU, run.seen = tidy(e.Parts, 1), e.Doing, e.CPU, at
 		run.Unshared = e.Shared != nil && !*e.Shared
+		run.module, run.Fast, run.FellBack = e.Module, e.Module > 0 && len(e.FellBack) == 0, e.FellBack
 	case "result":
 		run.Status, run.Items, run.FactsBytes, run.command, run.sleep = intern(e.Status), e.Items, e.FactsBytes, e.Command, e.Sleep
 	}
@@ -217,6 +223,7 @@ func (run *pending) move(from, to Kind, took Millis) {
 
 // divideModuleTimes takes sleeps and Python's start out of each module's time. The
 // controller cannot see the start, but every module pays it, so a host's quickest ones show it.
+// The fast connection needs no such estimate.
 func (b *builder) divideModuleTimes() {
 	pool := func(run *pending) string {
 		if b.Tasks[run.task].Delegated {
@@ -227,7 +234,7 @@ func (b *builder) divideModuleTimes() {
 	quick := map[string][]Millis{}
 	for _, run := range b.order {
 		// Only a command says how much of its time was its own. The others count if they are among the quickest.
-		if n := run.modules(); n > 0 && run.Status != Unfinished && b.Tasks[run.task].Action != "raw" {
+		if n := run.modules(); n > 0 && !run.Fast && run.Status != Unfinished && b.Tasks[run.task].Action != "raw" {
 			took := find(run.Parts, Module).Time
 			if !b.Tasks[run.task].Async {
 				took -= run.command
@@ -240,7 +247,9 @@ func (b *builder) divideModuleTimes() {
 	}
 	for _, run := range b.order {
 		task := b.Tasks[run.task]
-		if times := quick[pool(run)]; len(times) > 0 && task.Action != "raw" {
+		if run.Fast {
+			run.move(Module, Login, find(run.Parts, Module).Time-run.module)
+		} else if times := quick[pool(run)]; len(times) > 0 && task.Action != "raw" {
 			overhead := times[(len(times)-1)/3] * Millis(run.modules())
 			if run.command > 0 && !task.Async {
 				overhead = find(run.Parts, Module).Time - run.command

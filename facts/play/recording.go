@@ -112,6 +112,10 @@ type Run struct {
 	Again bool `json:"again,omitempty"`
 	// Unshared says that ssh was not told to keep its connection.
 	Unshared bool `json:"unshared,omitempty"`
+	// Fast says that all its modules ran over the fast connection, which timed them on the host.
+	Fast bool `json:"fast,omitempty"`
+	// FellBack says what went without the fast connection, and why.
+	FellBack []string `json:"fell_back,omitempty"`
 }
 
 // Statuses that the functions of this package act on.
@@ -153,7 +157,7 @@ const (
 
 // Work on the connection.
 const (
-	Login    Kind = "login"    // from the start of ssh until it takes the module, and become has succeeded
+	Login    Kind = "login"    // from the start of ssh until it takes the module, and become has succeeded; with the fast connection, the round trip
 	Overhead Kind = "overhead" // starting Python and importing the module; estimated from the host's quickest modules
 	Upload   Kind = "upload"   // copying the module to the host, which pipelining spares
 	Cleanup  Kind = "cleanup"

@@ -51,6 +51,9 @@ type Spec struct {
 	OwnNetwork bool
 	// ListenAll makes sshd answer on all of 127/8, on a port other than 22.
 	ListenAll bool
+	// Proxy puts a [Proxy] in front of sshd. A RoundTrip above zero implies it, and is the latency that it adds.
+	Proxy     bool
+	RoundTrip time.Duration
 }
 
 // A Target is a running host.
@@ -58,6 +61,8 @@ type Target struct {
 	Name string
 	Addr string
 	Port int
+	// Proxy is nil unless the Spec asks for one.
+	Proxy *Proxy
 
 	spec   Spec
 	number int
@@ -91,7 +96,13 @@ func (l *Lab) Start(spec Spec) (*Target, error) {
 		t.Port = 2200 + n
 		listen, known = "0.0.0.0", fmt.Sprintf("[127.*]:%d", t.Port)
 	}
-	err := l.prepare(t, listen)
+	var err error
+	if spec.Proxy || spec.RoundTrip > 0 {
+		t.Proxy, err = startProxy(listen, t.Port, spec.RoundTrip)
+	}
+	if err == nil {
+		err = l.prepare(t, listen)
+	}
 	if err == nil {
 		err = t.boot()
 	}
@@ -121,7 +132,11 @@ func (l *Lab) prepare(t *Target, listen string) error {
 			return errors.Join(err, pythonErr)
 		}
 	}
-	config := fmt.Sprintf("HostKey /etc/ssh/lab_host_key\nListenAddress %s\n", net.JoinHostPort(listen, strconv.Itoa(t.Port)))
+	port := t.Port
+	if t.Proxy != nil {
+		port += behindProxy
+	}
+	config := fmt.Sprintf("HostKey /etc/ssh/lab_host_key\nListenAddress %s\n", net.JoinHostPort(listen, strconv.Itoa(port)))
 	if t.spec.ListenAll {
 		config += "MaxStartups 1000\n" // it stands for many hosts
 	}
@@ -255,6 +270,9 @@ func (t *Target) Sh(script string) (string, error) {
 // Stop ends every process of the target and discards its files. It may be called twice.
 func (t *Target) Stop() {
 	t.halt()
+	if t.Proxy != nil {
+		t.Proxy.close()
+	}
 	if t.disk != "" {
 		_ = syscall.Unmount(t.disk, 0) // an earlier Stop may have
 	}

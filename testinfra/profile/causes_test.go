@@ -11,6 +11,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 	"github.com/tidwall/gjson"
+
+	"github.com/eetune/eetune/testinfra/site"
 )
 
 // TestPlantedCauses runs each project of testdata/causes. Its comment has these lines:
@@ -46,8 +48,8 @@ func TestPlantedCauses(t *testing.T) {
 			}
 			hosts, _ := strconv.Atoi(lines["hosts"][len(lines["hosts"])-1])
 			p := newProject(t, make([]string, hosts)...)
-			p.write(archive.Files...)
-			p.sh(0, strings.Join(lines["before"], "\n"))
+			p.Write(archive.Files...)
+			p.Sh(0, strings.Join(lines["before"], "\n"))
 			p.expectCauses(lines["want"], strings.Join(lines["cure"], "\n"))
 		})
 	}
@@ -55,7 +57,7 @@ func TestPlantedCauses(t *testing.T) {
 
 func (p *project) expectCauses(want []string, cure string) {
 	if full() {
-		p.sh(0, "ansible-playbook site.yml") // so that both sides find the work done, and ssh logged in
+		p.Sh(0, "ansible-playbook site.yml") // so that both sides find the work done, and ssh logged in
 	}
 	recording, said := p.profile("")
 	var found []string
@@ -76,7 +78,7 @@ func (p *project) expectCauses(want []string, cure string) {
 		return
 	}
 	before := recording.Get("playbook.wall_ms").Float()
-	p.sh(0, cure)
+	p.Sh(0, cure)
 	after := min(p.wall(), p.wall()) // the first may have to make the cure's changes
 	p.Logf("predicted %.0f ms, saved %.0f ms of %.0f: %+.0f%%", predicted, before-after, before, 100*((before-after)/predicted-1))
 	if saved := before - after; saved < 0.75*predicted || saved > 1.25*predicted {
@@ -107,7 +109,7 @@ func TestATidyPlaybookHasOnlyItsOverhead(t *testing.T) {
 		runs = 1
 	}
 	p := newProject(t, "", "")
-	p.writeText(tidy)
+	p.WriteText(tidy)
 	for run := range runs {
 		if recording, said := p.profile(""); recording.Get("findings.#.cause").Raw != `["task-overhead"]` {
 			t.Errorf("run %d:\n%s", run, said)
@@ -120,7 +122,7 @@ func TestASlowHostIsCheckedAndPricedInThePlaybooksTime(t *testing.T) {
 		t.Parallel()
 	}
 	p := newProject(t, "", "", "echo 'sleep 1.5' >/home/lab/.bashrc")
-	p.writeText("-- site.yml --\n- hosts: all\n  gather_facts: false\n  tasks: [ping: , ping: , ping: , ping: ]\n")
+	p.WriteText("-- site.yml --\n- hosts: all\n  gather_facts: false\n  tasks: [ping: , ping: , ping: , ping: ]\n")
 	recording, said := p.profile("--check-hosts")
 	for _, cause := range []string{"straggler", "slow-login"} {
 		f := recording.Get(`findings.#(cause=="` + cause + `")`)
@@ -137,14 +139,14 @@ func TestRealPlaybooksAreExplained(t *testing.T) {
 	}
 	t.Run("a site with 41 tasks", func(t *testing.T) {
 		p := newProject(t, "", "")
-		p.must(os.CopyFS(p.dir, os.DirFS("testdata/site")))
+		p.Must(os.CopyFS(p.Dir, site.Playbook()))
 		recording, said := p.profile("-v")
 		t.Log(recording.Get("playbook.time_ms"), said)
 	})
 	t.Run("a role from Debian's ansible package", func(t *testing.T) {
 		const prepare = "useradd --user-group sensu; mkdir /etc/sensu"
 		p := newProject(t, prepare, prepare)
-		p.writeText(thirdPartyRole)
+		p.Must(os.CopyFS(p.Dir, site.Role()))
 		recording, said := p.profile("-v")
 		if recording.Get(`playbook.tasks.#(role!="")#|#`).Int() < 5 {
 			t.Errorf("few of the role's tasks ran:\n%s", said)
@@ -153,38 +155,21 @@ func TestRealPlaybooksAreExplained(t *testing.T) {
 	})
 }
 
-// thirdPartyRole leaves out the roles' installation, as the targets have no route to a repository.
-const thirdPartyRole = `-- site.yml --
-- hosts: all
-  become: true
-  vars:
-    agent_trusted_ca_file: ca.pem
-    api_cert_file: ca.pem
-    api_key_file: ca.pem
-    api_trusted_ca_file: ca.pem
-    agent_config: {backend-url: ["ws://127.0.0.1:8081"]}
-  tasks:
-    - include_role: {name: sensu.sensu_go.backend, tasks_from: configure}
-    - include_role: {name: sensu.sensu_go.agent, tasks_from: configure}
--- ca.pem --
-not a certificate
-`
-
 // BenchmarkRecording reports the wall time of a recorded run, eetune's own start and explanation included, beside a plain one.
 func BenchmarkRecording(b *testing.B) {
 	p := newProject(b, "", "")
-	p.must(os.CopyFS(p.dir, os.DirFS("testdata/site")))
-	p.sh(0, "ansible-playbook site.yml")
+	p.Must(os.CopyFS(p.Dir, site.Playbook()))
+	p.Sh(0, "ansible-playbook site.yml")
 	var plain, recorded, inside time.Duration
 	timed := func(total *time.Duration, script string) {
 		began := time.Now()
-		p.sh(0, script)
+		p.Sh(0, script)
 		*total += time.Since(began)
 	}
 	for b.Loop() {
 		timed(&plain, "ansible-playbook site.yml")
 		timed(&recorded, "eetune profile --out recording.json -- ansible-playbook site.yml")
-		inside += time.Duration(gjson.Get(p.read("recording.json"), "playbook.wall_ms").Float() * 1e6)
+		inside += time.Duration(gjson.Get(p.Read("recording.json"), "playbook.wall_ms").Float() * 1e6)
 	}
 	b.ReportMetric(plain.Seconds()/float64(b.N), "plain-s")
 	b.ReportMetric(float64(recorded)/float64(plain), "whole/plain")

@@ -53,15 +53,15 @@ class CallbackModule(CallbackBase):
 func TestARecordingHasEveryTaskAndNoSecrets(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "", "")
-	p.writeText(everything)
+	p.WriteText(everything)
 	const command = "ansible-playbook site.yml -e token=hunter2-extra"
-	p.sh(0, "echo 'callbacks_enabled = mine' >>ansible.cfg")
-	out, said := p.sh(2, "eetune profile -v --out recording.json -- "+command)
+	p.Sh(0, "echo 'callbacks_enabled = mine' >>ansible.cfg")
+	out, said := p.Sh(2, "eetune profile -v --out recording.json -- "+command)
 	if !strings.Contains(out, "my own callback ran") || strings.Contains(out, "The playbook took") || strings.Contains(said, "WARNING") {
 		t.Errorf("stdout should be the playbook's, and nothing should warn:\n%s%s", out, said)
 	}
 
-	recording := gjson.Parse(p.read("recording.json"))
+	recording := gjson.Parse(p.Read("recording.json"))
 	want := `[["base : in a role","roles/base/tasks/main.yml:1",["skipped","skipped"]],` +
 		`["named {{ token }} <b>\u001b[2J","site.yml:9",["changed","changed"]],["","site.yml:14",["ok","ok"]],["include_tasks","site.yml:15",["ok","ok"]],` +
 		`["included","included.yml:1",["ok"]],["restart {{ token }}","site.yml:7",["ok","ok"]],["included","included.yml:1",["ok"]],` +
@@ -73,13 +73,13 @@ func TestARecordingHasEveryTaskAndNoSecrets(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 
-	text, _ := p.sh(0, "eetune report -v recording.json --html page.html --trace trace.json")
-	for name, content := range map[string]string{"stderr": said, "report": text, "recording": recording.Raw, "page": p.read("page.html"), "trace": p.read("trace.json")} {
+	text, _ := p.Sh(0, "eetune report -v recording.json --html page.html --trace trace.json")
+	for name, content := range map[string]string{"stderr": said, "report": text, "recording": recording.Raw, "page": p.Read("page.html"), "trace": p.Read("trace.json")} {
 		if leak := regexp.MustCompile(`.{0,40}(` + secret + `|hidden-name|\x1b|token }} <b>.*</td>).{0,40}`).FindString(content); leak != "" {
 			t.Errorf("the %s has %q", name, leak)
 		}
 	}
-	if runs := gjson.Get(p.read("trace.json"), `traceEvents.#(ph=="X")#|#`).Int(); runs != 17 {
+	if runs := gjson.Get(p.Read("trace.json"), `traceEvents.#(ph=="X")#|#`).Int(); runs != 17 {
 		t.Errorf("the trace has %d spans, want the start-up and 16 runs", runs)
 	}
 }
@@ -87,13 +87,13 @@ func TestARecordingHasEveryTaskAndNoSecrets(t *testing.T) {
 func TestARunThatIsKilledSaysWhereItWasStuck(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "", "")
-	p.writeText("-- site.yml --\n- hosts: all\n  gather_facts: false\n  tasks:\n    - {name: migrate, raw: \"[ $(hostname) = web1 ] || sleep 600\"}\n")
+	p.WriteText("-- site.yml --\n- hosts: all\n  gather_facts: false\n  tasks:\n    - {name: migrate, raw: \"[ $(hostname) = web1 ] || sleep 600\"}\n")
 	var said strings.Builder
-	cmd := p.command("exec eetune profile --out recording.json -- ansible-playbook site.yml")
+	cmd := p.Script("exec eetune profile --out recording.json -- ansible-playbook site.yml")
 	cmd.Stderr, cmd.WaitDelay = &said, time.Second
-	p.must(cmd.Start())
+	p.Must(cmd.Start())
 	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(100 * time.Millisecond) {
-		events, _ := os.ReadFile(p.dir + "/recording.json")
+		events, _ := os.ReadFile(p.Dir + "/recording.json")
 		if _, later, _ := strings.Cut(string(events), `"event":"result"`); strings.Contains(later, `"doing":"module"`) && strings.Contains(later, `"event":"working"`) {
 			break
 		} else if time.Now().After(deadline) {
@@ -103,10 +103,10 @@ func TestARunThatIsKilledSaysWhereItWasStuck(t *testing.T) {
 	const stuck = `web2: still in "migrate" \(site.yml:4\) after .*, running its module`
 
 	// What is in the file now is what would be left if eetune itself were killed.
-	if text, _ := p.sh(0, "eetune report recording.json"); !regexp.MustCompile(stuck).MatchString(text) {
+	if text, _ := p.Sh(0, "eetune report recording.json"); !regexp.MustCompile(stuck).MatchString(text) {
 		t.Errorf("the events alone give:\n%s", text)
 	}
-	p.must(cmd.Process.Signal(syscall.SIGTERM))
+	p.Must(cmd.Process.Signal(syscall.SIGTERM))
 	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() == 0 || !regexp.MustCompile(stuck).MatchString(said.String()) || strings.Contains(said.String(), "web1: still") {
 		t.Errorf("%s:\n%s", cmd.ProcessState, &said)
 	}
@@ -117,11 +117,11 @@ const oneTask = "-- site.yml --\n- hosts: all\n  gather_facts: false\n  tasks: [
 func TestThePlaybookRunsIfTheRecorderCannot(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "")
-	p.writeText(oneTask)
-	if out, said := p.sh(0, "eetune profile --out /no/such/folder/file -- ansible-playbook site.yml"); !strings.Contains(out, "ok=1") || !strings.Contains(said, "nothing is recorded") {
+	p.WriteText(oneTask)
+	if out, said := p.Sh(0, "eetune profile --out /no/such/folder/file -- ansible-playbook site.yml"); !strings.Contains(out, "ok=1") || !strings.Contains(said, "nothing is recorded") {
 		t.Error(out, said)
 	}
-	if out, said := p.sh(0, "eetune profile --out recording.json -- ansible-playbook site.yml --list-tasks"); !strings.Contains(out, "debug") || said != "" {
+	if out, said := p.Sh(0, "eetune profile --out recording.json -- ansible-playbook site.yml --list-tasks"); !strings.Contains(out, "debug") || said != "" {
 		t.Error(out, said)
 	}
 }
@@ -130,17 +130,17 @@ func TestThePlaybookRunsIfTheRecorderCannot(t *testing.T) {
 func TestTheCallbackAloneWritesARecording(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "")
-	p.writeText(oneTask + "-- slower.yml --\n- hosts: all\n  gather_facts: false\n  tasks: [debug: , {name: wait, pause: {seconds: 3}}]\n")
+	p.WriteText(oneTask + "-- slower.yml --\n- hosts: all\n  gather_facts: false\n  tasks: [debug: , {name: wait, pause: {seconds: 3}}]\n")
 	const record = "ANSIBLE_CALLBACKS_ENABLED=eetune.host.profile ansible-playbook "
-	p.sh(0, "eetune collection install; "+record+"site.yml; EETUNE_RECORDING=slower.jsonl "+record+"slower.yml")
-	if out, said := p.sh(0, "EETUNE_RECORDING=/dev/full "+record+"site.yml"); !strings.Contains(out, "ok=1") || said != "" {
+	p.Sh(0, "eetune collection install; "+record+"site.yml; EETUNE_RECORDING=slower.jsonl "+record+"slower.yml")
+	if out, said := p.Sh(0, "EETUNE_RECORDING=/dev/full "+record+"site.yml"); !strings.Contains(out, "ok=1") || said != "" {
 		t.Errorf("with the disk full:\n%s%s", out, said)
 	}
-	if out, _ := p.sh(0, "eetune report slower.jsonl --format json"); gjson.Get(out, "findings.0.[cause,where]").Raw != `["fixed-wait","slower.yml:3"]` || gjson.Get(out, "playbook.time_ms.startup").Float() < 100 {
+	if out, _ := p.Sh(0, "eetune report slower.jsonl --format json"); gjson.Get(out, "findings.0.[cause,where]").Raw != `["fixed-wait","slower.yml:3"]` || gjson.Get(out, "playbook.time_ms.startup").Float() < 100 {
 		t.Error(out)
 	}
-	if out, _ := p.sh(3, "eetune report eetune-recording.jsonl slower.jsonl --exit-code"); !regexp.MustCompile(`new +3\.\d+ s +wait +slower.yml:3`).MatchString(out) {
+	if out, _ := p.Sh(3, "eetune report eetune-recording.jsonl slower.jsonl --exit-code"); !regexp.MustCompile(`new +3\.\d+ s +wait +slower.yml:3`).MatchString(out) {
 		t.Error(out)
 	}
-	p.sh(0, "eetune report slower.jsonl slower.jsonl --exit-code")
+	p.Sh(0, "eetune report slower.jsonl slower.jsonl --exit-code")
 }

@@ -13,13 +13,13 @@ import (
 func BenchmarkExplaining(b *testing.B) {
 	for _, size := range [][2]int{{500, 500}, {2000, 500}} {
 		p := newProject(b)
-		file, err := os.Create(p.dir + "/events")
-		p.must(err)
-		p.must(madeup.Run{Hosts: size[0], Tasks: size[1], Forks: 50, Module: func(task, host int) float64 { return float64(20 + task%7*400 + host%5*30) }}.Write(file))
-		p.must(file.Close())
+		file, err := os.Create(p.Dir + "/events")
+		p.Must(err)
+		p.Must(madeup.Run{Hosts: size[0], Tasks: size[1], Forks: 50, Module: func(task, host int) float64 { return float64(20 + task%7*400 + host%5*30) }}.Write(file))
+		p.Must(file.Close())
 		b.Run(fmt.Sprintf("%d hosts by %d tasks", size[0], size[1]), func(b *testing.B) {
 			for b.Loop() {
-				cmd := p.command("exec eetune report events")
+				cmd := p.Script("exec eetune report events")
 				if out, err := cmd.CombinedOutput(); err != nil {
 					b.Fatalf("%v: %s", err, out)
 				}

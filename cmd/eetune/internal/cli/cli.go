@@ -46,6 +46,8 @@ type app struct {
 // options are the flags that concern one invocation only, and so are no settings.
 type options struct {
 	yes, force, exitCode      bool
+	fast                      bool
+	linger                    time.Duration
 	verbose                   int
 	targets, run              string
 	playbooks, backendOptions []string
@@ -142,7 +144,7 @@ Start with "eetune check", which changes nothing.`,
 	root.PersistentFlags().StringVar(&a.configFile, "config", os.Getenv("EETUNE_CONFIG"), "read settings from `FILE` (default: eetune.yaml here, else in your configuration folder)")
 	a.show(root.PersistentFlags(), "format", "log-level")
 	root.AddCommand(a.profileCommand(), a.checkCommand(), a.applyCommand(), a.undoCommand(), a.statusCommand(), a.factsCommand(), a.hostsCommand(),
-		a.runCommand(), a.reportCommand(), a.settingsCommand(), a.pluginsCommand(), a.collectionCommand(), loginconfcmd.New(), a.versionCommand(), a.bridgeCommand())
+		a.runCommand(), a.disconnectCommand(), a.reportCommand(), a.settingsCommand(), a.pluginsCommand(), a.collectionCommand(), loginconfcmd.New(), a.versionCommand(), a.bridgeCommand())
 	return root
 }
 

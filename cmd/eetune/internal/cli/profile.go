@@ -49,8 +49,14 @@ holds names, places and times, and no arguments, results or values of variables.
 				a.log.Warn().Msgf("nothing is recorded: %v; running the playbook all the same", err)
 				recording = nil
 			}
+			if err := a.useFastConnection(cmd.Context(), command); err != nil {
+				a.log.Warn().Msgf("%v; running the playbook all the same", err)
+			}
 			a.stopTrapping()
 			code, err := command.Run()
+			if a.settings.Format != "json" { // the recording has them
+				a.sayFallbacks(command)
+			}
 			if recording != nil {
 				a.explain(j, recording, code, checkHosts)
 			}
@@ -60,6 +66,7 @@ holds names, places and times, and no arguments, results or values of variables.
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringVar(&out, "out", "", "save the recording to `FILE`, for report")
 	cmd.Flags().BoolVar(&checkHosts, "check-hosts", false, "where a host is the cause, run check on it without asking")
+	a.fastFlags(cmd)
 	cmd.Flags().CountVarP(&a.verbose, "verbose", "v", "also list the time by play, role, task and host")
 	a.show(cmd.Flags(), "project", "plugin-dirs", "plugin-timeout")
 	cmd.Flags().StringArrayVarP(&a.backendOptions, "option", "o", nil, "set a backend's option, as `BACKEND.NAME=VALUE`")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/eetune/eetune/cmd/eetune/internal/job"
 	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
+	"github.com/eetune/eetune/cmd/eetune/internal/project"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 )
 
@@ -19,15 +20,19 @@ func (a *app) runCommand() *cobra.Command {
 	var strict bool
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- ansible-playbook ...",
-		Short: "Tune a playbook's hosts, then run it with the gains in force",
-		Long: `Take the inventory, limit, user, become and vault arguments from an
-ansible-playbook command, tune that playbook's hosts, and run the command.
+		Short: "Run a playbook over the fast connection, or after tuning its hosts",
+		Long: `With --fast, run an ansible-playbook command over eetune's fast connection, which
+keeps one Python on each host for all tasks. The playbook needs no edit. sudo
+then logs one command for many tasks.
+
+Without --fast, or with --fast and --yes, first tune the playbook's hosts. Their
+inventory, limit, user, become and vault arguments are taken from the command.
 
 Hosts are changed only with --yes or after asking, and never under --check,
 --syntax-check or --list-*. A settled host is not timed again, and what was
 undone or reverted is not redone, unless --force. eetune writes to stderr; the
 output, signals and exit status are the playbook's.`,
-		Example: "  eetune run --yes -- ansible-playbook -i inventory site.yml\n  eetune run --prefetch -- ansible-playbook -i inventory site.yml",
+		Example: "  eetune run --fast -- ansible-playbook -i inventory site.yml\n  eetune run --yes -- ansible-playbook -i inventory site.yml\n  eetune run --prefetch -- ansible-playbook -i inventory site.yml",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return errors.New("name the command after --, as in `eetune run -- ansible-playbook site.yml`")
@@ -35,7 +40,12 @@ output, signals and exit status are the playbook's.`,
 			command := &playbook.Command{Argv: args}
 			defer command.Close()
 			options.Agreed = a.yes
-			err := a.beforePlaybook(cmd.Context(), command, options)
+			var err error
+			// Checking the hosts takes longer than many a fast run, so --fast alone leaves it out.
+			if !a.fast || a.yes || strict || options.Again || options.Prefetch || a.hasHostSettings() {
+				err = a.beforePlaybook(cmd.Context(), command, options)
+			}
+			err = errors.Join(err, a.useFastConnection(cmd.Context(), command))
 			a.close()
 			switch {
 			case cmd.Context().Err() != nil:
@@ -47,17 +57,25 @@ output, signals and exit status are the playbook's.`,
 			}
 			a.stopTrapping()
 			code, err := command.Run()
+			a.sayFallbacks(command)
 			return cmp.Or(err, status(code))
 		},
 	}
 	cmd.Flags().SetInterspersed(false)
 	a.show(cmd.Flags(), "project", "forks", "system-ssh", "plugin-dirs", "plugin-timeout", "backend", "nofile", "min-gain", "setup-timeout", "serial", "max-fail", "max-age", "budget")
+	a.fastFlags(cmd)
 	a.changes(cmd)
 	cmd.Flags().StringArrayVarP(&a.backendOptions, "option", "o", nil, "set a backend's option, as `BACKEND.NAME=VALUE`")
 	cmd.Flags().BoolVar(&options.Again, "force", false, "time settled hosts again, and redo what was undone or reverted")
 	cmd.Flags().BoolVar(&options.Prefetch, "prefetch", false, "hand the facts that eetune gathers to the playbook")
 	cmd.Flags().BoolVar(&strict, "strict", false, "do not run the playbook if tuning fails")
 	return cmd
+}
+
+// hasHostSettings reports whether the project has variables for the playbook, or a fault to report.
+func (a *app) hasHostSettings() bool {
+	settings, err := project.In(a.settings.Project).Read()
+	return err != nil || !settings.Empty()
 }
 
 // beforePlaybook tunes the playbook's hosts. It writes to stderr, as stdout is the playbook's.

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/job"
+	"github.com/eetune/eetune/cmd/eetune/internal/relay"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 )
 
@@ -24,6 +25,7 @@ without eetune. Nothing is timed.`,
 			if err != nil {
 				return err
 			}
+			run.Lingering = relay.List()
 			return a.print(run, report.Detail{Changes: true})
 		},
 	}

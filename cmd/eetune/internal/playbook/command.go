@@ -19,6 +19,8 @@ import (
 type Command struct {
 	Argv, Env []string
 	removers  []func()
+	// fastNotes is the file in which the fast connection notes what went without it.
+	fastNotes string
 }
 
 // TempDir makes a private folder that lasts until Close.

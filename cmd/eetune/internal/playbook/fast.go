@@ -8,10 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/fast"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
 )
 
 // FastOptions are the choices for eetune's own connection.
@@ -54,6 +56,11 @@ func cacheOr(other string) string {
 	return cache
 }
 
+func isPrivate(folder string) bool {
+	info, err := os.Lstat(folder)
+	return err == nil && info.Mode() == os.ModeDir|0o700 && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
+}
+
 // valuesNow returns what a plugin has to set variables back to. Nil stands for one that is not set.
 func valuesNow(variables ...string) map[string]*string {
 	values := map[string]*string{}
@@ -66,15 +73,8 @@ func valuesNow(variables ...string) map[string]*string {
 	return values
 }
 
-// A Fallback is one reason why tasks went without the fast connection.
-type Fallback struct {
-	Reason string
-	Tasks  int
-	Hosts  []string
-}
-
 // Fallbacks returns those of a command that has ended, the most frequent first.
-func (c *Command) Fallbacks() (all []Fallback) {
+func (c *Command) Fallbacks() (all []result.Fallback) {
 	file, err := os.Open(c.fastNotes)
 	if err != nil {
 		return nil
@@ -85,14 +85,14 @@ func (c *Command) Fallbacks() (all []Fallback) {
 		if json.Unmarshal(lines.Bytes(), &note) != nil {
 			continue
 		}
-		i := slices.IndexFunc(all, func(f Fallback) bool { return f.Reason == note.Text })
+		i := slices.IndexFunc(all, func(f result.Fallback) bool { return f.Reason == note.Text })
 		if i < 0 {
-			i, all = len(all), append(all, Fallback{Reason: note.Text})
+			i, all = len(all), append(all, result.Fallback{Reason: note.Text})
 		}
 		if all[i].Tasks++; !slices.Contains(all[i].Hosts, note.Host) {
 			all[i].Hosts = append(all[i].Hosts, note.Host)
 		}
 	}
-	slices.SortStableFunc(all, func(a, b Fallback) int { return cmp.Compare(b.Tasks, a.Tasks) })
+	slices.SortStableFunc(all, func(a, b result.Fallback) int { return cmp.Compare(b.Tasks, a.Tasks) })
 	return all
 }

@@ -42,7 +42,7 @@ func (c *Command) Record(ctx context.Context, path string) (*Recorder, error) {
 	}
 
 	// Each of these is added to the user's own list, and the callback takes it out of the environment again.
-	env, restore := []string{"_EETUNE_RECORDING=" + path}, map[string]*string{}
+	env, changed := []string{"_EETUNE_RECORDING=" + path}, []string{}
 	for _, add := range []struct{ setting, variable, separator, first, last string }{
 		{"COLLECTIONS_PATHS", "ANSIBLE_COLLECTIONS_PATH", ":", "", dir},
 		{"CALLBACKS_ENABLED", "ANSIBLE_CALLBACKS_ENABLED", ",", "", "eetune.recorder.profile"},
@@ -53,16 +53,13 @@ func (c *Command) Record(ctx context.Context, path string) (*Recorder, error) {
 			return nil, fmt.Errorf("cannot read Ansible's setting %s: %w", add.setting, err)
 		}
 		list := slices.DeleteFunc(slices.Concat([]string{add.first}, own, []string{add.last}), func(item string) bool { return item == "" })
-		env, restore[add.variable] = append(env, add.variable+"="+strings.Join(list, add.separator)), nil
-		if value, set := os.LookupEnv(add.variable); set {
-			restore[add.variable] = &value
-		}
+		env, changed = append(env, add.variable+"="+strings.Join(list, add.separator)), append(changed, add.variable)
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o666)
 	if err != nil {
 		return nil, err
 	}
-	c.Env = append(append(c.Env, env...), "_EETUNE_RESTORE="+string(ansible.JSON(restore)))
+	c.Env = append(append(c.Env, env...), "_EETUNE_RESTORE="+string(ansible.JSON(valuesNow(changed...))))
 	r := &Recorder{file}
 	return r, r.write("launched", 0)
 }

@@ -14,28 +14,20 @@ import (
 	"time"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/frame"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
 )
 
-// Lingering describes a relay that keeps its logins between runs.
-type Lingering struct {
-	// Folder is where its playbooks are run.
-	Folder string   `json:"folder"`
-	Hosts  []string `json:"hosts"`
-	// Until is when it ends, unless a run comes. It is zero while one is under way.
-	Until time.Time `json:"until,omitzero"`
-}
-
 // controls are what eetune itself asks of a lingering relay.
-var controls = map[string]func(*relay, *request) Lingering{
-	"status": func(r *relay, _ *request) Lingering { return r.describe() },
-	"stop": func(r *relay, _ *request) Lingering {
+var controls = map[string]func(*relay, *request) result.Lingering{
+	"status": func(r *relay, _ *request) result.Lingering { return r.describe() },
+	"stop": func(r *relay, _ *request) result.Lingering {
 		described := r.describe()
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.linger = 0 // so it ends as soon as it has no run
 		return described
 	},
-	"begin": func(r *relay, req *request) Lingering {
+	"begin": func(r *relay, req *request) result.Lingering {
 		r.runOf(req.Run)
 		r.mu.Lock()
 		r.linger, _ = time.ParseDuration(req.Command) // the asker has checked it
@@ -44,8 +36,8 @@ var controls = map[string]func(*relay, *request) Lingering{
 	},
 }
 
-func (r *relay) describe() Lingering {
-	described := Lingering{Hosts: []string{}}
+func (r *relay) describe() result.Lingering {
+	described := result.Lingering{Hosts: []string{}}
 	described.Folder, _ = os.Getwd()
 	r.logins.each(func(l *login, names []string) {
 		if !l.isRetired() {
@@ -98,7 +90,7 @@ func writeRecord(record, address string) error {
 }
 
 // ask trusts no socket but this user's, as anyone may take the name of a folder in /tmp that has gone.
-func ask(address string, req request) (answer Lingering, _ error) {
+func ask(address string, req request) (answer result.Lingering, _ error) {
 	info, err := os.Lstat(filepath.Dir(address))
 	if err != nil {
 		return answer, err
@@ -119,13 +111,13 @@ func ask(address string, req request) (answer Lingering, _ error) {
 }
 
 // List returns this user's lingering relays.
-func List() []Lingering { return askAll("status") }
+func List() []result.Lingering { return askAll("status") }
 
 // Disconnect ends this user's lingering relays, and returns them as they were. One that serves a run ends with it.
-func Disconnect() []Lingering { return askAll("stop") }
+func Disconnect() []result.Lingering { return askAll("stop") }
 
-func askAll(op string) []Lingering {
-	answers := []Lingering{}
+func askAll(op string) []result.Lingering {
+	answers := []result.Lingering{}
 	records, _ := os.ReadDir(recordsDir())
 	for _, entry := range records {
 		record := filepath.Join(recordsDir(), entry.Name())

@@ -33,6 +33,8 @@ type Run struct {
 	// Findings are the causes that lie with the controller.
 	Findings []Shared `json:"findings"`
 	Notes    []string `json:"notes,omitempty"`
+	// Lingering lists the logins that the fast connection keeps.
+	Lingering []result.Lingering `json:"lingering,omitempty"`
 	// Plan is present in a saved plan.
 	Plan *Plan `json:"plan,omitempty"`
 }

@@ -34,6 +34,7 @@ const namedInGroup = 8
 func (t *Terminal) Run(run Run, d Detail) {
 	t.hosts(run, d)
 	t.summary(run.Public(), savedByHost(run))
+	t.lingering(run.Lingering)
 }
 
 // hosts writes each host's result. Hosts with the same outcome stand together, so that a large fleet reads as a few blocks.

@@ -92,7 +92,6 @@ func (r *Resident) Fetch(ctx context.Context, path string, create func(fs.FileMo
 	var stderr excerpt
 	exit, err := r.run(ctx, Task{HangUp: true, Stdout: &fetched{create: create}, Stderr: &stderr}, path, math.MaxInt64)
 	if err == nil && exit.Status != 0 {
-
 		return StepError{"fetch", stderr.String()}
 	}
 	return err

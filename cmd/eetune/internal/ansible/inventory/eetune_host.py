@@ -9,7 +9,8 @@ from typing import Any
 from ansible.module_utils.parsing.convert_bool import boolean
 from eetune_become import Become
 from eetune_ssh import SSH
-from eetune_variables import Variables, as_list, text
+from eetune_variables import Variables
+from options import as_list, text
 
 SSH_LIKE = ("ssh", "smart", "paramiko", "paramiko_ssh", "sshjail", "jailexec")
 

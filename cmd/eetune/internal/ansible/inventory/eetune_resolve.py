@@ -17,7 +17,7 @@ from ansible.plugins.loader import vars_loader
 from ansible.vars import plugins as vars_plugins
 from ansible.vars.hostvars import HostVars
 from eetune_host import Resolver
-from eetune_variables import text
+from options import text
 from installation import installation
 
 

@@ -31,10 +31,11 @@ func TestEveryPluginOptionIsClassified(t *testing.T) {
 			}
 		}
 	}
-	const check = `import sys, eetune_options; print(*(arg for arg in sys.argv[1:] if not eetune_options.classified(*arg.split(":"))))`
+	const check = `import sys; sys.path.append("../collection/files/plugins/plugin_utils"); import options; ` +
+		`print(*(arg for arg in sys.argv[1:] if not options.classified(*arg.split(":"))))`
 	out, err := exec.Command("python3", append([]string{"-B", "-c", check, "ssh:made_up"}, options...)...).CombinedOutput()
 	if others, ok := strings.CutPrefix(strings.TrimSpace(string(out)), "ssh:made_up"); err != nil || !ok || others != "" {
-		t.Errorf("add these to eetune_options.py:%s (%v)", others, err)
+		t.Errorf("add these to the collection's options.py:%s (%v)", others, err)
 	}
 }
 

@@ -28,6 +28,8 @@ MARKS = (
     ("/ansible/plugins/action/__init__.py", "_remove_tmp_path", "cleanup"),
     ("/ansible/executor/interpreter_discovery.py", "", "discovery"),
     ("/ansible/plugins/connection/ssh.py", "_bare_run", "ssh"),
+    ("/fast_connection.py", "_can_pipeline", "ready"),
+    ("/fast_connection.py", "", "connection"),
     ("/plugins/connection/", "", "connection"),
     ("/connection_plugins/", "", "connection"),
     ("/plugins/lookup/", "run", "lookup"),
@@ -105,6 +107,8 @@ def on_connection(marked: dict[str, FrameType], called: dict[str, FrameType]) ->
     command = marked.get("command")
     if "cleanup" in marked:
         return Activity("cleanup", "", command)
+    if "ready" in marked:
+        return Activity("login", "", marked["ready"])
     if "discovery" in marked:
         return Activity("transfer", "", command)
     # A module is run by _execute_module itself, and raw or a script by its action. Any other command prepares for one.

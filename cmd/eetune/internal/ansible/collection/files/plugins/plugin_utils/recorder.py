@@ -136,7 +136,8 @@ class Recorder:
             if self.hidden:
                 parts = [{name: part[name] for name in ("kind", "ms", "count")} for part in parts]
             details = {"doing": self.sampler.doing, "shared": self.sampler.shared, "cpu_ms": round(1000 * sum(os.times()[:4]))}
-            self.write({"event": event, "run": self.run, "parts": parts, **details})
+            fast = getattr(multiprocessing.current_process(), "eetune_fast", {})
+            self.write({"event": event, "run": self.run, "parts": parts, **details, **fast})
 
 
 def process_start() -> float | None:

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
+	"github.com/eetune/eetune/cmd/eetune/internal/relay"
+	"github.com/eetune/eetune/cmd/eetune/internal/report"
+)
+
+// fastFlags gives a command that runs a playbook the choice of the fast connection.
+func (a *app) fastFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.fast, "fast", false, "run the playbook over eetune's fast connection")
+	cmd.Flags().DurationVar(&a.linger, "linger", 0, "with --fast, keep the ssh logins for `TIME`, such as 10m, for the next run")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if a.linger < 0 || a.linger > 0 && !a.fast {
+			return errors.New("--linger takes a time above zero, and needs --fast")
+		}
+		return nil
+	}
+}
+
+func (a *app) useFastConnection(ctx context.Context, command *playbook.Command) error {
+	if !a.fast {
+		return nil
+	}
+	return command.UseFastConnection(ctx, playbook.FastOptions{Linger: a.linger, SystemSSH: a.settings.SystemSSH})
+}
+
+// sayFallbacks writes to stderr, as stdout is the playbook's.
+func (a *app) sayFallbacks(command *playbook.Command) {
+	switch fallbacks := command.Fallbacks(); {
+	case len(fallbacks) == 0:
+	case a.settings.Format == "json":
+		_ = report.WriteJSON(os.Stderr, map[string]any{"version": report.Version, "fallbacks": fallbacks}) // there is nowhere else to say so
+	default:
+		report.NewTerminal(os.Stderr).Fallbacks(fallbacks)
+	}
+}
+
+func (a *app) disconnectCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "disconnect",
+		Short: "End the ssh logins that --linger has kept",
+		Long: `End every ssh login that "eetune run --fast --linger" has kept for you.
+Those that a playbook is using end when it does.`,
+		Example: "  eetune disconnect",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			ended := relay.Disconnect()
+			if a.settings.Format == "json" {
+				return report.WriteJSON(a.stdout, map[string]any{"version": report.Version, "disconnected": ended})
+			}
+			a.out.Disconnected(ended)
+			return nil
+		},
+	}
+}

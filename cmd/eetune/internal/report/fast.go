@@ -1,0 +1,53 @@
+package report
+
+import (
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/wording"
+)
+
+// Fallbacks lists the tasks that went without the fast connection.
+func (t *Terminal) Fallbacks(all []result.Fallback) {
+	t.say(0, bold, "eetune: some tasks ran without the fast connection, at their usual speed.")
+	for _, f := range all {
+		t.say(2, normal, "%s on %s: %s", english.Plural(f.Tasks, "task", ""), wording.List(f.Hosts), f.Reason)
+	}
+	t.Say("To see which tasks, add -v to ansible-playbook.")
+}
+
+func (t *Terminal) lingering(all []result.Lingering) {
+	for _, l := range all {
+		until := "a playbook is using them"
+		if !l.Until.IsZero() {
+			until = "until " + l.Until.Local().Format(time.TimeOnly)
+		}
+		t.Say("Logins are kept for %s (%s): %s", l.Folder, until, hostsOrNone(l.Hosts))
+	}
+	if len(all) > 0 {
+		t.Command("To end them:", "eetune disconnect")
+	}
+}
+
+// Disconnected says which kept logins have been ended.
+func (t *Terminal) Disconnected(all []result.Lingering) {
+	if len(all) == 0 {
+		t.Say("No logins were being kept.")
+	}
+	for _, l := range all {
+		if l.Until.IsZero() {
+			t.Say("The logins for %s will end with the playbook that is using them: %s", l.Folder, hostsOrNone(l.Hosts))
+		} else {
+			t.Say("Ended the logins for %s: %s", l.Folder, hostsOrNone(l.Hosts))
+		}
+	}
+}
+
+func hostsOrNone(hosts []string) string {
+	if len(hosts) == 0 {
+		return "none is open"
+	}
+	return wording.List(hosts)
+}
