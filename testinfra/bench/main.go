@@ -18,7 +18,8 @@ var benchmarks = []struct {
 	name string
 	run  func(*bench)
 }{
-	{"settled", settled}, {"cures", cures}, {"fleet50", fleet50}, {"fleet250", fleet250}, {"fleet2500", fleet2500}, {"guest", guest},
+	{"playbook", playbook}, {"playbook-first", playbookFirst}, {"playbook-role", playbookRole}, {"playbook25", playbook25},
+{"settled", settled}, {"cures", cures}, {"fleet50", fleet50}, {"fleet250", fleet250}, {"fleet2500", fleet2500}, {"guest", guest},
 }
 
 func main() {
@@ -39,7 +40,7 @@ func main() {
 		must(err)
 		l, err := lab.New(dir)
 		must(err)
-		each.run(&bench{l})
+		each.run(&bench{Lab: l})
 		l.Close()
 		os.RemoveAll(dir)
 	}

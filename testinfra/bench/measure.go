@@ -15,7 +15,11 @@ import (
 	"github.com/eetune/eetune/testinfra/lab"
 )
 
-type bench struct{ *lab.Lab }
+type bench struct {
+	*lab.Lab
+	// before, if set, is called ahead of each run.
+	before func()
+}
 
 func (b *bench) start(name string, faults ...string) *lab.Target {
 	spec, err := fault.Add(lab.Spec{Name: name}, faults...)
@@ -40,6 +44,9 @@ type cost struct {
 // the processes that it leaves behind, such as ssh masters, which are then ended
 // so that every run logs in afresh. Watching memory costs CPU, so it is optional.
 func (b *bench) run(command string, watchMemory bool) (c cost) {
+	if b.before != nil {
+		b.before()
+	}
 	cmd := b.Command("sh", "-c", command)
 	var output bytes.Buffer
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = b.Dir, &output, &output, time.Second
@@ -68,7 +75,9 @@ func (b *bench) run(command string, watchMemory bool) (c cost) {
 	for _, process := range ours() {
 		c.cpu += cpuSeconds(process)
 		pid, _ := strconv.Atoi(filepath.Base(process))
-		_ = syscall.Kill(pid, syscall.SIGTERM)
+		if line, _ := os.ReadFile(process + "/cmdline"); !bytes.Contains(line, []byte(`"linger": "1`)) { // that is kept on purpose
+			_ = syscall.Kill(pid, syscall.SIGTERM)
+		}
 	}
 	return c
 }
@@ -108,18 +117,22 @@ func (b *bench) race(rounds int, watchMemory bool, commands ...string) []cost {
 	}
 	medians := make([]cost, len(commands))
 	for i, costs := range runs {
-		median := func(part func(cost) float64) float64 {
-			var values []float64
-			for _, c := range costs {
-				values = append(values, part(c))
-			}
-			slices.Sort(values)
-			return (values[(rounds-1)/2] + values[rounds/2]) / 2
-		}
-		medians[i] = cost{median(func(c cost) float64 { return c.wall }), median(func(c cost) float64 { return c.cpu }),
-			median(func(c cost) float64 { return c.mebibytes }), costs[rounds-1].output}
+		medians[i] = medianOf(costs)
 	}
 	return medians
+}
+
+func medianOf(costs []cost) cost {
+	median := func(part func(cost) float64) float64 {
+		var values []float64
+		for _, c := range costs {
+			values = append(values, part(c))
+		}
+		slices.Sort(values)
+		return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+	}
+	return cost{median(func(c cost) float64 { return c.wall }), median(func(c cost) float64 { return c.cpu }),
+		median(func(c cost) float64 { return c.mebibytes }), costs[len(costs)-1].output}
 }
 
 // ratio prints one result beside its target.

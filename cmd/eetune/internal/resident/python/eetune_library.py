@@ -6,6 +6,9 @@ import zlib
 
 from eetune_wire import native
 
+if sys.version_info >= (3,):  # an import inside the importer would call the importer
+    from importlib.util import spec_from_loader
+
 MYPY = False
 if MYPY:
     from typing import Any, Callable, Dict, Iterator, Optional, Tuple
@@ -127,8 +130,6 @@ class Importer(object):
 
     def find_spec(self, name, target=None):
         # type: (str, Any) -> Any
-        from importlib.util import spec_from_loader
-
         return spec_from_loader(name, self) if self.path_of(name) else None  # type: ignore[arg-type]
 
     def create_module(self, spec):
