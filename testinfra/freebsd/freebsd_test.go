@@ -30,6 +30,7 @@ func buildEetune(t *testing.T) string {
 func TestStandIn(t *testing.T) {
 	first, binary := StandIn(t), buildEetune(t)
 	t.Run("system", func(t *testing.T) { systemBehaviour(t, first) })
+	t.Run("fast connection", func(t *testing.T) { fastConnection(t, first, binary, "/usr/bin/python3") })
 	timed := scenarios[0]
 	t.Run(timed.name, func(t *testing.T) { timed.run(t, newProject(t, first, binary, Python, timed.inventory)) })
 
@@ -73,6 +74,7 @@ func TestReal(t *testing.T) {
 	t.Run("system", func(t *testing.T) { systemBehaviour(t, h) })
 	t.Run("cap_mkdb", func(t *testing.T) { capMkdbAgrees(t, h) })
 	t.Run("refusals", func(t *testing.T) { refusalsHold(t, h) })
+	t.Run("fast connection", func(t *testing.T) { fastConnection(t, h, binary, Python) })
 	raiseLimit(t, h, 471_519) // as with 16 GiB
 	for _, s := range scenarios {
 		t.Run(s.name, func(t *testing.T) { s.run(t, newProject(t, h, binary, Python, s.inventory)) })

@@ -70,8 +70,11 @@ func (s *site) compare(t *testing.T, routes []route, env []string) {
 		_ = cmd.Run() // some routes are meant to fail
 		return out.String(), errs.String(), readLog(s.settledLog(t)[before:])
 	}
-	played, complaints, ansibleLog := run("ansible", "all", "-m", "raw", "-a", "echo {{ inventory_hostname }} reached $(id -un)")
+	const reached = "echo {{ inventory_hostname }} reached $(id -un)"
+	played, complaints, ansibleLog := run("ansible", "all", "-m", "raw", "-a", reached)
 	report, messages, eetuneLog := run("eetune", "facts", "--format", "json", "-vv")
+	fast, fastMessages, fastLog := run("eetune", "run", "--fast", "--", "ansible", "all", "-m", "shell", "-a", reached, "-e", "ansible_python_interpreter=/usr/bin/python3")
+	t.Log(fastMessages)
 	if hosts := gjson.Get(report, "hosts").Array(); len(hosts) != len(routes) {
 		t.Fatalf("eetune reported on %d of %d hosts:\n%s%s", len(hosts), len(routes), report, messages)
 	}
@@ -82,9 +85,9 @@ func (s *site) compare(t *testing.T, routes []route, env []string) {
 	for _, r := range routes {
 		t.Run(r.name, func(t *testing.T) {
 			host := gjson.Get(report, fmt.Sprintf("hosts.#(name==%q)", r.name))
-			ours, theirs := cmp.Or(host.Get("facts.user").String(), nobody), nobody
-			if m := regexp.MustCompile(`(?m)^` + r.name + ` reached ([\w-]+)`).FindStringSubmatch(played); m != nil {
-				theirs = m[1]
+			ours, theirs := cmp.Or(host.Get("facts.user").String(), nobody), userIn(played, r.name)
+			if got := userIn(fast, r.name); got != theirs && !r.ansibleMayFail {
+				t.Errorf("Ansible reached %s, and over the fast connection %s:\n%s", theirs, got, regexp.MustCompile(`(?m)^`+r.name+` \|(.*\n){1,7}`).FindString(fast))
 			}
 			if want := cmp.Or(r.reaches, r.name); ours != theirs && !r.ansibleMayFail || ours != want && want != whoever {
 				said := regexp.MustCompile(`(?m)^` + r.name + ` \|(.*\n){1,5}`).FindString(played)
@@ -96,9 +99,11 @@ func (s *site) compare(t *testing.T, routes []route, env []string) {
 			if theirs != nobody && len(ansibleLog.accepted[r.name]) == 0 {
 				t.Error("the login is not in sshd's log")
 			}
-			for failure, n := range eetuneLog.failed[r.name] {
-				if allowed := ansibleLog.failed[r.name][failure]; n > allowed {
-					t.Errorf("sshd logged %q %d times for eetune, and %d for Ansible", failure, n, allowed)
+			for who, log := range map[string]sshdLog{"eetune": eetuneLog, "the fast connection": fastLog} {
+				for failure, n := range log.failed[r.name] {
+					if allowed := ansibleLog.failed[r.name][failure]; n > allowed {
+						t.Errorf("sshd logged %q %d times for %s, and %d for Ansible", failure, n, who, allowed)
+					}
 				}
 			}
 			if got := host.Get("error").String(); !strings.Contains(got, r.advice) {
@@ -109,6 +114,14 @@ func (s *site) compare(t *testing.T, routes []route, env []string) {
 			}
 		})
 	}
+}
+
+// userIn returns the user that a route has reached, from Ansible's output.
+func userIn(output, route string) string {
+	if m := regexp.MustCompile(`(?m)^` + route + ` reached ([\w-]+)`).FindStringSubmatch(output); m != nil {
+		return m[1]
+	}
+	return nobody
 }
 
 // OpenSSH 10 blocks an address after about three refused logins. This server offers GSSAPI, and only ssh can use the route's key.

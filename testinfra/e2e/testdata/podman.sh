@@ -24,6 +24,7 @@ printf '#!/bin/sh\nexec %s --runtime /run/test/runtime --cgroup-manager cgroupfs
 	"$(command -v podman)" >/run/test/bin/podman
 chmod 755 /run/test/runtime /run/test/bin/podman
 PATH=/run/test/bin:$PATH
-podman run -d --name box --hostname box --add-host box:127.0.0.1 --network none --pids-limit -1 \
+# With WITH_PYTHON set, the container sees this machine's programs and libraries.
+podman run ${WITH_PYTHON:+-v /usr:/usr:ro -v /lib:/lib:ro -v /lib64:/lib64:ro} -d --name box --hostname box --add-host box:127.0.0.1 --network none --pids-limit -1 \
 	--ulimit nofile=8000:8000 --ulimit nproc=1000 --rootfs /run/test/root sleep 600 >/dev/null
 "$@"

@@ -1,0 +1,120 @@
+package fast
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/eetune/eetune/testinfra/lab"
+	"github.com/eetune/eetune/testinfra/site"
+)
+
+func recording(p *site.Project) gjson.Result { return gjson.Parse(p.Read("recording.json")) }
+
+func TestAModuleCostsOneRoundTripAndIsSentOnce(t *testing.T) {
+	t.Parallel()
+	p := site.New(t, lab.Spec{RoundTrip: 20 * time.Millisecond})
+	proxy := p.Targets[0].Proxy
+	cost := func(times int) (turns, sent int64) {
+		tasks(p, slices.Repeat([]string{"stat: path=/etc", "template: src=hosts dest=/opt/hosts"}, times)...)
+		p.Sh(0, runFast)
+		return proxy.Turns.Swap(0), proxy.Sent.Swap(0)
+	}
+	cost(1)
+	fewTurns, fewBytes := cost(1)
+	turns, bytes := cost(11)
+	// A template that is in place runs stat and file. Its temporary folder is never made. Heartbeats add a few turns.
+	if turns, bytes = turns-fewTurns, bytes-fewBytes; turns < 25 || turns > 45 || bytes > 30*3000 {
+		t.Errorf("30 more modules took %d more round trips, and %d more bytes", turns, bytes)
+	}
+}
+
+func TestLingeringKeepsTheLoginAndPassesBecomeAgain(t *testing.T) {
+	t.Parallel()
+	p := site.New(t, lab.Spec{Setup: "echo 'Defaults logfile=/opt/sudo.log, loglinelen=0' >/etc/sudoers.d/log"})
+	target := p.Targets[0]
+	tasks(p, "ping:", "ping:")
+	const lingering = "eetune run --fast --linger 5m -- ansible-playbook site.yml"
+	p.Sh(0, lingering+"; "+lingering)
+	if logins, sudos := strings.Count(target.Log(), "Accepted"), target.MustSh(t, "grep -c 'eetune fast connection' /opt/sudo.log"); logins != 1 || strings.TrimSpace(sudos) != "2" {
+		t.Errorf("two runs made %d logins, and ran sudo %s times", logins, sudos)
+	}
+	await(t, target, "! pgrep -u root python")
+	if said, _ := p.Sh(0, "eetune status"); !regexp.MustCompile(`Logins are kept for .* \(until .*\): web1\n.*eetune disconnect`).MatchString(said) {
+		t.Errorf("status does not show them:\n%s", said)
+	}
+	if said, _ := p.Sh(0, "eetune disconnect; eetune disconnect"); !regexp.MustCompile(`^Ended the logins .*: web1\nNo logins`).MatchString(said) {
+		t.Error(said)
+	}
+	await(t, target, "! pgrep -u lab")
+	p.Sh(0, runFast)
+	if said, _ := p.Sh(0, "eetune disconnect"); !strings.HasPrefix(said, "No logins") {
+		t.Errorf("a login lingered unasked: %s", said)
+	}
+}
+
+func TestTheCollectionsConnectionIsPlainSSHWithoutEetune(t *testing.T) {
+	t.Parallel()
+	p := site.New(t, lab.Spec{})
+	tasks(p, "shell: echo $SUDO_COMMAND")
+	const play = "ansible-playbook -v -c eetune.host.fast site.yml"
+	if out, _ := p.Sh(0, "eetune collection install; "+play); !strings.Contains(out, "eetune fast connection") {
+		t.Errorf("the task did not run in a resident:\n%s", out)
+	}
+	if out, _ := p.Sh(0, "EETUNE_BINARY=absent "+play); !strings.Contains(out, "BECOME-SUCCESS") || !strings.Contains(out, "plain ssh: eetune is not on PATH") {
+		t.Errorf("the task should go the plain way, and say why:\n%s", out)
+	}
+}
+
+func TestAProfileHasModuleTimesAndFallbacks(t *testing.T) {
+	t.Parallel()
+	p := site.New(t, lab.Spec{RoundTrip: time.Second / 5})
+	tasks(p, "ping:", "ping:", "raw: id")
+	_, said := p.Sh(0, "eetune profile --fast --out recording.json -- ansible-playbook site.yml")
+	ping := recording(p).Get("playbook.tasks.1.hosts.0")
+	if module, network := ping.Get(`parts.#(kind=="module").ms`).Float(), ping.Get(`parts.#(kind=="login").ms`).Float(); module <= 0 || network < 150 {
+		t.Errorf("the round trip of 200 ms should not count as the module's: %s", ping)
+	}
+	if why := recording(p).Get("playbook.tasks.2.hosts.0.fell_back.0").Str; why == "" || !strings.Contains(said, "1 task on web1: "+why) {
+		t.Errorf("the recording has %q, and eetune said:\n%s", why, said)
+	}
+}
+
+func TestTheUsersOwnConnectionPluginsStay(t *testing.T) {
+	t.Parallel()
+	p := site.New(t)
+	p.WriteText(`-- ansible.cfg --
+[defaults]
+connection_plugins = mine
+-- mine/own.py --
+from ansible.plugins.connection import local
+DOCUMENTATION = local.DOCUMENTATION
+class Connection(local.Connection):
+    def exec_command(self, *args, **kwargs):
+        return 0, b"from my plugin", b""
+`)
+	tasks(p, "{raw: id, become: false}")
+	if out, said := p.Sh(0, runFast+" -v -i web1, -c own"); !strings.Contains(out, "from my plugin") || !strings.Contains(said, "the connection is own") {
+		t.Errorf("%s%s", out, said)
+	}
+}
+
+func TestKeptModulesGiveWayToAProjectsOwnModuleUtils(t *testing.T) {
+	long(t)
+	t.Parallel()
+	p := site.New(t, lab.Spec{})
+	tasks(p, "ping:")
+	p.Sh(0, runFast+"; ls ~/.cache/eetune/modules/*/*ping*")
+	p.Sh(0, `mkdir module_utils; core=$(ansible --version | sed -n 's/.*python module location = //p')
+		{ cat "$core/module_utils/basic.py"; echo 'open("/opt/own", "w")'; } >module_utils/basic.py`)
+	for _, play := range []string{"ansible-playbook site.yml", runFast} {
+		p.Sh(0, play)
+		p.Targets[0].MustSh(t, "rm /opt/own")
+	}
+	p.Sh(0, "rm -r module_utils; "+runFast)
+	p.Targets[0].MustSh(t, "test ! -e /opt/own")
+}
