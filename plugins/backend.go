@@ -10,7 +10,7 @@ import (
 	"fmt"
 )
 
-// A Backend also implements at least one of [Diagnoser], [Planner], [PlaybookDiagnoser] and [Provider].
+// A Backend also implements at least one of [Diagnoser], [Planner], [PlaybookDiagnoser], [PlaybookPlanner] and [Provider].
 type Backend interface {
 	Info() Info
 }
@@ -32,6 +32,8 @@ type Info struct {
 	// Env names the environment variables that the backend's process gets. A
 	// name may end in "*".
 	Env []string `json:"env,omitempty"`
+	// AllHosts says that a [PlaybookPlanner]'s change shows only in a run on all of the playbook's hosts.
+	AllHosts bool `json:"all_hosts,omitempty"`
 }
 
 // A Diagnoser turns facts and the profile into findings. It writes nothing.

@@ -59,6 +59,7 @@ var commandLayers = [][]string{
 	{"tune", "launch", "relay"},
 	{"fleet", "object"},
 	{"host", "playbook", "report", "config"},
+	{"cure"},
 	{"job", "loginconfcmd"},
 	{"cli"},
 	{"release"},

@@ -40,4 +40,13 @@ var Backends = []plugins.Backend{
 	controller.Backend,
 	startup.Backend,
 	waiting.Backend,
+
+	overhead.Pipelining,
+	overhead.Sharing,
+	overhead.FastConnection,
+	queueing.MoreForks,
+	gathering.Smart,
+	gathering.FewerFacts,
+	gathering.NoInjection,
+	startup.InventoryCache,
 }

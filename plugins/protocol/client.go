@@ -80,6 +80,19 @@ func (c *Client) DiagnosePlaybook(ctx context.Context, p plugins.Playbook) ([]pl
 	return r.PlaybookFindings, err
 }
 
+// PlanPlaybook implements [plugins.PlaybookPlanner].
+func (c *Client) PlanPlaybook(ctx context.Context, p plugins.Project) (change *plugins.PlaybookChange, err error) {
+	data, err := json.Marshal(p)
+	if err != nil {
+		return nil, err
+	}
+	r, err := c.call(ctx, c.rpc.PlanPlaybook, request{ProjectJSON: data})
+	if err == nil && len(r.PlaybookChangeJSON) > 0 {
+		err = json.Unmarshal(r.PlaybookChangeJSON, &change)
+	}
+	return change, err
+}
+
 // Objects implements [plugins.Provider].
 func (c *Client) Objects(ctx context.Context, q plugins.Query) ([]plugins.Object, error) {
 	r, err := c.call(ctx, c.rpc.Objects, request{Query: q})

@@ -63,17 +63,19 @@ type request struct {
 	Query        plugins.Query   `json:"query"`
 	State        plugins.State   `json:"state"`
 	PlaybookJSON []byte          `json:"playbook_json"`
+	ProjectJSON  []byte          `json:"project_json"`
 }
 
 type reply struct {
-	Declined         string                    `json:"declined"`
-	Findings         []plugins.Finding         `json:"findings"`
-	Candidates       []plugins.Candidate       `json:"candidates"`
-	Change           plugins.Change            `json:"change"`
-	Objects          []plugins.Object          `json:"objects"`
-	Time             setup.Millis              `json:"time_ms"`
-	State            plugins.State             `json:"state"`
-	PlaybookFindings []plugins.PlaybookFinding `json:"playbook_findings"`
+	Declined           string                    `json:"declined"`
+	Findings           []plugins.Finding         `json:"findings"`
+	Candidates         []plugins.Candidate       `json:"candidates"`
+	Change             plugins.Change            `json:"change"`
+	Objects            []plugins.Object          `json:"objects"`
+	Time               setup.Millis              `json:"time_ms"`
+	State              plugins.State             `json:"state"`
+	PlaybookFindings   []plugins.PlaybookFinding `json:"playbook_findings"`
+	PlaybookChangeJSON []byte                    `json:"playbook_change_json"`
 }
 
 // A Description says what a backend is and which interfaces it implements.
@@ -84,6 +86,7 @@ type Description struct {
 	Undoes             bool         `json:"undoes"`
 	Provides           bool         `json:"provides"`
 	DiagnosesPlaybooks bool         `json:"diagnoses_playbooks"`
+	PlansPlaybooks     bool         `json:"plans_playbooks"`
 }
 
 // Describe describes a backend in this process.
@@ -94,6 +97,7 @@ func Describe(backend plugins.Backend) Description {
 	_, d.Undoes = backend.(plugins.Undoer)
 	_, d.Provides = backend.(plugins.Provider)
 	_, d.DiagnosesPlaybooks = backend.(plugins.PlaybookDiagnoser)
+	_, d.PlansPlaybooks = backend.(plugins.PlaybookPlanner)
 	return d
 }
 

@@ -65,6 +65,20 @@ func (s *server) DiagnosePlaybook(ctx context.Context, in *pb.Request) (*pb.Repl
 	})
 }
 
+func (s *server) PlanPlaybook(ctx context.Context, in *pb.Request) (*pb.Reply, error) {
+	return answer(s, in, func(b plugins.PlaybookPlanner, q *request, r *reply) error {
+		var project plugins.Project
+		if err := json.Unmarshal(q.ProjectJSON, &project); err != nil {
+			return fmt.Errorf("reading the recording: %w", err)
+		}
+		change, err := b.PlanPlaybook(ctx, project)
+		if err == nil && change != nil {
+			r.PlaybookChangeJSON, err = json.Marshal(change)
+		}
+		return err
+	})
+}
+
 func (s *server) Objects(ctx context.Context, in *pb.Request) (*pb.Reply, error) {
 	return answer(s, in, func(b plugins.Provider, q *request, r *reply) (err error) {
 		r.Objects, err = b.Objects(ctx, q.Query)

@@ -13,16 +13,25 @@ import (
 
 func (a *app) applyCommand() *cobra.Command {
 	var planFile string
+	var forPlaybook cureFlags
 	cmd := &cobra.Command{
-		Use:   "apply [PATTERN]",
+		Use:   "apply [PATTERN | -- ansible-playbook ...]",
 		Short: "Check, ask, make the fixes, and keep only those that prove faster",
 		Long: `Check the hosts, show the plan and ask. Then, host by host: record how to undo
 the change, make it, log in afresh and time setup again. A change is kept only
 if the login works, setup is faster beyond the noise and the facts are the same.
 
-Running it again does what is left.`,
-		Example: "  eetune apply -i inventory\n  eetune apply -i inventory --yes --serial 1,25% --reason 'slow deploys'\n  eetune apply --plan plan.json",
+Running it again does what is left.
+
+Given an ansible-playbook command after --, also try cures on that playbook, under
+--check, and write those that prove faster with the same results to the project's
+ansible.cfg. A cure that changes behaviour is asked about, and --yes alone takes
+none: --fast agrees to the fast connection, and --backend names the others.`,
+		Example: "  eetune apply -i inventory\n  eetune apply -i inventory --yes --serial 1,25% --reason 'slow deploys'\n  eetune apply --plan plan.json\n  eetune apply --fast -- ansible-playbook -i inventory site.yml",
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if namesPlaybook(cmd, args) {
+				return a.curePlaybook(cmd, args, forPlaybook)
+			}
 			applied, err := a.apply(cmd, args, planFile)
 			if err != nil {
 				return a.explainRefusal(err)
@@ -31,7 +40,7 @@ Running it again does what is left.`,
 			if applied.Asked && slices.ContainsFunc(applied.Hosts, result.Host.Waiting) {
 				next = append(next, "To go on:", again(cmd, "apply", args))
 			}
-			if slices.ContainsFunc(applied.Hosts, func(r result.Host) bool { return r.Has(result.FixKept) }) {
+			if slices.ContainsFunc(applied.Hosts, fixKept) || applied.Cured.Has(result.CureKept) {
 				next = append(next, "To take it back:", again(cmd, "undo", args, "backend")+" --run "+applied.ID)
 			}
 			return a.print(applied.Run, report.Detail{Brief: applied.Asked}, next...)
@@ -40,7 +49,8 @@ Running it again does what is left.`,
 	a.plans(cmd)
 	a.changes(cmd)
 	a.show(cmd.Flags(), "serial", "max-fail")
-	cmd.Flags().StringVar(&planFile, "plan", "", "make only the changes that check --out saved in `FILE`")
+	cmd.Flags().StringVar(&planFile, "plan", "", "make only the changes that --out saved in `FILE`")
+	forPlaybook.add(cmd)
 	return cmd
 }
 
@@ -66,5 +76,5 @@ func (a *app) apply(cmd *cobra.Command, args []string, planFile string) (job.App
 	if err != nil {
 		return job.Applied{}, err
 	}
-	return j.ApplySaved(cmd.Context(), saved, narrowed)
+	return j.ApplySaved(cmd.Context(), saved, narrowed, a.yes)
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/job"
@@ -41,10 +40,7 @@ func (a *app) print(run report.Run, detail report.Detail, next ...string) error 
 		return status(run.ExitStatus(a.exitCode))
 	}
 	detail.Profiles = detail.Profiles || a.verbose > 0
-	a.out.Run(run, detail)
-	for pair := range slices.Chunk(next, 2) {
-		a.out.Command(pair[0], pair[1])
-	}
+	a.out.RunAndNext(run, detail, next)
 	return status(run.ExitStatus(a.exitCode))
 }
 

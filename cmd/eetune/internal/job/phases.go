@@ -77,7 +77,7 @@ func resultsOf[T interface{ Result() result.Host }](items []T) (results []result
 func (s *subjects) document(command string, results []result.Host, notes ...string) report.Run {
 	run := report.Run{
 		Version: report.Version, Command: command, ID: s.tuner.Stamp.Run, Time: time.Now().UTC().Truncate(time.Second),
-		Targets: s.job.Selection.Targets, Hosts: []result.Host{}, Notes: slices.Concat(s.notes, notes),
+		Targets: s.job.Selection.Targets, Hosts: []result.Host{}, Notes: slices.Concat(s.notes, notes), Config: s.config,
 	}
 	if len(s.sameAs) == 0 {
 		run.Hosts = append(run.Hosts, results...)

@@ -3,7 +3,10 @@ package job
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -29,6 +32,17 @@ func SavePlan(path string, run report.Run, flags map[string][]string) error {
 		return fmt.Errorf("the plan cannot be saved: %w", err)
 	}
 	return nil
+}
+
+// KeepLastApply saves a playbook's run in the user's cache folder until the next, and returns the file, or "" if it cannot.
+func KeepLastApply(run report.Run) string {
+	cache, err := os.UserCacheDir()
+	path := filepath.Join(cache, "eetune", "last-apply.json")
+	var text bytes.Buffer
+	if err != nil || errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), report.WriteJSON(&text, run.Public())) != nil || renameio.WriteFile(path, text.Bytes(), 0o600) != nil {
+		return ""
+	}
+	return path
 }
 
 // A SavedPlan is a file that check wrote.
@@ -72,8 +86,11 @@ func ReadPlan(path string) (*SavedPlan, error) {
 }
 
 // ApplySaved makes exactly the changes of a saved plan. With narrowed, the user has
-// selected among its hosts. It asks before it reads the inventory, as that may be a program which the plan names.
-func (j *Job) ApplySaved(ctx context.Context, saved *SavedPlan, narrowed bool) (Applied, error) {
+// selected among its hosts, and with agreed has said yes beforehand. It asks before it reads the inventory, as that may be a program which the plan names.
+func (j *Job) ApplySaved(ctx context.Context, saved *SavedPlan, narrowed, agreed bool) (Applied, error) {
+	if saved.run.Cured != nil {
+		return j.applySavedCures(ctx, saved, narrowed, CureOptions{Agreed: agreed})
+	}
 	if saved.run.Targets != j.Selection.Targets {
 		return Applied{}, fmt.Errorf("%s was made with --targets %q; give apply the same, with the same options", saved.path, saved.run.Targets)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/host"
 	"github.com/eetune/eetune/cmd/eetune/internal/object"
 	"github.com/eetune/eetune/cmd/eetune/internal/project"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
 	"github.com/eetune/eetune/cmd/eetune/internal/tune"
 	"github.com/eetune/eetune/plugins"
 	"github.com/eetune/eetune/remote/ssh"
@@ -46,6 +47,8 @@ type subjects struct {
 	// list has one subject for each target.
 	list  []tune.Subject
 	notes []string
+	// config has the changes to ansible.cfg that the job is about.
+	config []result.ConfigChange
 
 	// site and hosts are nil for a plugin's objects. hosts has every name, and sameAs the name under which each alias is handled.
 	site   *host.Site
@@ -63,11 +66,15 @@ func (s *subjects) close() {
 func (j *Job) selectTargets(ctx context.Context, t *tune.Tuner, query plugins.Query) (*subjects, error) {
 	s, err := j.selectNames(ctx, t, query)
 	if err == nil && s.site != nil {
-		var distinct []*host.Host
-		distinct, s.sameAs = host.Distinct(ctx, s.hosts, s.forks)
-		s.list = asSubjects(distinct)
+		s.keepDistinct(ctx)
 	}
 	return s, err
+}
+
+func (s *subjects) keepDistinct(ctx context.Context) {
+	var distinct []*host.Host
+	distinct, s.sameAs = host.Distinct(ctx, s.hosts, s.forks)
+	s.list = asSubjects(distinct)
 }
 
 // selectNames reaches no subject, unless it must list jails. The query is completed for a plugin's objects.

@@ -39,10 +39,21 @@ func (j *Job) Undo(ctx context.Context, filter Filter) (report.Run, error) {
 			changed, positions = append(changed, s.list[i]), append(positions, i)
 		}
 	}
-	if len(changed) == 0 {
+	plan := s.document("undo", results)
+	switch {
+	case len(changed) > 0:
+		err = j.askConsent(ctx, plan, "Undo these changes on %s?", len(changed))
+	case len(s.config) == 0:
 		return s.document("undo", results, "Nothing was undone."), nil
+	default:
+		if why := j.User.Agree(ctx, plan, "Undo these changes?"); why != nil {
+			err = &Refused{plan, why}
+		}
 	}
-	if err := j.askConsent(ctx, s.document("undo", results), "Undo these changes on %s?", len(changed)); err != nil {
+	if err == nil {
+		err = j.undoConfig(s.config)
+	}
+	if err != nil {
 		return report.Run{}, err
 	}
 	for i, r := range s.each(ctx, "undo", changed, func(subject tune.Subject) result.Host { return s.tuner.Undo(ctx, subject, filter.Run) }) {
@@ -57,9 +68,16 @@ func (j *Job) listChanges(ctx context.Context, filter Filter) (*subjects, []resu
 		return nil, nil, err
 	}
 	t.Chosen = filter.Backends // those that the settings prefer for apply must not hide the changes of others
-	s, err := j.selectTargets(ctx, t, plugins.Query{})
+	config, err := j.configChanges(filter)
 	if err != nil {
 		return nil, nil, err
 	}
+	s, err := j.selectTargets(ctx, t, plugins.Query{})
+	if err != nil && (len(config) == 0 || ctx.Err() != nil) {
+		return nil, nil, err
+	} else if err != nil { // a setting may be the very thing that keeps Ansible from starting
+		s = &subjects{job: j, tuner: t, forks: 1, notes: []string{"No host was looked at: " + err.Error()}}
+	}
+	s.config = config
 	return s, s.each(ctx, "status", s.list, func(subject tune.Subject) result.Host { return t.Status(ctx, subject, filter.Run) }), nil
 }

@@ -231,6 +231,19 @@ func (p *Plugin) DiagnosePlaybook(ctx context.Context, playbook plugins.Playbook
 	}))
 }
 
+// PlanPlaybook implements [plugins.PlaybookPlanner].
+func (p *Plugin) PlanPlaybook(ctx context.Context, project plugins.Project) (*plugins.PlaybookChange, error) {
+	project.Options = p.options
+	return read(ctx, p, func(ctx context.Context, c *protocol.Client) (*plugins.PlaybookChange, error) {
+		return c.PlanPlaybook(ctx, project)
+	}, func(change *plugins.PlaybookChange) error {
+		if change == nil {
+			return nil
+		}
+		return change.Validate()
+	})
+}
+
 // Objects implements [plugins.Provider].
 func (p *Plugin) Objects(ctx context.Context, q plugins.Query) ([]plugins.Object, error) {
 	q.Options = p.options

@@ -21,6 +21,8 @@ type Command struct {
 	removers  []func()
 	// fastNotes is the file in which the fast connection notes what went without it.
 	fastNotes string
+	// callbacks are loaded beside the recorder, by name.
+	callbacks map[string][]byte
 }
 
 // TempDir makes a private folder that lasts until Close.

@@ -88,7 +88,7 @@ func (e *Explainer) add(profile *result.Profile, backend string, f plugins.Playb
 	}
 	profile.Findings = append(profile.Findings, result.PlaybookFinding{
 		Cause: f.Cause, Summary: f.Summary, Cost: cost.Round(), AtMost: f.AtMost, Where: f.Where,
-		Hosts: append([]string{}, f.Hosts...), Advice: f.Advice, CheckHosts: f.CheckHosts, Backend: backend,
+		Hosts: append([]string{}, f.Hosts...), Advice: f.Advice, CheckHosts: f.CheckHosts, Backend: backend, TakesList: f.TakesList,
 	})
 	slices.SortStableFunc(profile.Findings, func(a, b result.PlaybookFinding) int { return cmp.Compare(b.Cost, a.Cost) })
 	return true

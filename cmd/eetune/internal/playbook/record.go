@@ -34,8 +34,14 @@ func (c *Command) Record(ctx context.Context, path string) (*Recorder, error) {
 		return nil, fmt.Errorf("cannot read Ansible's settings: %w", err)
 	}
 	dir, err := c.TempDir()
+	collectionDir, callbacks := filepath.Join(dir, "ansible_collections", "eetune", "recorder"), "eetune.recorder.profile"
 	if err == nil {
-		err = writeCollection(filepath.Join(dir, "ansible_collections", "eetune", "recorder"))
+		err = writeCollection(collectionDir)
+	}
+	for name, text := range c.callbacks {
+		if callbacks += ",eetune.recorder." + name; err == nil {
+			err = os.WriteFile(filepath.Join(collectionDir, "plugins", "callback", name+".py"), text, 0o600)
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -45,7 +51,7 @@ func (c *Command) Record(ctx context.Context, path string) (*Recorder, error) {
 	env, changed := []string{"_EETUNE_RECORDING=" + path}, []string{}
 	for _, add := range []struct{ setting, variable, separator, first, last string }{
 		{"COLLECTIONS_PATHS", "ANSIBLE_COLLECTIONS_PATH", ":", "", dir},
-		{"CALLBACKS_ENABLED", "ANSIBLE_CALLBACKS_ENABLED", ",", "", "eetune.recorder.profile"},
+		{"CALLBACKS_ENABLED", "ANSIBLE_CALLBACKS_ENABLED", ",", "", callbacks},
 		{"INVENTORY_ENABLED", "ANSIBLE_INVENTORY_ENABLED", ",", "eetune.recorder.start", ""},
 	} {
 		var own []string

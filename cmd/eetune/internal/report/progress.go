@@ -51,6 +51,14 @@ func (p *Progress) Start(phase string, total int) (stop func()) {
 	return func() { close(quit); <-gone }
 }
 
+// Begin is Start for one long piece of work. A pipe gets a line for it.
+func (p *Progress) Begin(what string) (stop func()) {
+	if p.terminal.width == 0 {
+		p.Pause(func() { p.terminal.Say("%s", what) })
+	}
+	return p.Start(what, 0)
+}
+
 // Step notes what a subject is at.
 func (p *Progress) Step(subject, step string) {
 	p.mu.Lock()
@@ -101,6 +109,9 @@ func (p *Progress) draw() {
 		return
 	}
 	parts := []string{fmt.Sprintf("%s %d/%d, %s", p.phase, p.done, p.total, time.Since(p.began).Truncate(time.Second))}
+	if p.total == 0 {
+		parts[0] = strings.Replace(parts[0], " 0/0", "", 1)
+	}
 	for _, subject := range slices.Sorted(maps.Keys(p.steps)) {
 		parts = append(parts, subject+": "+p.steps[subject])
 	}

@@ -35,6 +35,9 @@ type Run struct {
 	Notes    []string `json:"notes,omitempty"`
 	// Lingering lists the logins that the fast connection keeps.
 	Lingering []result.Lingering `json:"lingering,omitempty"`
+	// Cured is what apply made of a playbook, and Config the changes to the project's ansible.cfg that status and undo found.
+	Cured  *result.Cured         `json:"cured,omitempty"`
+	Config []result.ConfigChange `json:"config_changes,omitempty"`
 	// Plan is present in a saved plan.
 	Plan *Plan `json:"plan,omitempty"`
 }
@@ -53,6 +56,7 @@ type Plan struct {
 // Public returns the run as it is shown: shared findings stand once, and fixes without their files' contents.
 func (run Run) Public() Run {
 	run.Hosts, run.Findings, run.Plan = slices.Clone(run.Hosts), append([]Shared{}, run.Findings...), nil
+	run.Cured = run.Cured.Public()
 	costs := map[int][]result.Finding{}
 	for i, host := range run.Hosts {
 		own := []result.Finding{}
@@ -145,11 +149,14 @@ const (
 // ExitStatus is the run's exit status. With waiting, work that is left counts too.
 func (run Run) ExitStatus(waiting bool) int {
 	some := func(match func(result.Host) bool) bool { return slices.ContainsFunc(run.Hosts, match) }
+	failed := run.Cured != nil && run.Cured.Error != ""
 	switch {
-	case some(func(r result.Host) bool { return r.Bad() && r.Status != result.Unreachable }):
+	case some(func(r result.Host) bool { return r.Bad() && r.Status != result.Unreachable }), failed && !run.Cured.Unreachable:
 		return ExitFailed
-	case some(result.Host.Bad):
+	case some(result.Host.Bad), failed:
 		return ExitUnreachable
+	case waiting && slices.ContainsFunc(run.Config, func(c result.ConfigChange) bool { return c.Drift != "" }):
+		return ExitWaiting
 	case waiting && some(func(r result.Host) bool { return r.Waiting() || r.Status == result.Drifted }):
 		return ExitWaiting
 	}

@@ -31,10 +31,23 @@ type Detail struct {
 const namedInGroup = 8
 
 // Run writes a run.
-func (t *Terminal) Run(run Run, d Detail) {
+func (t *Terminal) Run(run Run, d Detail) { t.RunAndNext(run, d, nil) }
+
+// RunAndNext also writes the commands to run next, as pairs of a label and a command. A playbook's figure comes last of all.
+func (t *Terminal) RunAndNext(run Run, d Detail, next []string) {
 	t.hosts(run, d)
+	t.configChanges(run.Config)
+	if run.Cured != nil {
+		t.cures(run.Cured, d)
+	}
 	t.summary(run.Public(), savedByHost(run))
 	t.lingering(run.Lingering)
+	for pair := range slices.Chunk(next, 2) {
+		t.Command(pair[0], pair[1])
+	}
+	if run.Cured != nil {
+		t.figure(run.Cured)
+	}
 }
 
 // hosts writes each host's result. Hosts with the same outcome stand together, so that a large fleet reads as a few blocks.

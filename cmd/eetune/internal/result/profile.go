@@ -35,6 +35,8 @@ type PlaybookFinding struct {
 	// CheckHosts says that the cause lies on the hosts, where `eetune check` may find it.
 	CheckHosts bool   `json:"check_hosts,omitempty"`
 	Backend    string `json:"backend,omitempty"`
+	// TakesList says that the cure is to give the module at Where its loop's list.
+	TakesList bool `json:"takes_list,omitempty"`
 }
 
 // A Difference is how one recording's tasks stand to an earlier one's.

@@ -31,7 +31,7 @@ func itemLoops(s play.Summary) []plugins.PlaybookFinding {
 			removal.Kinds = besidesTheModule
 		}
 		return &plugins.PlaybookFinding{
-			Cause: "item-loop", Cure: playbook.Without(removal),
+			Cause: "item-loop", TakesList: true, Cure: playbook.Without(removal),
 			Summary: fmt.Sprintf("%s runs %s %.0f times on each host, once for each item", playbook.Name(t), t.Action, items),
 			Advice:  fmt.Sprintf("Give the module the whole list, and drop the loop.\n%s:\n  name: \"{{ THE_LIST }}\"", t.Action),
 		}

@@ -11,12 +11,11 @@
 package pb
 
 import (
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -79,6 +78,7 @@ type Description struct {
 	Undoes             bool                   `protobuf:"varint,4,opt,name=undoes,proto3" json:"undoes,omitempty"`
 	Provides           bool                   `protobuf:"varint,5,opt,name=provides,proto3" json:"provides,omitempty"`
 	DiagnosesPlaybooks bool                   `protobuf:"varint,6,opt,name=diagnoses_playbooks,json=diagnosesPlaybooks,proto3" json:"diagnoses_playbooks,omitempty"`
+	PlansPlaybooks     bool                   `protobuf:"varint,7,opt,name=plans_playbooks,json=plansPlaybooks,proto3" json:"plans_playbooks,omitempty"`
 	unknownFields      protoimpl.UnknownFields
 	sizeCache          protoimpl.SizeCache
 }
@@ -155,6 +155,13 @@ func (x *Description) GetDiagnosesPlaybooks() bool {
 	return false
 }
 
+func (x *Description) GetPlansPlaybooks() bool {
+	if x != nil {
+		return x.PlansPlaybooks
+	}
+	return false
+}
+
 type Request struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Subject *Subject               `protobuf:"bytes,1,opt,name=subject,proto3" json:"subject,omitempty"`
@@ -168,7 +175,9 @@ type Request struct {
 	Query       *Query   `protobuf:"bytes,7,opt,name=query,proto3" json:"query,omitempty"`
 	State       *State   `protobuf:"bytes,8,opt,name=state,proto3" json:"state,omitempty"`
 	// The Go type plugins.Playbook, as JSON.
-	PlaybookJson  []byte `protobuf:"bytes,9,opt,name=playbook_json,json=playbookJson,proto3" json:"playbook_json,omitempty"`
+	PlaybookJson []byte `protobuf:"bytes,9,opt,name=playbook_json,json=playbookJson,proto3" json:"playbook_json,omitempty"`
+	// The Go type plugins.Project, as JSON.
+	ProjectJson   []byte `protobuf:"bytes,10,opt,name=project_json,json=projectJson,proto3" json:"project_json,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -266,6 +275,13 @@ func (x *Request) GetPlaybookJson() []byte {
 	return nil
 }
 
+func (x *Request) GetProjectJson() []byte {
+	if x != nil {
+		return x.ProjectJson
+	}
+	return nil
+}
+
 type Reply struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
 	Declined         string                 `protobuf:"bytes,1,opt,name=declined,proto3" json:"declined,omitempty"`
@@ -276,8 +292,10 @@ type Reply struct {
 	TimeMs           float64                `protobuf:"fixed64,6,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
 	State            *State                 `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
 	PlaybookFindings []*PlaybookFinding     `protobuf:"bytes,8,rep,name=playbook_findings,json=playbookFindings,proto3" json:"playbook_findings,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The Go type plugins.PlaybookChange, as JSON; empty where there is nothing to gain.
+	PlaybookChangeJson []byte `protobuf:"bytes,9,opt,name=playbook_change_json,json=playbookChangeJson,proto3" json:"playbook_change_json,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Reply) Reset() {
@@ -362,6 +380,13 @@ func (x *Reply) GetState() *State {
 func (x *Reply) GetPlaybookFindings() []*PlaybookFinding {
 	if x != nil {
 		return x.PlaybookFindings
+	}
+	return nil
+}
+
+func (x *Reply) GetPlaybookChangeJson() []byte {
+	if x != nil {
+		return x.PlaybookChangeJson
 	}
 	return nil
 }
@@ -531,6 +556,7 @@ type Info struct {
 	OptIn         bool                   `protobuf:"varint,7,opt,name=opt_in,json=optIn,proto3" json:"opt_in,omitempty"`
 	Options       []*Option              `protobuf:"bytes,8,rep,name=options,proto3" json:"options,omitempty"`
 	Env           []string               `protobuf:"bytes,9,rep,name=env,proto3" json:"env,omitempty"`
+	AllHosts      bool                   `protobuf:"varint,10,opt,name=all_hosts,json=allHosts,proto3" json:"all_hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -626,6 +652,13 @@ func (x *Info) GetEnv() []string {
 		return x.Env
 	}
 	return nil
+}
+
+func (x *Info) GetAllHosts() bool {
+	if x != nil {
+		return x.AllHosts
+	}
+	return false
 }
 
 type Option struct {
@@ -1555,6 +1588,7 @@ type PlaybookFinding struct {
 	General       bool                   `protobuf:"varint,7,opt,name=general,proto3" json:"general,omitempty"`
 	AtMost        bool                   `protobuf:"varint,8,opt,name=at_most,json=atMost,proto3" json:"at_most,omitempty"`
 	CheckHosts    bool                   `protobuf:"varint,9,opt,name=check_hosts,json=checkHosts,proto3" json:"check_hosts,omitempty"`
+	TakesList     bool                   `protobuf:"varint,10,opt,name=takes_list,json=takesList,proto3" json:"takes_list,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1648,6 +1682,13 @@ func (x *PlaybookFinding) GetAtMost() bool {
 func (x *PlaybookFinding) GetCheckHosts() bool {
 	if x != nil {
 		return x.CheckHosts
+	}
+	return false
+}
+
+func (x *PlaybookFinding) GetTakesList() bool {
+	if x != nil {
+		return x.TakesList
 	}
 	return false
 }
@@ -2506,14 +2547,15 @@ const file_v1_proto_rawDesc = "" +
 	"\n" +
 	"\bv1.proto\x12\x10eetune.plugin.v1\"8\n" +
 	"\x0fDescribeRequest\x12%\n" +
-	"\x0etargets_broker\x18\x01 \x01(\rR\rtargetsBroker\"\xd2\x01\n" +
+	"\x0etargets_broker\x18\x01 \x01(\rR\rtargetsBroker\"\xfb\x01\n" +
 	"\vDescription\x12*\n" +
 	"\x04info\x18\x01 \x01(\v2\x16.eetune.plugin.v1.InfoR\x04info\x12\x1c\n" +
 	"\tdiagnoses\x18\x02 \x01(\bR\tdiagnoses\x12\x14\n" +
 	"\x05plans\x18\x03 \x01(\bR\x05plans\x12\x16\n" +
 	"\x06undoes\x18\x04 \x01(\bR\x06undoes\x12\x1a\n" +
 	"\bprovides\x18\x05 \x01(\bR\bprovides\x12/\n" +
-	"\x13diagnoses_playbooks\x18\x06 \x01(\bR\x12diagnosesPlaybooks\"\x8b\x03\n" +
+	"\x13diagnoses_playbooks\x18\x06 \x01(\bR\x12diagnosesPlaybooks\x12'\n" +
+	"\x0fplans_playbooks\x18\a \x01(\bR\x0eplansPlaybooks\"\xae\x03\n" +
 	"\aRequest\x123\n" +
 	"\asubject\x18\x01 \x01(\v2\x19.eetune.plugin.v1.SubjectR\asubject\x12\x1d\n" +
 	"\n" +
@@ -2525,7 +2567,9 @@ const file_v1_proto_rawDesc = "" +
 	"\x06change\x18\x06 \x01(\v2\x18.eetune.plugin.v1.ChangeR\x06change\x12-\n" +
 	"\x05query\x18\a \x01(\v2\x17.eetune.plugin.v1.QueryR\x05query\x12-\n" +
 	"\x05state\x18\b \x01(\v2\x17.eetune.plugin.v1.StateR\x05state\x12#\n" +
-	"\rplaybook_json\x18\t \x01(\fR\fplaybookJson\"\x95\x03\n" +
+	"\rplaybook_json\x18\t \x01(\fR\fplaybookJson\x12!\n" +
+	"\fproject_json\x18\n" +
+	" \x01(\fR\vprojectJson\"\xc7\x03\n" +
 	"\x05Reply\x12\x1a\n" +
 	"\bdeclined\x18\x01 \x01(\tR\bdeclined\x125\n" +
 	"\bfindings\x18\x02 \x03(\v2\x19.eetune.plugin.v1.FindingR\bfindings\x12;\n" +
@@ -2536,7 +2580,8 @@ const file_v1_proto_rawDesc = "" +
 	"\aobjects\x18\x05 \x03(\v2\x18.eetune.plugin.v1.ObjectR\aobjects\x12\x17\n" +
 	"\atime_ms\x18\x06 \x01(\x01R\x06timeMs\x12-\n" +
 	"\x05state\x18\a \x01(\v2\x17.eetune.plugin.v1.StateR\x05state\x12N\n" +
-	"\x11playbook_findings\x18\b \x03(\v2!.eetune.plugin.v1.PlaybookFindingR\x10playbookFindings\"\x90\x01\n" +
+	"\x11playbook_findings\x18\b \x03(\v2!.eetune.plugin.v1.PlaybookFindingR\x10playbookFindings\x120\n" +
+	"\x14playbook_change_json\x18\t \x01(\fR\x12playbookChangeJson\"\x90\x01\n" +
 	"\n" +
 	"RunRequest\x12\x16\n" +
 	"\x06handle\x18\x01 \x01(\tR\x06handle\x12\x16\n" +
@@ -2552,7 +2597,7 @@ const file_v1_proto_rawDesc = "" +
 	"\x06status\x18\x03 \x01(\x05R\x06status\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x12\x1d\n" +
 	"\n" +
-	"error_kind\x18\x05 \x01(\tR\terrorKind\"\xe5\x01\n" +
+	"error_kind\x18\x05 \x01(\tR\terrorKind\"\x82\x02\n" +
 	"\x04Info\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x18\n" +
@@ -2562,7 +2607,9 @@ const file_v1_proto_rawDesc = "" +
 	"\x04rank\x18\x06 \x01(\x05R\x04rank\x12\x15\n" +
 	"\x06opt_in\x18\a \x01(\bR\x05optIn\x122\n" +
 	"\aoptions\x18\b \x03(\v2\x18.eetune.plugin.v1.OptionR\aoptions\x12\x10\n" +
-	"\x03env\x18\t \x03(\tR\x03env\"t\n" +
+	"\x03env\x18\t \x03(\tR\x03env\x12\x1b\n" +
+	"\tall_hosts\x18\n" +
+	" \x01(\bR\ballHosts\"t\n" +
 	"\x06Option\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x18\n" +
@@ -2677,7 +2724,7 @@ const file_v1_proto_rawDesc = "" +
 	"\vper_task_ms\x18\v \x01(\x01R\tperTaskMs\x1a7\n" +
 	"\tDataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x87\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa6\x02\n" +
 	"\x0fPlaybookFinding\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x18\n" +
 	"\asummary\x18\x02 \x01(\tR\asummary\x12\x14\n" +
@@ -2688,7 +2735,10 @@ const file_v1_proto_rawDesc = "" +
 	"\ageneral\x18\a \x01(\bR\ageneral\x12\x17\n" +
 	"\aat_most\x18\b \x01(\bR\x06atMost\x12\x1f\n" +
 	"\vcheck_hosts\x18\t \x01(\bR\n" +
-	"checkHosts\"\xb7\x01\n" +
+	"checkHosts\x12\x1d\n" +
+	"\n" +
+	"takes_list\x18\n" +
+	" \x01(\bR\ttakesList\"\xb7\x01\n" +
 	"\x06WhatIf\x123\n" +
 	"\awithout\x18\x01 \x03(\v2\x19.eetune.plugin.v1.RemovalR\awithout\x12\x14\n" +
 	"\x05forks\x18\x02 \x01(\x05R\x05forks\x12 \n" +
@@ -2767,7 +2817,7 @@ const file_v1_proto_rawDesc = "" +
 	"\x06values\x18\x03 \x03(\v2#.eetune.plugin.v1.State.ValuesEntryR\x06values\x1a9\n" +
 	"\vValuesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\xce\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\x92\x05\n" +
 	"\aBackend\x12L\n" +
 	"\bDescribe\x12!.eetune.plugin.v1.DescribeRequest\x1a\x1d.eetune.plugin.v1.Description\x12>\n" +
 	"\bDiagnose\x12\x19.eetune.plugin.v1.Request\x1a\x17.eetune.plugin.v1.Reply\x12:\n" +
@@ -2777,7 +2827,8 @@ const file_v1_proto_rawDesc = "" +
 	"\aMeasure\x12\x19.eetune.plugin.v1.Request\x1a\x17.eetune.plugin.v1.Reply\x12:\n" +
 	"\x04Load\x12\x19.eetune.plugin.v1.Request\x1a\x17.eetune.plugin.v1.Reply\x12;\n" +
 	"\x05Store\x12\x19.eetune.plugin.v1.Request\x1a\x17.eetune.plugin.v1.Reply\x12F\n" +
-	"\x10DiagnosePlaybook\x12\x19.eetune.plugin.v1.Request\x1a\x17.eetune.plugin.v1.Reply2J\n" +
+	"\x10DiagnosePlaybook\x12\x19.eetune.plugin.v1.Request\x1a\x17.eetune.plugin.v1.Reply\x12B\n" +
+	"\fPlanPlaybook\x12\x19.eetune.plugin.v1.Request\x1a\x17.eetune.plugin.v1.Reply2J\n" +
 	"\aTargets\x12?\n" +
 	"\x03Run\x12\x1c.eetune.plugin.v1.RunRequest\x1a\x1a.eetune.plugin.v1.RunReplyB7Z5github.com/eetune/eetune/plugins/protocol/internal/pbb\x06proto3"
 
@@ -2878,19 +2929,21 @@ var file_v1_proto_depIdxs = []int32{
 	2,  // 43: eetune.plugin.v1.Backend.Load:input_type -> eetune.plugin.v1.Request
 	2,  // 44: eetune.plugin.v1.Backend.Store:input_type -> eetune.plugin.v1.Request
 	2,  // 45: eetune.plugin.v1.Backend.DiagnosePlaybook:input_type -> eetune.plugin.v1.Request
-	4,  // 46: eetune.plugin.v1.Targets.Run:input_type -> eetune.plugin.v1.RunRequest
-	1,  // 47: eetune.plugin.v1.Backend.Describe:output_type -> eetune.plugin.v1.Description
-	3,  // 48: eetune.plugin.v1.Backend.Diagnose:output_type -> eetune.plugin.v1.Reply
-	3,  // 49: eetune.plugin.v1.Backend.Plan:output_type -> eetune.plugin.v1.Reply
-	3,  // 50: eetune.plugin.v1.Backend.Undo:output_type -> eetune.plugin.v1.Reply
-	3,  // 51: eetune.plugin.v1.Backend.Objects:output_type -> eetune.plugin.v1.Reply
-	3,  // 52: eetune.plugin.v1.Backend.Measure:output_type -> eetune.plugin.v1.Reply
-	3,  // 53: eetune.plugin.v1.Backend.Load:output_type -> eetune.plugin.v1.Reply
-	3,  // 54: eetune.plugin.v1.Backend.Store:output_type -> eetune.plugin.v1.Reply
-	3,  // 55: eetune.plugin.v1.Backend.DiagnosePlaybook:output_type -> eetune.plugin.v1.Reply
-	5,  // 56: eetune.plugin.v1.Targets.Run:output_type -> eetune.plugin.v1.RunReply
-	47, // [47:57] is the sub-list for method output_type
-	37, // [37:47] is the sub-list for method input_type
+	2,  // 46: eetune.plugin.v1.Backend.PlanPlaybook:input_type -> eetune.plugin.v1.Request
+	4,  // 47: eetune.plugin.v1.Targets.Run:input_type -> eetune.plugin.v1.RunRequest
+	1,  // 48: eetune.plugin.v1.Backend.Describe:output_type -> eetune.plugin.v1.Description
+	3,  // 49: eetune.plugin.v1.Backend.Diagnose:output_type -> eetune.plugin.v1.Reply
+	3,  // 50: eetune.plugin.v1.Backend.Plan:output_type -> eetune.plugin.v1.Reply
+	3,  // 51: eetune.plugin.v1.Backend.Undo:output_type -> eetune.plugin.v1.Reply
+	3,  // 52: eetune.plugin.v1.Backend.Objects:output_type -> eetune.plugin.v1.Reply
+	3,  // 53: eetune.plugin.v1.Backend.Measure:output_type -> eetune.plugin.v1.Reply
+	3,  // 54: eetune.plugin.v1.Backend.Load:output_type -> eetune.plugin.v1.Reply
+	3,  // 55: eetune.plugin.v1.Backend.Store:output_type -> eetune.plugin.v1.Reply
+	3,  // 56: eetune.plugin.v1.Backend.DiagnosePlaybook:output_type -> eetune.plugin.v1.Reply
+	3,  // 57: eetune.plugin.v1.Backend.PlanPlaybook:output_type -> eetune.plugin.v1.Reply
+	5,  // 58: eetune.plugin.v1.Targets.Run:output_type -> eetune.plugin.v1.RunReply
+	48, // [48:59] is the sub-list for method output_type
+	37, // [37:48] is the sub-list for method input_type
 	37, // [37:37] is the sub-list for extension type_name
 	37, // [37:37] is the sub-list for extension extendee
 	0,  // [0:37] is the sub-list for field type_name

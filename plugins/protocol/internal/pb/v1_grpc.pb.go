@@ -12,7 +12,6 @@ package pb
 
 import (
 	context "context"
-
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
@@ -33,6 +32,7 @@ const (
 	Backend_Load_FullMethodName             = "/eetune.plugin.v1.Backend/Load"
 	Backend_Store_FullMethodName            = "/eetune.plugin.v1.Backend/Store"
 	Backend_DiagnosePlaybook_FullMethodName = "/eetune.plugin.v1.Backend/DiagnosePlaybook"
+	Backend_PlanPlaybook_FullMethodName     = "/eetune.plugin.v1.Backend/PlanPlaybook"
 )
 
 // BackendClient is the client API for Backend service.
@@ -51,6 +51,7 @@ type BackendClient interface {
 	Load(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Reply, error)
 	Store(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Reply, error)
 	DiagnosePlaybook(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Reply, error)
+	PlanPlaybook(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Reply, error)
 }
 
 type backendClient struct {
@@ -151,6 +152,16 @@ func (c *backendClient) DiagnosePlaybook(ctx context.Context, in *Request, opts 
 	return out, nil
 }
 
+func (c *backendClient) PlanPlaybook(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Reply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Reply)
+	err := c.cc.Invoke(ctx, Backend_PlanPlaybook_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // BackendServer is the server API for Backend service.
 // All implementations must embed UnimplementedBackendServer
 // for forward compatibility.
@@ -167,6 +178,7 @@ type BackendServer interface {
 	Load(context.Context, *Request) (*Reply, error)
 	Store(context.Context, *Request) (*Reply, error)
 	DiagnosePlaybook(context.Context, *Request) (*Reply, error)
+	PlanPlaybook(context.Context, *Request) (*Reply, error)
 	mustEmbedUnimplementedBackendServer()
 }
 
@@ -203,6 +215,9 @@ func (UnimplementedBackendServer) Store(context.Context, *Request) (*Reply, erro
 }
 func (UnimplementedBackendServer) DiagnosePlaybook(context.Context, *Request) (*Reply, error) {
 	return nil, status.Error(codes.Unimplemented, "method DiagnosePlaybook not implemented")
+}
+func (UnimplementedBackendServer) PlanPlaybook(context.Context, *Request) (*Reply, error) {
+	return nil, status.Error(codes.Unimplemented, "method PlanPlaybook not implemented")
 }
 func (UnimplementedBackendServer) mustEmbedUnimplementedBackendServer() {}
 func (UnimplementedBackendServer) testEmbeddedByValue()                 {}
@@ -387,6 +402,24 @@ func _Backend_DiagnosePlaybook_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Backend_PlanPlaybook_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Request)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BackendServer).PlanPlaybook(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Backend_PlanPlaybook_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BackendServer).PlanPlaybook(ctx, req.(*Request))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Backend_ServiceDesc is the grpc.ServiceDesc for Backend service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -429,6 +462,10 @@ var Backend_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DiagnosePlaybook",
 			Handler:    _Backend_DiagnosePlaybook_Handler,
+		},
+		{
+			MethodName: "PlanPlaybook",
+			Handler:    _Backend_PlanPlaybook_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -47,6 +47,7 @@ class Reader:
     def __init__(self, manager: Any, loader: Any) -> None:
         self.manager, self.loader = manager, loader
         self.facts: dict[str, str] = {}
+        self.names: dict[str, str] = {}
         self.unknown: dict[str, str] = {}
         self.variables: set[str] = {*TASK_VARIABLES, "ansible_managed"}
         self.variables.update(name for names in C.MAGIC_VARIABLE_MAPPING.values() for name in names)
@@ -270,19 +271,24 @@ class Reader:
                 self.unknown.setdefault(place, f"the name of a {read.kind} is computed")
             elif read.kind == "variable":
                 self.facts.setdefault(read.name, place)
+            elif read.kind == "name":
+                self.names.setdefault(read.name, place)
             elif read.kind == "template":
                 self.templates.append((read.name, place))
             else:
                 self.note_plugin(lookup_loader, read.name, None, place)
 
+    def answer(self) -> dict[str, Any]:
+        if C.CACHE_PLUGIN.rpartition(".")[2] != "memory":
+            self.unknown["fact_caching"] = "other playbooks get these facts from the cache"
+        return {
+            "read": self.facts,
+            "variables": sorted(self.variables),
+            "unknown": sorted(f"{place}, where {why}" for place, why in self.unknown.items()),
+        }
+
 
 def fact_use(plays: list[Any], manager: Any, loader: Any) -> dict[str, Any]:
     reader = Reader(manager, loader)
     reader.read_plays(plays)
-    if C.CACHE_PLUGIN.rpartition(".")[2] != "memory":
-        reader.unknown["fact_caching"] = "other playbooks get these facts from the cache"
-    return {
-        "read": reader.facts,
-        "variables": sorted(reader.variables),
-        "unknown": sorted(f"{place}, where {why}" for place, why in reader.unknown.items()),
-    }
+    return reader.answer()

@@ -17,7 +17,9 @@ DICT_METHODS = ("copy", "items", "keys", "values")
 class Read(NamedTuple):
     """One thing that a template reads. Its name is None where that is known only when the play runs."""
 
-    kind: str  # "variable", "template", "lookup", or "text" for a string that may be a template itself
+    # "variable" for what may be a fact, "name" for any variable by its own name, "template", "lookup", or "text" for a
+    # string that may be a template itself
+    kind: str
     name: str | None
     line: int
 
@@ -37,9 +39,9 @@ def literal(node: Any) -> Any:
 def reads(node: Any) -> Iterator[Read]:
     keys, others = access_chain(node)
     if keys:
-        yield from (Read("variable", name, node.lineno) for name in variable_of(keys))
+        yield from variable_reads(keys, node.lineno)
     elif isinstance(node, nodes.Filter) and (extracted := extraction(node)):
-        yield from (Read("variable", name, node.lineno) for name in variable_of(extracted))
+        yield from variable_reads(extracted, node.lineno)
         others = [node.node]
     else:
         others = list(node.iter_child_nodes())
@@ -66,7 +68,7 @@ def lookup_reads(plugin: str | None, terms: list[Any], line: int) -> Iterator[Re
         if short == "template":
             yield Read("template", term, line)
         elif short == "vars":
-            yield from (Read("variable", name, line) for name in variable_of([term]))
+            yield from variable_reads([term], line)
         elif short == "varnames":
             yield Read("variable", None, line)
 
@@ -100,6 +102,13 @@ def extraction(node: Any) -> list[Any]:
         if access_chain(arguments[1])[0] == ["hostvars"] and all(literal(key) is not None for key in keys):
             return ["hostvars", None, *map(literal, keys)]
     return []
+
+
+def variable_reads(keys: list[Any], line: int) -> Iterator[Read]:
+    yield from (Read("variable", name, line) for name in variable_of(keys))
+    while keys and isinstance(keys[0], str):
+        yield Read("name", keys[0], line)
+        keys = keys[{"vars": 1, "hostvars": 2}.get(keys[0], len(keys)) :]
 
 
 def variable_of(keys: list[Any]) -> list[str | None]:

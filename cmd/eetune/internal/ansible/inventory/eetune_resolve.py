@@ -33,6 +33,10 @@ def start(adhoc: Any, request: dict[str, Any], helper_folder: str) -> dict[str, 
         import eetune_factuse
 
         return eetune_factuse.fact_use(eetune_playbook.load(request["playbooks"], manager, loader), manager, loader)
+    if request["survey"]:
+        import eetune_survey
+
+        return eetune_survey.survey(eetune_playbook.load(request["playbooks"], manager, loader), manager, loader)
     if not request["task"]:
         return resolve(play, request)
     for name, variables in request["task"]["vars"].items():

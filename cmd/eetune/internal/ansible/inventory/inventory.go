@@ -70,6 +70,8 @@ type request struct {
 	Vars map[string]string `json:"vars"`
 	// FactUse asks what the playbooks do with facts.
 	FactUse bool `json:"fact_use"`
+	// Survey asks that, and what else matters before the playbooks are run several times.
+	Survey bool `json:"survey"`
 	// Task, if given, is run on each host.
 	Task *task `json:"task"`
 }

@@ -10,6 +10,9 @@ var (
 	gatherFacts []byte
 )
 
+// GatherFacts returns the action plugin alone, for a folder of action plugins within .eetune.
+func GatherFacts() []byte { return gatherFacts }
+
 // Files returns the plugins by their paths in a folder of vars plugins. The action plugin's
 // folder is hidden, or Ansible would take it for a vars plugin too.
 func Files() map[string][]byte {

@@ -1,0 +1,54 @@
+// Package option asks Ansible what it makes of settings of ansible.cfg.
+package option
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
+)
+
+// Wanted is a setting with the value that it should have or, with Add, that its value should include.
+type Wanted struct {
+	Section string `json:"section"`
+	Key     string `json:"key"`
+	Value   string `json:"value"`
+	Add     bool   `json:"add"`
+}
+
+// An Option is what Ansible says of one wanted setting.
+type Option struct {
+	Unknown bool `json:"unknown"`
+	InForce bool `json:"in_force"`
+	// Variable is the environment variable that sets it for one run, and OverriddenBy one that the user has set.
+	Variable     string `json:"variable"`
+	OverriddenBy string `json:"overridden_by"`
+	// Present is the value that would be added to, after Separator. It may hold a secret.
+	Present   ansible.Secret `json:"present"`
+	Separator string         `json:"separator"`
+}
+
+// An Answer has one option for each wanted setting.
+type Answer struct {
+	Options []Option `json:"options"`
+	// File is the ansible.cfg that Ansible reads, if any, and Relative its settings that hold a relative path.
+	File     string   `json:"file"`
+	Relative []string `json:"relative"`
+}
+
+//go:embed eetune_option.py
+var helper []byte
+
+// Ask runs program, the ansible command, which reads no inventory for this.
+func Ask(ctx context.Context, program string, wanted []Wanted) (answer Answer, err error) {
+	err = (&ansible.Ansible{Program: program}).Ask(ctx, ansible.Question{
+		Module: "eetune_option", Files: map[string][]byte{"eetune_option.py": helper}, Request: append([]Wanted{}, wanted...),
+		Arguments: []string{"all", "--inventory=eetune,", "--module-name=ansible.builtin.debug"},
+		Env:       []string{"ANSIBLE_INVENTORY_ENABLED=host_list"},
+	}, &answer)
+	if err == nil && len(answer.Options) != len(wanted) {
+		err = errors.New("Ansible did not answer for every setting")
+	}
+	return answer, err
+}

@@ -1,0 +1,37 @@
+package job
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/cfgfile"
+	"github.com/eetune/eetune/cmd/eetune/internal/journal"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
+)
+
+// configChanges lists the changes to the project's ansible.cfg, newest first. They hold for all hosts, so a job for some has none.
+func (j *Job) configChanges(filter Filter) (changes []result.ConfigChange, err error) {
+	if cmp.Or(j.Selection.Pattern, "all") != "all" || j.Selection.Limit != "" || j.Selection.Targets != "" {
+		return nil, nil
+	}
+	records, err := j.Project().ConfigChanges()
+	for _, c := range slices.Backward(records) {
+		if (filter.Run == "" || filter.Run == c.Run) && (len(filter.Backends) == 0 || slices.Contains(filter.Backends, c.Backend)) {
+			entry := journal.Entry{Record: c.Record, State: journal.Kept, Drift: strings.Join(j.Project().Drift(c), "\n")}
+			changes = append(changes, result.ConfigChange{Entry: entry, File: c.File, Lines: cfgfile.Lines(c.Edits)})
+		}
+	}
+	return changes, err
+}
+
+// undoConfig takes changes back, and notes it in each. It stops at the first that fails, as an earlier one may lie beneath that.
+func (j *Job) undoConfig(changes []result.ConfigChange) error {
+	for i, c := range changes {
+		if err := j.Project().UndoConfig(c.ID); err != nil {
+			return err
+		}
+		changes[i].State = journal.Undone
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package playbook
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
+	"github.com/eetune/eetune/facts/play"
+)
+
+//go:embed results.py
+var resultsPlugin []byte
+
+// A Result is what one task gave on one host. It may hold secrets, and is never stored.
+type Result struct {
+	Host string `json:"host"`
+	// Play and Where are the places of the play and the task.
+	Play   string `json:"play"`
+	Where  string `json:"where"`
+	Action string `json:"action"`
+	// Status is ok, changed, skipped, failed, ignored or unreachable.
+	Status   string `json:"status"`
+	Implicit bool   `json:"implicit"`
+	NoLog    bool   `json:"no_log"`
+	// Register is the variable that gets the result, and Words has every name that the task's text may read.
+	Register string   `json:"register"`
+	Words    []string `json:"words"`
+	// Complaint is a failure's message, less the values of -e.
+	Complaint string         `json:"complaint"`
+	Values    map[string]any `json:"result"`
+}
+
+// Observed is a run that nobody watched.
+type Observed struct {
+	Recording *play.Recording
+	// Failed lists the hosts that failed or were unreachable in the end.
+	Failed []string
+}
+
+// Observe runs the command without a terminal or output, records it, and calls each with every result.
+func (c *Command) Observe(ctx context.Context, each func(Result)) (Observed, error) {
+	dir, err := c.TempDir()
+	if err != nil {
+		return Observed{}, err
+	}
+	events := filepath.Join(dir, "events")
+	c.callbacks = map[string][]byte{"results": resultsPlugin}
+	recorder, err := c.Record(ctx, events)
+	if err != nil {
+		return Observed{}, err
+	}
+	defer recorder.file.Close()
+	results, resultsEnd, err := os.Pipe()
+	if err != nil {
+		return Observed{}, err
+	}
+	defer results.Close()
+
+	var complaints bytes.Buffer
+	cmd := exec.CommandContext(ctx, c.Argv[0], c.Argv[1:]...)
+	cmd.Env = append(append(os.Environ(), c.Env...), "ANSIBLE_NOCOLOR=1", "ANSIBLE_RETRY_FILES_ENABLED=0")
+	cmd.Stderr, cmd.ExtraFiles = &complaints, []*os.File{resultsEnd}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
+	cmd.WaitDelay = 2 * time.Second
+	err = cmd.Start()
+	if resultsEnd.Close(); err != nil {
+		return Observed{}, fmt.Errorf("%w; check the command after --", err)
+	}
+	var observed Observed
+	read := make(chan error, 1)
+	go func() {
+		err := observed.read(results, each)
+		results.Close() // which ends Ansible, if it has more to say
+		read <- err
+	}()
+	_ = cmd.Wait()
+	finishErr := recorder.Finish(cmd.ProcessState.ExitCode())
+	// A process that a plugin has left behind may hold the pipe open, but all is written by now.
+	_ = results.SetReadDeadline(time.Now().Add(5 * time.Second))
+	switch err := <-read; {
+	case ctx.Err() != nil:
+		return Observed{}, ctx.Err()
+	case errors.Is(err, errNoRecap):
+		return Observed{}, fmt.Errorf("%w (%s): %w", err, cmd.ProcessState, ansible.Explain(complaints.String()))
+	case err != nil:
+		return Observed{}, err
+	}
+	profile, err := Read(events)
+	observed.Recording = profile.Playbook
+	return observed, cmp.Or(finishErr, err)
+}
+
+var errNoRecap = errors.New("the playbook ended before its recap")
+
+// read takes results until the last playbook's recap.
+func (o *Observed) read(r io.Reader, each func(Result)) error {
+	lines, end := bufio.NewReader(r), errNoRecap
+	for {
+		text, err := lines.ReadBytes('\n')
+		if err != nil {
+			return end
+		}
+		var line struct {
+			Result
+			Failed []string `json:"failed"`
+		}
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		decoder.UseNumber()
+		if decoder.Decode(&line) != nil {
+			return errors.New("Ansible gave a result that cannot be read")
+		}
+		switch end = errNoRecap; line.Status {
+		case "prompt":
+			return fmt.Errorf("the pause at %s waits for a key, and a trial has no terminal; give it seconds, or leave it out with --skip-tags", line.Where)
+		case "stats":
+			o.Failed, end = line.Failed, nil
+		default:
+			each(line.Result)
+		}
+	}
+}
