@@ -56,7 +56,12 @@ func parsePage(text string) *template.Template {
 }
 
 // WriteHTML writes one page that loads nothing and runs only its own script.
-func WriteHTML(w io.Writer, m Merged) error { return pageTemplate().Execute(w, newPage(m)) }
+func WriteHTML(w io.Writer, m Merged) error {
+	if m.Cured != nil && m.Cured.RecordingBefore != nil {
+		return WriteTimelines(w, m.Cured)
+	}
+	return pageTemplate().Execute(w, newPage(m))
+}
 
 type page struct {
 	Merged

@@ -150,7 +150,7 @@ func merge(parts []Merged, minGain verdict.Gain) Merged {
 		}
 	}
 	if len(parts) == 1 {
-		m.ID = parts[0].ID
+		m.ID, m.Cured = parts[0].ID, parts[0].Cured
 	}
 	return m
 }

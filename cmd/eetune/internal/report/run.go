@@ -127,6 +127,9 @@ func Read(path string) (run Run, err error) {
 	case decoder.More():
 		return run, fmt.Errorf("%s holds more than one run; save each to a file of its own", path)
 	}
+	if err := run.Cured.Validate(); err != nil {
+		return run, fmt.Errorf("%s cannot be used, as %w; save it again", path, err)
+	}
 	return run, nil
 }
 

@@ -1,12 +1,14 @@
 package report
 
 import (
+	"cmp"
 	_ "embed"
 	"html/template"
 	"io"
 	"math"
 	"sync"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
 	"github.com/eetune/eetune/facts/play"
 )
 
@@ -39,21 +41,44 @@ type timelineTask struct {
 
 // WriteTimeline writes one page that loads nothing and runs only its own script.
 func WriteTimeline(w io.Writer, p Profiled) error {
-	const rows = 15
-	r := p.Playbook
-	return timelineTemplate().Execute(w, struct {
-		Profiled
-		assets
-		Headline   string
-		Stuck      []string
-		Split      []timeShare
-		Breakdowns []breakdown
-		Data       timelineData
-	}{p, newAssets(pageCSS+timelineCSS, timelineJS), headline(r), stuck(r), splitOf(r.Time), breakdowns(r, rows), newTimelineData(r)})
+	page := newTimelinePage(p)
+	page.Data.add(p.Playbook, "")
+	return timelineTemplate().Execute(w, page)
 }
 
-func newTimelineData(r *play.Recording) timelineData {
-	data := timelineData{Wall: r.Wall, Hosts: []string{}, Tasks: []timelineTask{}}
+// WriteTimelines writes that page for what apply made of a playbook, with the runs before and after on one scale.
+func WriteTimelines(w io.Writer, c *result.Cured) error {
+	page := newTimelinePage(Profiled{Profile: result.Profile{Playbook: cmp.Or(c.RecordingAfter, c.RecordingBefore), Findings: c.Left, Notes: []string{curedLabel(c)}}})
+	page.Headline, page.Cures = curedHeadline(c), c.Cures
+	if page.Data.add(c.RecordingBefore, "before: "); c.RecordingAfter != nil {
+		page.Data.add(c.RecordingAfter, "after: ")
+	}
+	return timelineTemplate().Execute(w, page)
+}
+
+type timelinePage struct {
+	Profiled
+	assets
+	Headline   string
+	Stuck      []string
+	Split      []timeShare
+	Breakdowns []breakdown
+	Cures      []result.Cure
+	Data       timelineData
+}
+
+func newTimelinePage(p Profiled) timelinePage {
+	const rows = 15
+	r := p.Playbook
+	return timelinePage{
+		Profiled: p, assets: newAssets(pageCSS+timelineCSS, timelineJS), Headline: headline(r), Stuck: stuck(r),
+		Split: splitOf(r.Time), Breakdowns: breakdowns(r, rows), Data: timelineData{Hosts: []string{}, Tasks: []timelineTask{}},
+	}
+}
+
+// add gives each host of a recording a row, whose name starts with label.
+func (data *timelineData) add(r *play.Recording, label string) {
+	data.Wall = max(data.Wall, r.Wall)
 	positions := map[*[]string]map[string]int{&data.Hosts: {}, &data.Statuses: {}}
 	position := func(list *[]string, name string) int {
 		if _, known := positions[list][name]; !known {
@@ -68,12 +93,11 @@ func newTimelineData(r *play.Recording) timelineData {
 			if run.Critical {
 				critical = 1
 			}
-			drawn.Runs = append(drawn.Runs, position(&data.Hosts, run.Name), position(&data.Statuses, run.Status), critical)
+			drawn.Runs = append(drawn.Runs, position(&data.Hosts, label+run.Name), position(&data.Statuses, run.Status), critical)
 			for _, took := range []play.Millis{run.Start, run.End, split.Controller, split.Connection, split.Modules, split.Waits} {
 				drawn.Runs = append(drawn.Runs, int(math.Round(float64(took))))
 			}
 		}
 		data.Tasks = append(data.Tasks, drawn)
 	}
-	return data
 }

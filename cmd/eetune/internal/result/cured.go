@@ -85,6 +85,18 @@ func (c *Cured) Has(state CureState) bool {
 	return c != nil && slices.ContainsFunc(c.Cures, func(cure Cure) bool { return cure.State == state })
 }
 
+// Validate returns why one that was read from a file cannot be used.
+func (c *Cured) Validate() (err error) {
+	if c != nil {
+		for _, r := range []*play.Recording{c.RecordingBefore, c.RecordingAfter} {
+			if r != nil && err == nil {
+				err = r.Validate()
+			}
+		}
+	}
+	return err
+}
+
 // Public returns it without what only a saved plan needs.
 func (c *Cured) Public() *Cured {
 	if c == nil {

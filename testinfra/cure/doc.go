@@ -1,0 +1,2 @@
+// Package cure tests `eetune apply -- ansible-playbook ...` with real Ansible and sshd.
+package cure
