@@ -12,7 +12,7 @@ TEST := GORACE=atexit_sleep_ms=0 go test -count=1 -p 1 -timeout 60m
 NEWEST := $(EETUNE_TOOLS)/ansible-newest/bin
 ANSIBLE_UNITS := ./cmd/eetune/internal/ansible/inventory ./cmd/eetune/internal/ansible/cmdline
 
-.PHONY: build install demo test lint dist docs clean test-ansible test-profile test-logins test-faults test-freebsd test-kubernetes fuzz bench bench-profile bench-kubernetes
+.PHONY: build install demo test lint dist docs clean test-ansible test-fast test-cure test-profile test-logins test-faults test-freebsd test-kubernetes fuzz bench bench-profile bench-kubernetes
 
 build:
 	$(BUILD) -o bin/ ./cmd/eetune ./cmd/eetune-plugin-fsgroup
@@ -67,6 +67,19 @@ test-ansible: test-logins
 		PATH="$$bin:$$PATH" $(TEST) -p 2 -parallel 3 $(ANSIBLE_UNITS) ./cmd/eetune/internal/host ./testinfra/profile || exit; \
 	done
 
+test-fast:
+	@testinfra/setup.sh test
+	@testinfra/setup.sh ansible
+	@testinfra/setup.sh roles
+	for bin in /usr/bin '$(EETUNE_TOOLS)/ansible-2.16/bin' '$(NEWEST)'; do \
+		PATH="$$bin:$$PATH" ansible --version </dev/null | sed -n 1p && \
+		PATH="$$bin:$$PATH" EETUNE_TEST_FULL=1 $(TEST) -parallel 3 ./testinfra/fast || exit; \
+	done
+
+test-cure:
+	@testinfra/setup.sh test
+	EETUNE_TEST_FULL=1 $(TEST) -v ./testinfra/cure
+
 test-profile:
 	@testinfra/setup.sh test
 	@testinfra/setup.sh roles
@@ -99,8 +112,9 @@ fuzz:
 		go test "./$$package" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) </dev/null || exit; \
 	done
 
-# BENCH names some of: settled cures fleet50 fleet250 fleet2500 guest.
+# BENCH names some of those in testinfra/bench/main.go. MITOGEN may name the ansible_mitogen folder of a newer Mitogen than Debian's.
 bench:
+	@testinfra/setup.sh peers
 	@testinfra/setup.sh guest
 	$(if $(if $(BENCH),$(filter guest,$(BENCH)),all),testinfra/bench/guest.sh)
 	$(BUILD) -o bin/ ./cmd/eetune

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs what a make target needs and this machine lacks, and says what that is.
-# Usage: setup.sh demo|test|lint|ansible|newest|roles|guest
+# Usage: setup.sh demo|test|lint|ansible|newest|roles|peers|guest
 # Outside CI, what cannot be installed is only reported, and the tests that need it are skipped by name.
 set -eu
 
@@ -108,10 +108,11 @@ ansible)
 	CI=true newest
 	;;
 newest) newest ;;
-roles) debian ansible ;;
+roles) debian ansible rsync ;;
+peers) debian ansible ansible-mitogen ;;
 guest) targets qemu-system-x86 debootstrap e2fsprogs ;;
 *)
-	echo "usage: $0 demo|test|lint|ansible|newest|roles|guest" >&2
+	echo "usage: $0 demo|test|lint|ansible|newest|roles|peers|guest" >&2
 	exit 2
 	;;
 esac

@@ -54,8 +54,7 @@ func (b *bench) project(files fs.FS) {
 	must(os.CopyFS(b.Dir, files))
 	must(os.Mkdir(filepath.Join(b.Dir, "replay"), 0o755))
 	b.write("replay/replay.py", replayPlugin)
-	// An Ansible from conda-forge does not look for Debian's collections by itself.
-	b.write("ansible.cfg", site.Config+"collections_path = /usr/lib/python3/dist-packages\n")
+	b.write("ansible.cfg", site.Config+site.DebianCollections)
 }
 
 func (b *bench) targets(n int, roundTrip time.Duration, setup string) (targets []*lab.Target) {

@@ -17,7 +17,7 @@ func TestCommandsInTheDocsRun(t *testing.T) {
 	r.MustStart(t, r.fixed("web1", "nofile=8000"))
 	r.write("inventory", "[web]\nweb1\n[retired]\nold[1:10] eetune_skip=true\n")
 	r.write("hosts", "web1\n")
-	r.write("site.yml", "- hosts: web\n  gather_facts: false\n")
+	r.write("site.yml", "- hosts: web\n  gather_facts: false\n  tasks: [debug: ]\n")
 	r.must(os.MkdirAll(r.project+"/roles/base/files", 0o755))
 	run := r.eetune(0, "facts", "-i", "hosts", "--format", "json")
 	for _, name := range []string{"slice-1.json", "before.json", "after.json"} {
@@ -34,8 +34,8 @@ func TestCommandsInTheDocsRun(t *testing.T) {
 		for i, block := range strings.Split(string(text), "```") {
 			for _, m := range shown.FindAllStringSubmatch(block, -1) {
 				command := strings.NewReplacer("/usr/share", "share", "/etc/login.conf", "login.conf").Replace(m[1])
-				// Usage lines are no commands. The plugins' pages have tests of their own, with a cluster and with the guide's plugin.
-				if i%2 == 0 || strings.Contains(command, " [") || strings.Contains(command, "--targets") || filepath.Base(page) == "plugins.md" {
+				// Usage lines are no commands. The plugins' pages and the walk-through have tests of their own.
+				if i%2 == 0 || strings.Contains(command, " [") || strings.Contains(command, "--targets") || filepath.Base(page) == "plugins.md" || filepath.Base(page) == "walkthrough.md" {
 					continue
 				}
 				command = regexp.MustCompile(`^eetune (apply|undo)`).ReplaceAllString(command, "$0 --yes")

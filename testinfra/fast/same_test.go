@@ -28,7 +28,7 @@ import (
 //	fallbacks    has a pattern for each reason that eetune must give; it may give no other
 //	differs      has a pattern for each text that differs by nature
 //
-// In the archive's comment, "[short]" puts it into every test run. "[systemd]", "[two hosts]"
+// In the archive's comment, "[short]" puts it into every test run. "[collections]", "[two hosts]"
 // and "[python2.7]" say what it needs.
 func TestResultsAreThoseOfSSH(t *testing.T) {
 	names, _ := filepath.Glob("testdata/plays/*.txtar")
@@ -80,7 +80,7 @@ const listFiles = `find /opt /home /root /tmp -mindepth 1 \( -name .ssh -o -name
 	-type d \( -name .ansible -o -path '*/.ansible/tmp' \) -o -printf '%p %y %m %u:%g %l\n' -type f -exec cksum {} \; | sort`
 
 func (p play) run(t *testing.T, command string) (o outcome) {
-	specs := []lab.Spec{{Setup: "mount -t tmpfs -o mode=755 opt /opt\n" + p.file("setup.sh"), Systemd: p.has("[systemd]")}}
+	specs := []lab.Spec{{Setup: "mount -t tmpfs -o mode=755 opt /opt\n" + p.file("setup.sh")}}
 	if p.has("[two hosts]") {
 		specs = append(specs, specs[0])
 	}
@@ -93,6 +93,9 @@ func (p play) run(t *testing.T, command string) (o outcome) {
 			t.Skip("this Ansible has no Python 2.7")
 		}
 		command += " -e ansible_python_interpreter=" + lab.NeedPython27(t)
+	}
+	if p.has("[collections]") {
+		project.WriteText("-- ansible.cfg --\n" + site.Config + site.DebianCollections)
 	}
 	project.Sh(0, p.file("before.sh"))
 	_, said := project.Sh(0, command)

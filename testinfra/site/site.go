@@ -36,6 +36,9 @@ func example(name string) fs.FS {
 // Config is an ansible.cfg that leaves all that matters to speed at Ansible's defaults.
 const Config = "[defaults]\ninventory = hosts\ninterpreter_python = /usr/bin/python3\n"
 
+// DebianCollections is a line for that file. An Ansible from conda-forge does not look for Debian's collections by itself.
+const DebianCollections = "collections_path = /usr/lib/python3/dist-packages\n"
+
 // A Project is a folder with an inventory of lab targets. eetune is on the path of its commands.
 type Project struct {
 	testing.TB

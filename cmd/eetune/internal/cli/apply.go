@@ -16,7 +16,7 @@ func (a *app) applyCommand() *cobra.Command {
 	var forPlaybook cureFlags
 	cmd := &cobra.Command{
 		Use:   "apply [PATTERN | -- ansible-playbook ...]",
-		Short: "Check, ask, make the fixes, and keep only those that prove faster",
+		Short: "Try cures on a playbook or on hosts, and keep those that prove faster",
 		Long: `Check the hosts, show the plan and ask. Then, host by host: record how to undo
 the change, make it, log in afresh and time setup again. A change is kept only
 if the login works, setup is faster beyond the noise and the facts are the same.

@@ -15,12 +15,12 @@ func (a *app) checkCommand() *cobra.Command {
 	var noTrials bool
 	cmd := &cobra.Command{
 		Use:   "check [PATTERN]",
-		Short: "Time setup, name the causes and plan the fixes; change nothing",
+		Short: "Find why gathering facts is slow on each host; change nothing",
 		Long: `Time Ansible's setup module on each host, name what makes it slow, and show the
 changes that apply would make, with the time that each gave in a trial.
 
 PATTERN defaults to all. With no inventory, the host is this machine. Pass the
--u and -b that your plays use: limits depend on the route.`,
+-u and -b that your plays use, since another user may have other limits.`,
 		Example: "  eetune check -i inventory\n  eetune check web -i inventory -b -v\n  eetune check -i inventory --out plan.json",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			j, err := a.newJob(args, a.user(report.Detail{}))
@@ -38,11 +38,11 @@ PATTERN defaults to all. With no inventory, the host is this machine. Pass the
 				}
 				next = again(cmd, "apply", []string{"--plan", out}, planningFlags...)
 			}
-			if checked.Targets == "" && a.settings.Format == "text" && slices.ContainsFunc(checked.Hosts, func(r result.Host) bool { return len(r.Findings) > 0 }) {
-				checked.Notes = append(checked.Notes, "These costs are for one run of setup, or for one task. `eetune profile` gives them for a whole playbook.")
-			}
 			if slices.ContainsFunc(checked.Hosts, result.Host.Waiting) {
 				return a.print(checked.Run, report.Detail{}, "Nothing was changed. Next:", next)
+			}
+			if checked.Targets == "" {
+				return a.print(checked.Run, report.Detail{}, "This timed only the gathering of facts. For a whole playbook:", "eetune profile -- ansible-playbook site.yml")
 			}
 			return a.print(checked.Run, report.Detail{})
 		},

@@ -126,12 +126,15 @@ func (a *app) commands() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "eetune",
-		Short: "Find why Ansible's setup is slow, fix it, and prove the gain",
-		Long: `eetune reaches your hosts as Ansible does, times Ansible's own setup module there,
-names what makes it slow, and fixes what it can. A fix is kept only if a new
-login works and setup is measurably faster; every fix can be undone.
+		Short: "Find why Ansible is slow, make it faster, and prove the gain",
+		Long: `eetune finds why Ansible is slow, and makes it faster. It keeps a change only if
+it has measured the gain, and it can undo every change.
 
-Start with "eetune check", which changes nothing.`,
+Start with one of these:
+
+  eetune profile -- ansible-playbook site.yml        why is this playbook slow?
+  eetune apply --fast -- ansible-playbook site.yml   make it faster
+  eetune check -i inventory                          why is this host slow?`,
 		Version:           version(),
 		SilenceUsage:      true,
 		SilenceErrors:     true,
@@ -143,8 +146,18 @@ Start with "eetune check", which changes nothing.`,
 	})
 	root.PersistentFlags().StringVar(&a.configFile, "config", os.Getenv("EETUNE_CONFIG"), "read settings from `FILE` (default: eetune.yaml here, else in your configuration folder)")
 	a.show(root.PersistentFlags(), "format", "log-level")
-	root.AddCommand(a.profileCommand(), a.checkCommand(), a.applyCommand(), a.undoCommand(), a.statusCommand(), a.factsCommand(), a.hostsCommand(),
-		a.runCommand(), a.disconnectCommand(), a.reportCommand(), a.settingsCommand(), a.pluginsCommand(), a.collectionCommand(), loginconfcmd.New(), a.versionCommand(), a.bridgeCommand())
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	group("Find what is slow:", a.profileCommand(), a.checkCommand(), a.reportCommand())
+	group("Make it faster:", a.applyCommand(), a.runCommand())
+	group("See and undo what eetune did:", a.statusCommand(), a.undoCommand(), a.settingsCommand(), a.disconnectCommand())
+	group("Look at hosts and their limits:", a.hostsCommand(), a.factsCommand(), loginconfcmd.New())
+	root.AddCommand(a.pluginsCommand(), a.collectionCommand(), a.versionCommand(), a.bridgeCommand())
 	return root
 }
 

@@ -40,7 +40,10 @@ func (a *app) print(run report.Run, detail report.Detail, next ...string) error 
 		return status(run.ExitStatus(a.exitCode))
 	}
 	detail.Profiles = detail.Profiles || a.verbose > 0
-	a.out.RunAndNext(run, detail, next)
+	a.out.Run(run, detail)
+	for pair := range slices.Chunk(next, 2) {
+		a.out.Command(pair[0], pair[1])
+	}
 	return status(run.ExitStatus(a.exitCode))
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/kballard/go-shellquote"
@@ -58,7 +59,7 @@ holds names, places and times, and no arguments, results or values of variables.
 				a.sayFallbacks(command)
 			}
 			if recording != nil {
-				a.explain(j, recording, code, checkHosts)
+				a.explain(j, recording, code, checkHosts, args)
 			}
 			return cmp.Or(err, status(code))
 		},
@@ -74,7 +75,7 @@ holds names, places and times, and no arguments, results or values of variables.
 }
 
 // explain only warns of its own failures, as the exit status is the playbook's.
-func (a *app) explain(j *job.Job, recording *job.Recording, code int, checkHosts bool) {
+func (a *app) explain(j *job.Job, recording *job.Recording, code int, checkHosts bool, argv []string) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	profile, err := j.FinishRecording(ctx, recording, code, checkHosts)
@@ -90,5 +91,16 @@ func (a *app) explain(j *job.Job, recording *job.Recording, code int, checkHosts
 		if recording.Path != "" && err == nil {
 			a.out.Command("For the timeline:", shellquote.Join("eetune", "report", recording.Path, "--html", "timeline.html"))
 		}
+		if code == 0 && len(profile.Findings) > 0 && !a.fast {
+			a.out.Command("To try the cures that eetune can make:", "eetune apply --fast -- "+withoutValues(argv))
+		}
 	}
+}
+
+// withoutValues spells a command line, or only its program if it may give a variable, as that may be a password.
+func withoutValues(argv []string) string {
+	if line := shellquote.Join(argv...); !strings.ContainsAny(line, "={[") {
+		return line
+	}
+	return shellquote.Join(argv[0]) + " ..."
 }

@@ -29,9 +29,10 @@ Without --fast, or with --fast and --yes, first tune the playbook's hosts. Their
 inventory, limit, user, become and vault arguments are taken from the command.
 
 Hosts are changed only with --yes or after asking, and never under --check,
---syntax-check or --list-*. A settled host is not timed again, and what was
-undone or reverted is not redone, unless --force. eetune writes to stderr; the
-output, signals and exit status are the playbook's.`,
+--syntax-check or --list-*. A host that has not changed is not timed again, and
+what was undone or reverted is not redone, unless --force.
+
+eetune writes to stderr; the output, signals and exit status are the playbook's.`,
 		Example: "  eetune run --fast -- ansible-playbook -i inventory site.yml\n  eetune run --yes -- ansible-playbook -i inventory site.yml\n  eetune run --prefetch -- ansible-playbook -i inventory site.yml",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
@@ -66,7 +67,7 @@ output, signals and exit status are the playbook's.`,
 	a.fastFlags(cmd)
 	a.changes(cmd)
 	cmd.Flags().StringArrayVarP(&a.backendOptions, "option", "o", nil, "set a backend's option, as `BACKEND.NAME=VALUE`")
-	cmd.Flags().BoolVar(&options.Again, "force", false, "time settled hosts again, and redo what was undone or reverted")
+	cmd.Flags().BoolVar(&options.Again, "force", false, "time unchanged hosts again, and redo what was undone or reverted")
 	cmd.Flags().BoolVar(&options.Prefetch, "prefetch", false, "hand the facts that eetune gathers to the playbook")
 	cmd.Flags().BoolVar(&strict, "strict", false, "do not run the playbook if tuning fails")
 	return cmd

@@ -13,7 +13,7 @@ import (
 func (a *app) settingsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "host-vars [HOST]",
-		Short: "Print this project's controller-side settings as plain host_vars",
+		Short: "Print the variables that eetune has set, as host_vars files",
 		Long: `Print the Ansible variables that eetune keeps in .eetune/settings.json, as one
 YAML document for each host, to paste into host_vars files of your own.`,
 		Example: "  eetune host-vars",

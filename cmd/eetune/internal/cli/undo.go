@@ -1,17 +1,21 @@
 package cli
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/job"
+	"github.com/eetune/eetune/cmd/eetune/internal/journal"
 	"github.com/eetune/eetune/cmd/eetune/internal/relay"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
+	"github.com/eetune/eetune/cmd/eetune/internal/result"
 )
 
 func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [PATTERN]",
-		Short: "List eetune's changes, with drift and interrupted work",
+		Short: "List eetune's changes, and whether anyone has edited them",
 		Long: `List the changes that are in force on each host and in this project's settings:
 who made each and why, whether anyone has changed it since, and how to undo it
 without eetune. Nothing is timed.`,
@@ -25,13 +29,22 @@ without eetune. Nothing is timed.`,
 			if err != nil {
 				return err
 			}
-			run.Lingering = relay.List()
+			if run.Lingering = relay.List(); len(run.Config) > 0 || slices.ContainsFunc(run.Hosts, hasChangeInForce) {
+				return a.print(run, report.Detail{Changes: true}, "To take these back:", again(cmd, "undo", args))
+			}
+			if a.settings.Format == "text" && run.ExitStatus(true) == 0 {
+				run.Notes = append(run.Notes, "No change of eetune's is in force.")
+			}
 			return a.print(run, report.Detail{Changes: true})
 		},
 	}
 	a.filters(cmd)
 	cmd.Flags().BoolVar(&a.exitCode, "exit-code", false, "exit with 3 on drift or interrupted work")
 	return cmd
+}
+
+func hasChangeInForce(r result.Host) bool {
+	return slices.ContainsFunc(r.Changes, func(c journal.Entry) bool { return c.State.Active() })
 }
 
 func (a *app) undoCommand() *cobra.Command {
@@ -52,7 +65,7 @@ hosts, so any controller can do it. Edits that others have made since are kept.`
 			if err != nil {
 				return a.explainRefusal(err)
 			}
-			return a.print(run, report.Detail{Changes: true})
+			return a.print(run, report.Detail{Changes: true}, "To see what is left:", again(cmd, "status", args, "run", "backend"))
 		},
 	}
 	a.filters(cmd)

@@ -161,7 +161,9 @@ func (p Project) EditConfig(path, old string, plans []ConfigPlan) (text string, 
 			return "", err
 		}
 		// A change that is made again takes the place of its record.
-		records = slices.DeleteFunc(records, func(c ConfigChange) bool { return c.File == file && c.Backend == plan.Record.Backend && nothingLeft(text, c) })
+		records = slices.DeleteFunc(records, func(c ConfigChange) bool {
+			return c.File == file && c.Backend == plan.Record.Backend && nothingLeft(text, c)
+		})
 		change := ConfigChange{Record: plan.Record, File: file, Created: created, Files: map[string]string{}}
 		if text, err = change.make(text, plan, records); err != nil {
 			return "", fmt.Errorf("%s cannot be edited, as %w", path, err)

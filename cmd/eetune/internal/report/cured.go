@@ -140,12 +140,12 @@ func (t *Terminal) figure(c *result.Cured) {
 	if c.RecordingBefore == nil { // it is a plan, or the playbook failed
 		return
 	}
-	t.blank()
 	t.say(0, bold, "%s", curedHeadline(c))
 	if c.After > 0 {
 		t.shares(curedShares(c), c.Before-c.After)
 	}
 	t.say(0, faint, "%s", curedLabel(c))
+	t.blank()
 }
 
 func (t *Terminal) configChanges(changes []result.ConfigChange) {

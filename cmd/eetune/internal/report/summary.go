@@ -81,7 +81,7 @@ func tally(run Run) string {
 
 func (t *Terminal) summary(run Run, gains map[string]setup.Millis) {
 	if totals := byCause(run); len(run.Hosts) > 1 && len(totals) > 0 {
-		rows := [][]string{{"CAUSE", "HOSTS", "CURED", "COST PER RUN, IN ALL"}}
+		rows := [][]string{{"CAUSE", "HOSTS", "CURED", "TIME LOST, ADDED UP OVER THESE HOSTS"}}
 		for _, total := range totals {
 			rows = append(rows, []string{total.Cause, fmt.Sprint(total.Hosts), fmt.Sprint(total.Cured), total.Cost.String()})
 		}
@@ -89,7 +89,7 @@ func (t *Terminal) summary(run Run, gains map[string]setup.Millis) {
 		t.blank()
 	}
 	if gain := sum(gains); gain > 0 {
-		t.say(0, bold, "%s. Saved per run, in all: %s.", tally(run), gain)
+		t.say(0, bold, "%s. Added up over the hosts, gathering facts now takes %s less.", tally(run), gain)
 	} else if len(run.Hosts) > 0 {
 		t.say(0, bold, "%s.", tally(run))
 	}

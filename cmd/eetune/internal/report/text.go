@@ -31,23 +31,15 @@ type Detail struct {
 const namedInGroup = 8
 
 // Run writes a run.
-func (t *Terminal) Run(run Run, d Detail) { t.RunAndNext(run, d, nil) }
-
-// RunAndNext also writes the commands to run next, as pairs of a label and a command. A playbook's figure comes last of all.
-func (t *Terminal) RunAndNext(run Run, d Detail, next []string) {
+func (t *Terminal) Run(run Run, d Detail) {
 	t.hosts(run, d)
 	t.configChanges(run.Config)
 	if run.Cured != nil {
 		t.cures(run.Cured, d)
+		t.figure(run.Cured)
 	}
 	t.summary(run.Public(), savedByHost(run))
 	t.lingering(run.Lingering)
-	for pair := range slices.Chunk(next, 2) {
-		t.Command(pair[0], pair[1])
-	}
-	if run.Cured != nil {
-		t.figure(run.Cured)
-	}
 }
 
 // hosts writes each host's result. Hosts with the same outcome stand together, so that a large fleet reads as a few blocks.
@@ -122,7 +114,7 @@ func Headline(r result.Host) string {
 	case r.SameAs != "":
 		return "the same target as " + r.SameAs
 	case r.Settled:
-		return "settled, so not timed again"
+		return "unchanged since it was last timed"
 	case r.Before == nil:
 		return ""
 	case r.After == nil && r.Before.AtLeast:
@@ -154,7 +146,7 @@ func (t *Terminal) host(group []result.Host, d Detail) {
 		t.say(2, statusStyles[r.Status], "%s", r.Error)
 	}
 	if len(group) > 1 && len(r.Findings) > 0 && !d.Brief {
-		t.say(2, faint, "All have the same; names and figures are those of %s.", r.Name)
+		t.say(2, faint, "These hosts have the same causes. The details are those of %s.", r.Name)
 	}
 	for _, f := range r.Findings {
 		t.finding(f, d)

@@ -22,10 +22,10 @@ func taskOverhead(s play.Summary) []plugins.PlaybookFinding {
 		return nil
 	}
 	return []plugins.PlaybookFinding{{
-		Cause: "task-overhead", General: true, AtMost: true,
+		Cause: "task-overhead", General: true,
 		Summary: fmt.Sprintf("a module takes about %s to reach its host and start Python, and %d ran", took/play.Millis(modules), modules),
-		Advice:  "Every module pays this, so run fewer: one template in place of several lineinfile tasks, and a list in place of a loop.",
-		Cure:    playbook.Without(play.Removal{Kinds: []play.Kind{play.Login, play.Overhead}, Share: 1}),
+		Advice:  "eetune's fast connection pays this once for each host, and the playbook needs no edit:\neetune run --fast -- ansible-playbook ...",
+		Cure:    playbook.Without(play.Removal{Kinds: []play.Kind{play.Login, play.Overhead}, Share: fastShare}),
 	}}
 }
 
