@@ -47,11 +47,13 @@ type HostSummary struct {
 	Typical Millis `json:"typical_ms"`
 	Excess  Millis `json:"excess_ms"`
 	// WorstTask is the position of the task with the most of that excess.
-	WorstTask  int   `json:"worst_task"`
-	Modules    int   `json:"modules,omitempty"`
-	FactsBytes int   `json:"facts_bytes,omitempty"`
-	Unshared   bool  `json:"unshared,omitempty"`
-	Parts      Parts `json:"parts,omitempty"`
+	WorstTask  int  `json:"worst_task"`
+	Modules    int  `json:"modules,omitempty"`
+	FactsBytes int  `json:"facts_bytes,omitempty"`
+	Unshared   bool `json:"unshared,omitempty"`
+	// Fast says that the host was reached over the fast connection.
+	Fast  bool  `json:"fast,omitempty"`
+	Parts Parts `json:"parts,omitempty"`
 }
 
 // Parts has one part for each kind, name and variable.
@@ -138,6 +140,7 @@ func (t *TaskSummary) add(run *Run) {
 }
 
 func (h *HostSummary) add(run *Run) {
+	h.Fast = h.Fast || run.Fast
 	if h.Took += run.End - run.Start; run.Critical {
 		h.Critical += run.End - run.Start
 	}

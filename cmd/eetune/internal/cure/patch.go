@@ -77,7 +77,8 @@ func listForLoop(text string, line int) string {
 	edited := moveValue(strings.SplitAfter(text, "\n"), task.Content[loop], task.Content[loop+1], nameKey)
 
 	// The same edit is made to the tree, and the text must read as that does.
-	*name, task.Content = *task.Content[loop+1], slices.Delete(task.Content, loop, loop+2)
+	*name = *task.Content[loop+1]
+	task.Content = slices.Delete(task.Content, loop, loop+2)
 	var want, got any
 	rest, err := yaml.Marshal(task)
 	if err != nil || readsItem.Match(rest) || document.Decode(&want) != nil || yaml.Unmarshal([]byte(edited), &got) != nil || !reflect.DeepEqual(want, got) {

@@ -16,16 +16,22 @@ func taskOverhead(s play.Summary) []plugins.PlaybookFinding {
 	var modules int
 	var took play.Millis
 	for _, h := range s.Hosts {
-		modules, took = modules+h.Modules, took+h.Parts.Time(play.Login, play.Overhead)
+		if !h.Fast {
+			modules, took = modules+h.Modules, took+h.Parts.Time(play.Login, play.Overhead)
+		}
 	}
 	if modules == 0 {
 		return nil
+	}
+	removal := play.Removal{Kinds: []play.Kind{play.Login, play.Overhead}, Share: fastShare}
+	if plain := hostsWhere(s, func(h play.HostSummary) bool { return !h.Fast }); len(plain) < len(s.Hosts) {
+		removal.Hosts = plain
 	}
 	return []plugins.PlaybookFinding{{
 		Cause: "task-overhead", General: true,
 		Summary: fmt.Sprintf("a module takes about %s to reach its host and start Python, and %d ran", took/play.Millis(modules), modules),
 		Advice:  "eetune's fast connection pays this once for each host, and the playbook needs no edit:\neetune run --fast -- ansible-playbook ...",
-		Cure:    playbook.Without(play.Removal{Kinds: []play.Kind{play.Login, play.Overhead}, Share: fastShare}),
+		Cure:    playbook.Without(removal),
 	}}
 }
 
