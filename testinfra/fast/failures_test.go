@@ -90,7 +90,7 @@ func TestAHostThatSendsRubbishFailsAlone(t *testing.T) {
 	p.WriteText(`-- hosts --
 web1 does="head -c 100000 /dev/urandom"
 web2 does="cat /dev/zero"
-web3 does="python3 -c 'import os\nwhile True: os.write(1, bytes([0, 0, 0, 2, 0, 0, 0, 0, 123, 125]) * 100)'"
+web3 does="python3 -c 'import os; [os.write(1, bytes([0, 0, 0, 2, 0, 0, 0, 0, 123, 125]) * 100) for _ in iter(int, 1)]'"
 web4 does=true`)
 	start(p, runFast).expect(t, 4, `(?s)(UNREACHABLE[^\n]*not in eetune's format.*){3}web4 +: ok=2`)
 }
@@ -99,15 +99,17 @@ func TestResidentsEndWithTheRelayAndAsyncJobsDoNot(t *testing.T) {
 	t.Parallel()
 	p := site.New(t, lab.Spec{})
 	tasks(p, "{shell: 'until [ -e /opt/go ]; do sleep 0.1; done; touch /opt/job', async: 100, poll: 0}", "shell: touch /opt/started; sleep 20")
-	run, target := start(p, "TMPDIR=$PWD exec "+runFast), p.Targets[0]
+	run, target := start(p, "exec "+runFast), p.Targets[0]
 	await(t, target, "test -e /opt/started")
-	if mode, _ := p.Sh(0, "stat -c '%a %U' eetune-relay*"); mode != "700 root\n" {
+	findRelay := fmt.Sprintf(`relay=$(pgrep -f 'eetune [r]elay.*"run": '$(pgrep -P %d),)
+		folder=$(dirname "$(ss -Hlxp | awk "/pid=$relay,/ { print \$5 }")"); `, run.Process.Pid)
+	if mode, _ := p.Sh(0, findRelay+`stat -c '%a %U' "$folder"`); mode != "700 root\n" {
 		t.Errorf("the folder of the relay's socket is %s", mode)
 	}
 	if sockets := target.MustSh(t, "ss -Hlxtup | grep python || true"); sockets != "" {
 		t.Errorf("a resident listens: %s", sockets)
 	}
-	p.Sh(0, fmt.Sprintf("kill -KILL $(pgrep -f 'eetune [r]elay.*\"run\": '$(pgrep -P %d),)", run.Process.Pid))
+	p.Sh(0, findRelay+`kill -KILL "$relay"; rm "$folder/socket"; rmdir "$folder"`)
 	run.expect(t, 4, "relay has ended")
 	// A task's own process is a fork of the resident, and runs on as it does under pipelined ssh.
 	if took := await(t, target, `test "$(pgrep -fc 'sys.stdin.[r]eadline')" = 1`); took > 5*time.Second {

@@ -76,7 +76,9 @@ type outcome struct {
 	fallbacks []gjson.Result
 }
 
-const listFiles = `find /opt /home /root /tmp -mindepth 1 \( -name .ssh -o -name .cache -o -name .pyenv -o -name .ansible_async -o -name 'systemd-*' \) -prune -o \
+// An async job, or a task that has timed out, first gets the time to clean up.
+const listFiles = `for _ in $(seq 300); do pgrep python >/dev/null || break; sleep 0.1; done
+find /opt /home /root /tmp -mindepth 1 \( -name .ssh -o -name .cache -o -name .pyenv -o -name .ansible_async -o -name 'systemd-*' \) -prune -o \
 	-type d \( -name .ansible -o -path '*/.ansible/tmp' \) -o -printf '%p %y %m %u:%g %l\n' -type f -exec cksum {} \; | sort`
 
 func (p play) run(t *testing.T, command string) (o outcome) {
@@ -119,7 +121,7 @@ func (p play) run(t *testing.T, command string) (o outcome) {
 // These differ between any two runs over plain ssh.
 const byNature = `ansible-(tmp|local|moduletmp)-[\w.-]+(/tmp\w+|/\.?source[\w.]*)?|127\.10\.\d+\.\d+|j?\d{6,}\.\d+|BECOME-SUCCESS-\w+|/tmp/lab\w+`
 
-var changingKeys = []string{"start", "end", "delta", "atime", "ctime", "mtime", "inode", "dev", "version", "elapsed", "_original_basename"}
+var changingKeys = []string{"start", "stop", "end", "delta", "atime", "ctime", "mtime", "inode", "dev", "version", "elapsed", "_original_basename"}
 
 func even(value any, differs *regexp.Regexp) any {
 	switch v := value.(type) {

@@ -27,8 +27,9 @@ func TestAModuleCostsOneRoundTripAndIsSentOnce(t *testing.T) {
 	cost(1)
 	fewTurns, fewBytes := cost(1)
 	turns, bytes := cost(11)
-	// A template that is in place runs stat and file. Its temporary folder is never made. Heartbeats add a few turns.
-	if turns, bytes = turns-fewTurns, bytes-fewBytes; turns < 25 || turns > 45 || bytes > 30*3000 {
+	// A template that is in place runs stat and file. Making and removing its temporary folder
+	// are two more turns, for which nothing waits. Heartbeats add a few.
+	if turns, bytes = turns-fewTurns, bytes-fewBytes; turns < 25 || turns > 60 || bytes > 30*3000 {
 		t.Errorf("30 more modules took %d more round trips, and %d more bytes", turns, bytes)
 	}
 }

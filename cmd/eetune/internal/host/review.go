@@ -95,7 +95,7 @@ func (s *session) Warnings(ctx context.Context, changes []journal.Entry) (warnin
 	if len(spec.Subset) > 0 && spec.Narrowed() {
 		warnings = append(warnings, "setup gathers only the subset "+strings.Join(spec.Setup().GatherSubset, ","))
 	} else if len(spec.Subset) > 0 {
-		warnings = append(warnings, "setup was timed with all facts, as the subset "+strings.Join(spec.Subset, ",")+" is not used everywhere: "+subset.Reach(spec.ExcludeIn))
+		warnings = append(warnings, "this time is for all facts. The host also has a quicker gather_subset, "+strings.Join(spec.Subset, ",")+": "+subset.Reach(spec.ExcludeIn))
 	}
 	for _, e := range changes {
 		if read := s.host.site.ReadsLostFacts(ctx, e); read != "" && spec.Narrowed() {

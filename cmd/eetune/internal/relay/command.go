@@ -40,7 +40,9 @@ func unwrap(command, marker string) (string, error) {
 	const errShell = plain("its shell is not /bin/sh")
 	shell, script, ok := lastWord(command)
 	script, sleeps := strings.CutSuffix(script, " && sleep 0")
-	if !ok || !sleeps || shell != "/bin/sh -c" {
+	if !ok || !sleeps {
+		return "", errNoModule
+	} else if shell != "/bin/sh -c" {
 		return "", errShell
 	}
 	if marker == "" {

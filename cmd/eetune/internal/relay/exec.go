@@ -9,6 +9,9 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/resident"
 )
 
+// These get a terminal from ssh, and may depend on it.
+const errNoModule = plain("it is raw, a script, or a module that is not in Python")
+
 func (w *worker) exec(ctx context.Context, req *request, input []byte) (reply, error) {
 	line, err := unwrap(req.Command, req.Marker)
 	if err != nil {
@@ -27,8 +30,7 @@ func (w *worker) exec(ctx context.Context, req *request, input []byte) (reply, e
 	case len(input) > 0:
 		return w.runCommand(ctx, req, line, input, nil)
 	default:
-		// These get a terminal from ssh, and may depend on it.
-		return reply{}, plain("it is raw, a script, or a module that is not in Python")
+		return reply{}, errNoModule
 	}
 
 	module, err := w.relay.payloads.Parse(wrapper)

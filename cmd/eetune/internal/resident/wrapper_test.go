@@ -13,7 +13,7 @@ import (
 
 // These stand in for Ansible's two wrappers, with only the lines that are read. testinfra/fast runs the real ones.
 var wrappers = map[string]string{
-	"older": "#!python\n_ANSIBALLZ_WRAPPER = True\n    requested_soft = min(existing_hard, 512)\n    ZIPDATA = \"\"\"%s\"\"\"\n" +
+	"older": "#!python\n_ANSIBALLZ_WRAPPER = True\n    requested_soft = min(existing_hard, 512)\n\n    ZIPDATA = \"\"\"%s\"\"\"\n" +
 		"    def invoke_module():\n        runpy.run_module(mod_name='ansible.modules.own', init_globals=dict(\n    ANSIBALLZ_PARAMS = %s\n",
 	"newer": "#!python\n_ANSIBALLZ_WRAPPER = True\nif __name__ == \"__main__\":\n    _ansiballz_main(\nzip_data='%s',\nparams=%s,\n" +
 		"module_fqn='ansible.modules.own',\nprofile='legacy',\nrlimit_nofile=512,\nextensions={},\n)\n",

@@ -104,21 +104,28 @@ class Importer(object):
         stem = self.prefix + name.rpartition(".")[2]
         return next((path for path in (stem + "/__init__.py", stem + ".py") if path in self.library.files), "")
 
+    def existing(self, name):
+        # type: (str) -> str
+        """A traceback asks for the source of __main__, and expects the error that a zip would give."""
+        if not self.path_of(name):
+            raise ImportError(name)
+        return self.path_of(name)
+
     def is_package(self, name):
         # type: (str) -> bool
         return self.path_of(name).endswith("/__init__.py")
 
     def get_filename(self, name):
         # type: (str) -> str
-        return ROOT + "/" + self.path_of(name)
+        return ROOT + "/" + self.existing(name)
 
     def get_code(self, name):
         # type: (str) -> Any
-        return self.library.code(self.path_of(name))
+        return self.library.code(self.existing(name))
 
     def get_source(self, name):
         # type: (str) -> Any
-        source = self.library.source(self.path_of(name))
+        source = self.library.source(self.existing(name))
         return source if isinstance(source, str) else source.decode("utf-8")
 
     def iter_modules(self, prefix=""):

@@ -26,8 +26,11 @@ class Fast(ConnectionBase):
 
     kind = ""
     _relay: fast_relay.Relay | None = None
+    _copies_plainly = False
 
     def exec_command(self, cmd: Any, in_data: bytes | None = None, sudoable: bool = True) -> tuple[int, bytes, bytes]:
+        if self._copies_plainly:
+            return super().exec_command(cmd, in_data=in_data, sudoable=sudoable)
         self._connect()
         marker = self.become.success if sudoable and self.become and self.become.success else ""
         try:
@@ -51,14 +54,23 @@ class Fast(ConnectionBase):
         return result
 
     def put_file(self, in_path: Any, out_path: Any) -> Any:
-        return self._copy("put", in_path, out_path) or super().put_file(in_path, out_path)
+        return self._copy("put", in_path, out_path) or self._copy_plainly(super().put_file, in_path, out_path)
 
     def fetch_file(self, in_path: Any, out_path: Any) -> Any:
-        return self._copy("fetch", in_path, out_path) or super().fetch_file(in_path, out_path)
+        return self._copy("fetch", in_path, out_path) or self._copy_plainly(super().fetch_file, in_path, out_path)
+
+    def _copy_plainly(self, copy: Any, source: Any, destination: Any) -> Any:
+        """Ansible's own plugin may copy by a command, which is then its own too."""
+        self._copies_plainly = True
+        try:
+            return copy(source, destination)
+        finally:
+            self._copies_plainly = False
 
     def _copy(self, op: str, source: Any, destination: Any) -> tuple[int, bytes, bytes] | None:
         self._connect()
-        if self.kind == "local":  # nothing is quicker than Ansible's own copy
+        # Nothing is quicker than Ansible's own local copy, but the relay has to see the modules.
+        if self.kind == "local" and not os.path.basename(os.fsdecode(destination)).startswith("AnsiballZ_"):
             self._prepare_for_plain(sudoable=False)
             return None
         paths = {"from": source, "to": destination}
