@@ -108,7 +108,7 @@ func (b *bench) racePlaybook(targets []*lab.Target, roundTrip time.Duration, und
 			if !peer.slow || round == 1 {
 				c := b.run(peer.command, false)
 				expect(c, strings.Join(want, "\n"))
-				peers[i].costs = append(peer.costs, c)
+				peers[i].costs = append(peers[i].costs, c)
 			}
 		}
 	}

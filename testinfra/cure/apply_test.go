@@ -31,7 +31,7 @@ func TestACureIsProvenSavedWrittenAndUndone(t *testing.T) {
 	p.expectState(before)
 	p.Targets[0].MustSh(t, "test ! -e /opt/file -a ! -e /opt/ran")
 
-	said += p.says(0, "eetune apply --yes --plan "+plan, `\+connection_plugins = .*\.eetune/\.connection`)
+	said += p.says(0, "eetune apply --yes --plan "+plan, `\+connection_plugins = ~/.ansible/plugins/connection:/usr/share/ansible/plugins/connection:\.eetune/\.connection`)
 	if stored, _ := p.Sh(0, "test -L ansible.cfg; eetune report "+plan+" --html ~/page.html; cat ~/page.html "+plan+" .eetune/*.json"); strings.Contains(said+stored, "hunter2") {
 		t.Error("a value of -e was shown or stored")
 	} else if !strings.Contains(stored, `"hosts":["before: web1","after: web1"]`) {
@@ -78,7 +78,7 @@ func TestAPlaybookThatFailsIsReportedAndNothingChanges(t *testing.T) {
 func TestYesAloneTakesOnlyWhatKeepsBehaviour(t *testing.T) {
 	long(t)
 	p := newProject(t, fewTasks+"-- ansible.cfg --\n"+site.Config+"[ssh_connection]\nssh_args = -C\n", far)
-	applied := p.apply(0, "")
+	applied := p.apply("")
 	p.expectCure(applied, "connection-sharing", "kept", "")
 	p.expectCure(applied, "pipelining", "kept", "")
 	p.expectCure(applied, "fast-connection", "offered", "--fast")

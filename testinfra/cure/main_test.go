@@ -29,9 +29,9 @@ func newProject(t *testing.T, files string, specs ...lab.Spec) project {
 }
 
 // apply returns eetune's JSON.
-func (p project) apply(status int, flags string) gjson.Result {
+func (p project) apply(flags string) gjson.Result {
 	p.Helper()
-	out, _ := p.Sh(status, "eetune apply --yes --format json "+flags+" -- ansible-playbook site.yml")
+	out, _ := p.Sh(0, "eetune apply --yes --format json "+flags+" -- ansible-playbook site.yml")
 	return gjson.Parse(out)
 }
 

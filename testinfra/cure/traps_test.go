@@ -43,7 +43,7 @@ func TestPlantedTrapsAreRefused(t *testing.T) {
 			t.Parallel()
 			p := newProject(t, trap.files, lab.Spec{Setup: trap.setup, RoundTrip: far.RoundTrip})
 			before := p.state()
-			p.expectCure(p.apply(0, "--backend "+trap.backend), trap.backend, "refused", trap.why)
+			p.expectCure(p.apply("--backend "+trap.backend), trap.backend, "refused", trap.why)
 			p.expectState(before)
 		})
 	}
@@ -51,8 +51,8 @@ func TestPlantedTrapsAreRefused(t *testing.T) {
 
 func TestACureThatChangesAResultIsRefusedAndTheOthersStay(t *testing.T) {
 	long(t)
-	p := newProject(t, fewTasks+"    - {shell: 'echo ${SUDO_COMMAND#* -c } | cut -c1-4', check_mode: false, changed_when: false}\n", far)
-	applied := p.apply(0, "--fast")
+	p := newProject(t, fewTasks+"    - {shell: 'echo $SUDO_COMMAND | grep -c eetune || true', check_mode: false, changed_when: false}\n", far)
+	applied := p.apply("--fast")
 	p.expectCure(applied, "fast-connection", "refused", "site.yml:8.* gives another stdout")
 	p.expectCure(applied, "pipelining", "kept", "")
 }
@@ -99,7 +99,7 @@ func TestEachCureIsKeptWhereItHelps(t *testing.T) {
 		t.Run(c.backend, func(t *testing.T) {
 			p := newProject(t, c.files, lab.Spec{Setup: c.setup, SSHDConfig: "MaxStartups 100"})
 			before := p.state()
-			p.expectCure(p.apply(0, "--backend "+c.backend), c.backend, "kept", "")
+			p.expectCure(p.apply("--backend "+c.backend), c.backend, "kept", "")
 			p.says(0, "ansible-playbook --check site.yml; cat ansible.cfg", c.holds)
 			p.Sh(0, "eetune undo --yes; rm -rf plugins/__pycache__")
 			p.expectState(before)

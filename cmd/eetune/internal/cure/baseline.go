@@ -26,7 +26,8 @@ func (f *Failure) Error() string { return f.Reason }
 
 // Baseline asks, and runs the playbook as it is. Hosts are all of the playbook's.
 func (s *Session) Baseline(ctx context.Context, hosts []string, forks int) error {
-	for _, prompt := range s.Survey.Prompts {
+	if len(s.Survey.Prompts) > 0 {
+		prompt := s.Survey.Prompts[0]
 		if prompt.Variable != "" {
 			return fmt.Errorf("the play at %s would ask for %s in every run; answer its vars_prompt with -e", prompt.Where, prompt.Variable)
 		}

@@ -93,6 +93,8 @@ func (s *Session) plan(ctx context.Context, decided map[string]bool) (offers []*
 		case info.AllHosts && s.base.Hosts != nil && s.Result.HostCount > question.Controller.Forks:
 			c.State, c.Why = result.CureOffered, fmt.Sprintf("only runs on all %d hosts can show it; pass --backend %s", s.Result.HostCount, info.Name)
 		case !worth && !expected:
+		case a.change == nil && len(s.proven) > 0:
+			c.State, c.Why = result.CureRefused, "with the cures above, nothing is left for it to cure"
 		case a.change == nil:
 			c.State, c.Why = result.CureRefused, "the run shows nothing for it to cure"
 		case a.change.Unsafe != "" && !s.Force:

@@ -120,7 +120,7 @@ func (o *Observed) read(r io.Reader, each func(Result)) error {
 		decoder := json.NewDecoder(bytes.NewReader(text))
 		decoder.UseNumber()
 		if decoder.Decode(&line) != nil {
-			return errors.New("Ansible gave a result that cannot be read")
+			return errors.New("a result from Ansible cannot be read")
 		}
 		switch end = errNoRecap; line.Status {
 		case "prompt":

@@ -52,7 +52,8 @@ class CallbackModule(CallbackBase):
             sys.exit(1)
 
     def complaint(self, details: Any) -> str:
-        failed = next((item for item in details.get("results") or [] if isinstance(item, Mapping) and item.get("failed")), details)
+        items = details.get("results") or []
+        failed = next((item for item in items if isinstance(item, Mapping) and item.get("failed")), details)
         text = " ".join(str(failed[key]) for key in ("msg", "module_stderr", "stderr") if failed.get(key))
         for value in sorted(texts(self.extra_vars), key=len, reverse=True):
             text = text.replace(value, "***")
@@ -94,4 +95,5 @@ class CallbackModule(CallbackBase):
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
         """A failure that a rescue has dealt with is not counted here."""
-        send({"status": "stats", "failed": sorted(name for counts in (stats.failures, stats.dark) for name, n in counts.items() if n)})
+        failed = [name for counts in (stats.failures, stats.dark) for name, n in counts.items() if n]
+        send({"status": "stats", "failed": sorted(failed)})

@@ -152,7 +152,7 @@ func (ls *logins) connect(d *dialer, spec *loginSpec) (*route.Route, error) {
 	case !overSSH, spec.Retries > 0 && !errors.Is(err, remote.ErrPasswordRejected):
 		return nil, plain(err.Error())
 	}
-	return nil, errors.New("Failed to connect to the host via ssh: " + strings.TrimPrefix(err.Error(), remote.ErrUnreachable.Error()+": ")) //nolint:staticcheck // playbooks look for Ansible's words
+	return nil, errors.New("Failed to connect to the host via ssh: " + strings.TrimPrefix(err.Error(), remote.ErrUnreachable.Error()+": ")) // playbooks look for Ansible's words
 }
 
 func (ls *logins) refuse(spec *loginSpec, why plain) plain {

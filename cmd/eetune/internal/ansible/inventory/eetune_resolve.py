@@ -17,8 +17,8 @@ from ansible.plugins.loader import vars_loader
 from ansible.vars import plugins as vars_plugins
 from ansible.vars.hostvars import HostVars
 from eetune_host import Resolver
-from options import text
 from installation import installation
+from options import text
 
 
 def start(adhoc: Any, request: dict[str, Any], helper_folder: str) -> dict[str, Any] | None:

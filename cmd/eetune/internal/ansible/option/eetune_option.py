@@ -30,7 +30,8 @@ def definitions() -> dict[tuple[str, str], tuple[Any, Any, str, Any]]:
 
 
 def describe(wanted: dict[str, Any], kind: Any, plugin: Any, name: str, definition: Any) -> dict[str, Any]:
-    value, origin = C.config.get_config_value_and_origin(name, plugin_type=kind, plugin_name=plugin)
+    variables = None if kind else vars(C)  # Ansible's own defaults are templates that read its other settings
+    value, origin = C.config.get_config_value_and_origin(name, plugin_type=kind, plugin_name=plugin, variables=variables)
     separator = {"pathspec": ":", "pathlist": ",", "list": ","}.get(definition.get("type"), " ")
     if not wanted["add"]:
         in_force = value == ensure_type(wanted["value"], definition.get("type"))

@@ -48,7 +48,7 @@ func Ask(ctx context.Context, program string, wanted []Wanted) (answer Answer, e
 		Env:       []string{"ANSIBLE_INVENTORY_ENABLED=host_list"},
 	}, &answer)
 	if err == nil && len(answer.Options) != len(wanted) {
-		err = errors.New("Ansible did not answer for every setting")
+		err = errors.New("not every setting got an answer from Ansible")
 	}
 	return answer, err
 }

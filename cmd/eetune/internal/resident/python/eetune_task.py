@@ -59,7 +59,7 @@ def write_payload(library):
     import tempfile
 
     folder, owner = tempfile.mkdtemp(prefix="ansible_payload_"), os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, True))
+    atexit.register(lambda: shutil.rmtree(folder, True) if os.getpid() == owner else None)
     path = os.path.join(folder, os.path.basename(ROOT))
     library.write_zip(path)
     return path

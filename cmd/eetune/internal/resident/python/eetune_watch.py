@@ -84,7 +84,7 @@ class Watch(object):
                 users.append(look_up(key))  # type: ignore[arg-type]
             except KeyError:
                 pass  # a container's user may have no name
-        self.names = [getattr(os, "fsencode", str)(user.pw_name) for user in users]
+        self.names = [getattr(os, "fsencode", str)(user.pw_name) for user in users]  # type: List[Any]
         sudoers = with_contents(SUDOERS)
         included = [path for file in sudoers for path in INCLUDE.findall(read(file))]
         personal = [os.path.join(user.pw_dir, name) for user in users for name in PERSONAL]

@@ -83,7 +83,8 @@ def keep() -> None:
         return
     with contextlib.suppress(OSError):
         for entry in os.scandir(OF_THIS_RUN):
-            if entry.name.startswith("ansible.modules.") and not entry.name.endswith(("-part", ".lock")) and not entry.is_symlink():
+            is_new = not entry.is_symlink() and not entry.name.endswith(("-part", ".lock"))
+            if is_new and entry.name.startswith("ansible.modules."):
                 with tempfile.NamedTemporaryFile(dir=kept, prefix=".", delete=False) as copy, open(entry, "rb") as payload:
                     shutil.copyfileobj(payload, copy)
                     copy.flush()

@@ -16,9 +16,10 @@ from ansible.errors import AnsibleError
 from ansible.plugins.connection import ConnectionBase
 from ansible.plugins.loader import connection_loader
 
-from . import fast_payloads, fast_relay, fast_workers
-from .fast_connection import subclass
-from .fast_settings import note, obstacle, worker
+# The collection's files are put beside this one.
+from . import fast_payloads, fast_relay  # type: ignore[attr-defined]
+from .fast_connection import subclass  # type: ignore[import-not-found]
+from .fast_settings import note, obstacle, worker  # type: ignore[import-not-found]
 
 FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 IN_COLLECTIONS = {
@@ -83,6 +84,5 @@ def at_exit() -> None:
 # The ansible command loads a connection only in its workers, where it is too late for these.
 if not obstacle() and not multiprocessing.parent_process():
     fast_payloads.find()
-    fast_workers.prepare()
     multiprocessing.util.register_after_fork(in_worker, in_worker)
     atexit.register(at_exit)

@@ -16,8 +16,8 @@ from .options import text
 # A become plugin of the same name from anywhere else may do anything.
 GENUINE_BECOME = re.compile(r"/ansible/plugins/become/(sudo|su)\.py$|/community/general/plugins/become/doas\.py$")
 # The options of the plugins that enter a jail or a container. Any other that is set leaves the host to its plugin.
-INNER_OPTIONS = {"remote_addr", "remote_user", "executable", "chroot_exe", "disable_root_check", "container_timeout", "pipelining"}
-INNER_OPTIONS |= {"docker_extra_args", "podman_extra_args", "podman_executable"}
+INNER_OPTIONS = {"remote_addr", "remote_user", "executable", "chroot_exe", "disable_root_check", "container_timeout"}
+INNER_OPTIONS |= {"pipelining", "docker_extra_args", "podman_extra_args", "podman_executable"}
 
 
 def option(plugin: Any, name: str) -> Any:
@@ -55,7 +55,8 @@ def over_ssh(connection: Any) -> dict[str, Any]:
         "agent": None if agent == "none" else text(agent),
         "control_path": options.control_path(get, connection, address, connection.port, connection.user),
     }
-    return {"address": address, "port": port and int(port), "user": user, "ssh": ssh, "retries": int(get("reconnection_retries") or 0)}
+    retries = int(get("reconnection_retries") or 0)
+    return {"address": address, "port": port and int(port), "user": user, "ssh": ssh, "retries": retries}
 
 
 def inside(connection: Any, kind: str) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from .fast_settings import SETTINGS, Plain
 
 PROTOCOL = 1
 LENGTHS = struct.Struct(">II")
+RELAY_ENDED = "eetune's relay has ended, perhaps during the task; run the playbook again"
 # Python would warn of a process that is dropped while it runs.
 started: list[subprocess.Popen[bytes]] = []
 
@@ -58,10 +59,10 @@ def start(lingers: bool) -> str:
         return "eetune is not on PATH"
     settings = {"protocol": PROTOCOL, "run": main_process(), "linger": SETTINGS.linger if lingers else ""}
     settings["system_ssh"] = SETTINGS.system_ssh
-    quiet: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     try:
         # In a session of its own, Ctrl-C does not reach it before Ansible has stopped its workers.
-        process = subprocess.Popen([program, "relay", json.dumps(settings)], stdout=subprocess.PIPE, start_new_session=True, **quiet)
+        process = subprocess.Popen([program, "relay", json.dumps(settings)], start_new_session=True, **streams)
     except OSError as error:
         return f"eetune does not start: {error}"
     started.append(process)
@@ -103,7 +104,7 @@ class Relay:
         except BaseException as error:  # such as a task's timeout
             self.close()
             if isinstance(error, (OSError, struct.error, ValueError)):
-                raise AnsibleConnectionFailure("eetune's relay has ended, perhaps during the task; run the playbook again") from error
+                raise AnsibleConnectionFailure(RELAY_ENDED) from error
             raise
         for warning in reply.get("warnings", []):
             Display().warning(warning)

@@ -1,2 +1,0 @@
-def prepare() -> None:
-    pass
