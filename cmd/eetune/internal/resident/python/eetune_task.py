@@ -115,7 +115,13 @@ def run_and_exit(work, *arguments):
     if hasattr(gc, "freeze"):
         gc.freeze()
     try:
-        work(*arguments)
+        try:
+            work(*arguments)
+        except SystemExit:
+            raise
+        except BaseException:
+            status = 1
+            sys.excepthook(*sys.exc_info())  # a module may report its errors through this, as file does
     except SystemExit as end:
         status = end.code if isinstance(end.code, int) else int(end.code is not None)
         if end.code is not None and not isinstance(end.code, int):
@@ -124,7 +130,6 @@ def run_and_exit(work, *arguments):
         import traceback
 
         traceback.print_exc()
-        status = 1
     try:
         if "threading" in sys.modules:
             sys.modules["threading"]._shutdown()
