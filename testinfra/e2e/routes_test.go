@@ -165,12 +165,11 @@ func TestContainersGetTheFastConnection(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	lab.Need(t, "podman", "runc", "busybox")
-	target := r.MustStart(t, lab.Spec{Name: "tree"})
 	r.write("podman.sh", testdata(t, "podman.sh"))
 	r.write("python", testdata(t, "fixed-python.sh"))
-	r.write("hosts", "box ansible_connection=podman\ntree ansible_connection=chroot ansible_host="+target.Path("/")+" ansible_remote_tmp=/tmp\n")
+	r.write("hosts", "box ansible_connection=podman\ntree ansible_connection=chroot ansible_host=/run/test/root ansible_remote_tmp=/tmp\n")
 	r.write("site.yml", `[{hosts: all, gather_facts: false, vars: {ansible_python_interpreter: /usr/bin/python3}, tasks: [
-  {copy: {content: text, dest: /tmp/file}}, {slurp: {src: /tmp/file}, register: file, failed_when: file.content != "dGV4dA=="}]}]`)
+  {copy: {content: text, dest: "/tmp/{{ inventory_hostname }}"}}, {slurp: {src: "/tmp/{{ inventory_hostname }}"}, register: file, failed_when: file.content != "dGV4dA=="}]}]`)
 	r.expect(0, r.start("env", "FIXED_PYTHON=python", "WITH_PYTHON=1", "unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
 		"sh", "podman.sh", "eetune", "profile", "--fast", "--out", "recording.json", "--", "ansible-playbook", "-i", "hosts", "site.yml"))
 	recording, err := os.ReadFile(filepath.Join(r.project, "recording.json"))

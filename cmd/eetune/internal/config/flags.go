@@ -30,7 +30,7 @@ func Flags() *pflag.FlagSet {
 	f.Duration("revert-after", 2*time.Minute, "a target reverts an unproven change after this `TIME` without word")
 	f.String("reason", "", "`TEXT` to record with each change")
 
-	f.Duration("max-age", 7*24*time.Hour, "time a settled host again after this `TIME`")
+	f.Duration("max-age", 7*24*time.Hour, "time an unchanged host again after this `TIME`")
 	f.Duration("budget", 5*time.Minute, "delay the playbook by at most this `TIME`")
 
 	f.StringArray("plugin-dirs", nil, "also look for plugins in `FOLDER`")

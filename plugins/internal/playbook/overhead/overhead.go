@@ -48,7 +48,9 @@ func noPipelining(s play.Summary) []plugins.PlaybookFinding {
 			cleanups.Tasks = append(cleanups.Tasks, i)
 		}
 	}
-	if modules == 0 {
+	// The fast connection uploads no module, although Ansible may ask it to.
+	hosts := hostsWhere(s, func(h play.HostSummary) bool { return !h.Fast && h.Parts.Time(play.Upload) > 0 })
+	if modules == 0 || len(hosts) == 0 {
 		return nil
 	}
 	cure := playbook.Without(uploads)
@@ -56,7 +58,7 @@ func noPipelining(s play.Summary) []plugins.PlaybookFinding {
 		cure.Without = append(cure.Without, cleanups)
 	}
 	return []plugins.PlaybookFinding{{
-		Cause: "connection", Cure: cure, Hosts: hostsWhere(s, func(h play.HostSummary) bool { return h.Parts.Time(play.Upload) > 0 }),
+		Cause: "connection", Cure: cure, Hosts: hosts,
 		Summary: fmt.Sprintf("pipelining is not in effect, so %d modules were each copied to their host before they ran", modules),
 		Advice:  "Turn it on in ansible.cfg, unless sudo there has requiretty. If it is on, `eetune check` says what defeats it.\n[ssh_connection]\npipelining = true",
 	}}
