@@ -88,6 +88,7 @@ func (w *worker) runTask(ctx context.Context, req *request, keyOf func(*login) r
 		if err != nil {
 			return err
 		}
+		l.startHelper()
 		if r.Root && req.Sudoable {
 			l.endUnprivileged(ctx)
 		}

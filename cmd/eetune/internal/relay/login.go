@@ -36,8 +36,9 @@ type login struct {
 	// suspect says that something has run outside this login, and may have ended it.
 	suspect atomic.Bool
 	// users counts the residents and shells, for which the connection stays open.
-	users sync.WaitGroup
-	close func()
+	users       sync.WaitGroup
+	close       func()
+	helperAsked sync.Once
 
 	mu        sync.Mutex
 	retired   bool
@@ -65,6 +66,13 @@ func (l *login) timeout() time.Duration {
 
 // helper is the key of the resident that handles the login user's commands and files.
 func (l *login) helper() residentKey { return residentKey{python: anyPython(l.spec.Fallback)} }
+
+// startHelper starts the helper without waiting, so that the first task which copies a file finds it ready.
+func (l *login) startHelper() {
+	if l.spec.Kind() == "ssh" {
+		l.helperAsked.Do(func() { _, _, _ = l.slot(l.helper(), nil) }) // a failure shows when the helper is needed
+	}
+}
 
 // resident returns a resident that has lately been heard from, and starts one if need be. It takes spare, which may be nil.
 func (l *login) resident(ctx context.Context, key residentKey, spare *shell) (*resident.Resident, error) {
