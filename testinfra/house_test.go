@@ -52,7 +52,7 @@ func TestEveryPackageSaysItsJob(t *testing.T) {
 
 // The packages of the command are in layers too. Each may import only those in the rows above its own.
 var commandLayers = [][]string{
-	{"shtext", "wording", "trust", "verdict", "frame"},
+	{"shtext", "wording", "trust", "verdict", "frame", "usercache"},
 	{"ansible", "compat"},
 	{"journal", "resident", "route"},
 	{"project", "result"},

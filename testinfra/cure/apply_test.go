@@ -24,7 +24,7 @@ var far = lab.Spec{RoundTrip: 30 * time.Millisecond}
 
 func TestACureIsProvenSavedWrittenAndUndone(t *testing.T) {
 	p := newProject(t, fewTasks, far)
-	p.Sh(0, `mkdir conf; printf '; ours\r\n[defaults]\r\ninventory=hosts\r\ninterpreter_python  :  /usr/bin/python3' >conf/real.cfg; ln -sf conf/real.cfg ansible.cfg`)
+	p.Sh(0, `mkdir conf; printf '; ours\r\n[defaults]\r\ninventory=hosts\r\ninterpreter_python  :  /usr/bin/python3\r\nown_token = hunter2' >conf/real.cfg; ln -sf conf/real.cfg ansible.cfg`)
 	before, plan := p.state(), p.Home+"/plan.json"
 	said := p.says(0, "eetune apply --yes --fast --backend fast-connection --out "+plan+" -- ansible-playbook site.yml -e token=hunter2",
 		`sudo logs one command.*skipped by --check: site.yml:7.*site.yml: .* before, .* after.*under --check`)
@@ -33,7 +33,7 @@ func TestACureIsProvenSavedWrittenAndUndone(t *testing.T) {
 
 	said += p.says(0, "eetune apply --yes --plan "+plan, `\+connection_plugins = ~/.ansible/plugins/connection:/usr/share/ansible/plugins/connection:\.eetune/\.connection`)
 	if stored, _ := p.Sh(0, "test -L ansible.cfg; eetune report "+plan+" --html ~/page.html; cat ~/page.html "+plan+" .eetune/*.json"); strings.Contains(said+stored, "hunter2") {
-		t.Error("a value of -e was shown or stored")
+		t.Error("a value of -e or of ansible.cfg was shown or stored")
 	} else if !strings.Contains(stored, `"hosts":["before: web1","after: web1"]`) {
 		t.Error("the page lacks a timeline")
 	}
@@ -94,7 +94,10 @@ func TestForRealStopsAtAChange(t *testing.T) {
 	p.Targets[0].MustSh(t, "rm /opt/ran")
 	p.says(2, "eetune apply --yes --fast --for-real -- ansible-playbook site.yml", `site.yml:7.* reported a change in a real run`)
 	p.expectState(before)
-	p.Sh(0, "echo '      changed_when: false' >>site.yml")
+	p.Sh(0, `sed -i '$s|command: .*|{shell: "echo ran >>/opt/ran; false", ignore_errors: true}|' site.yml`)
+	p.says(2, "eetune apply --yes --fast --for-real -- ansible-playbook site.yml", `site.yml:7.* reported a change in a real run`)
+	p.Targets[0].MustSh(t, `test "$(cat /opt/ran)" = ran`)
+	p.Sh(0, `sed -i '$s|}|, changed_when: false}|' site.yml`)
 	p.says(0, "eetune apply --yes --fast --for-real -- ansible-playbook site.yml", `Kept \(fast-connection\).*in real runs`)
 }
 

@@ -104,6 +104,29 @@ class Connection(local.Connection):
 	}
 }
 
+func TestAProjectsOwnModulesAreNeverKept(t *testing.T) {
+	t.Parallel()
+	p := site.New(t, lab.Spec{})
+	write := func(module, version string) {
+		p.WriteText("-- library/" + module + ".py --\nfrom ansible.module_utils.basic import AnsibleModule\nAnsibleModule({}).exit_json(version='" + version + "')")
+	}
+	expect := func(pattern string) {
+		t.Helper()
+		if out, _ := p.Sh(0, runFast+" -v"); !regexp.MustCompile("(?s)" + pattern).MatchString(out) {
+			t.Fatalf("want %s:\n%s", pattern, out)
+		}
+	}
+	tasks(p, "ping:", "mine:")
+	write("mine", "first")
+	expect("pong.*first")
+	write("mine", "second")
+	expect("pong.*second")
+	write("ping", "replaced")
+	expect("replaced.*second")
+	p.Sh(0, "rm library/ping.py")
+	expect("pong.*second")
+}
+
 func TestKeptModulesGiveWayToAProjectsOwnModuleUtils(t *testing.T) {
 	long(t)
 	t.Parallel()

@@ -40,7 +40,7 @@ none: --fast agrees to the fast connection, and --backend names the others.`,
 			if applied.Asked && slices.ContainsFunc(applied.Hosts, result.Host.Waiting) {
 				next = append(next, "To go on:", again(cmd, "apply", args))
 			}
-			if slices.ContainsFunc(applied.Hosts, fixKept) || applied.Cured.Has(result.CureKept) {
+			if slices.ContainsFunc(applied.Hosts, result.Host.Fixed) || applied.Cured.Has(result.CureKept) {
 				next = append(next, "To take it back:", again(cmd, "undo", args, "backend")+" --run "+applied.ID)
 			}
 			return a.print(applied.Run, report.Detail{Brief: applied.Asked}, next...)

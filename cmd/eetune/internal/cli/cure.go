@@ -96,14 +96,14 @@ func (a *app) curePlaybook(cmd *cobra.Command, argv []string, flags cureFlags) e
 	if saved != "" && cured.Cured.After > 0 {
 		next = append(next, "For both timelines:", shellquote.Join("eetune", "report", saved, "--html", "timelines.html"))
 	}
-	if cured.Cured.Has(result.CureKept) || slices.ContainsFunc(cured.Hosts, fixKept) {
+	if cured.Cured.Has(result.CureKept) || slices.ContainsFunc(cured.Hosts, result.Host.Fixed) {
 		var words []string
 		for _, source := range selection["inventory"] {
 			words = append(words, "-i", source)
 		}
 		next = append(next, "To take it back:", again(cmd, "undo", words, "backend")+" --run "+cured.ID)
 	}
-	return a.print(cured.Run, report.Detail{Brief: slices.ContainsFunc(cured.Hosts, fixKept)}, next...)
+	return a.print(cured.Run, report.Detail{Brief: slices.ContainsFunc(cured.Hosts, result.Host.Fixed)}, next...)
 }
 
 // selectionToSave is flagsToSave for the options of a playbook's command line.
@@ -120,5 +120,3 @@ func selectionToSave(cmd *cobra.Command, words []string) map[string][]string {
 	}
 	return flags
 }
-
-func fixKept(r result.Host) bool { return r.Has(result.FixKept) }

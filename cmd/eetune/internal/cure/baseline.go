@@ -1,6 +1,7 @@
 package cure
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/result"
 	"github.com/eetune/eetune/cmd/eetune/internal/wording"
 	"github.com/eetune/eetune/facts/play"
+	"github.com/eetune/eetune/plugins"
 )
 
 // Failure is the error of a playbook that fails as it is.
@@ -55,7 +57,7 @@ func (s *Session) Baseline(ctx context.Context, hosts []string, forks int) error
 	if err := s.fit(first); err != nil {
 		return err
 	}
-	s.levels = [][]*run{{first}}
+	s.runsByStage = [][]*run{{first}}
 	return nil
 }
 
@@ -63,13 +65,16 @@ func (s *Session) Baseline(ctx context.Context, hosts []string, forks int) error
 func (s *Session) Again(ctx context.Context, env []string) error {
 	s.base.Env = env
 	again, err := s.run(ctx, s.base, "with the hosts' fixes")
-	if err == nil {
-		err = s.fit(again)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		s.beforeHosts, s.levels = s.runs()[0], [][]*run{{again}}
+	// One run on each side cannot tell a changed result from one that always varies, so only statuses are compared.
+	var none plugins.PlaybookChange
+	if why := cmp.Or(newFailure(s.runs(), again, none), otherStatus(s.runs(), again, none)); why != "" {
+		return &Failure{Reason: "a fix was made on the hosts, and " + why + "; `eetune undo` takes it back"}
 	}
-	return err
+	s.beforeHosts, s.runsByStage = s.runs()[0], [][]*run{{again}}
+	return nil
 }
 
 func (s *Session) title() string { return strings.Join(s.Result.Playbooks, " and ") }
@@ -141,7 +146,7 @@ func about(took play.Millis) string {
 
 // turnReal makes the first real run, if the one under --check shows no change and the user agrees.
 func (s *Session) turnReal(ctx context.Context, checked *run) (*run, error) {
-	if o := checked.first(func(o *outcome) bool { return o.Status == play.Changed }); o != nil {
+	if o := checked.first(func(o *outcome) bool { return o.Changed }); o != nil {
 		return nil, fmt.Errorf("--for-real needs hosts on which the playbook changes nothing, and under --check %s reports a change; run the playbook first", checked.describe(o))
 	}
 	notes := []string{"Under --check, no task reports a change."}
@@ -152,7 +157,7 @@ func (s *Session) turnReal(ctx context.Context, checked *run) (*run, error) {
 		}
 	}
 	for _, o := range checked.failures() {
-		if checked.blame(o) == thePlaybook {
+		if checked.failureCause(o) == thePlaybook {
 			return nil, checked.failure(o)
 		}
 		notes = append(notes, fmt.Sprintf("--check stopped at %s, so nothing is known of the tasks after it.", checked.describe(o)))
@@ -176,10 +181,10 @@ func (s *Session) fit(r *run) error {
 		return errors.New("the playbook ran no task; check its hosts, --limit and --tags")
 	}
 	for _, o := range r.failures() {
-		switch blame := r.blame(o); {
-		case blame == thePlaybook || !s.base.Check:
+		switch cause := r.failureCause(o); {
+		case cause == thePlaybook || !s.base.Check:
 			return r.failure(o)
-		case blame == maybeCheckMode:
+		case cause == maybeCheckMode:
 			return fmt.Errorf("%s fails under --check, perhaps only because the tasks before it did not act. Nothing was changed; "+
 				"run the playbook once and try again, with --for-real if it still fails here", r.describe(o))
 		}
@@ -195,11 +200,11 @@ func (r *run) failure(o *outcome) *Failure {
 	return &Failure{Reason: "the playbook fails as it is, in " + r.describe(o) + "; correct that first", Complaint: o.Complaint}
 }
 
-// A blame says who has caused a failure under --check.
-type blame int
+// A failureCause says what has caused a failure under --check.
+type failureCause int
 
 const (
-	thePlaybook blame = iota
+	thePlaybook failureCause = iota
 	checkMode
 	maybeCheckMode
 )
@@ -207,29 +212,29 @@ const (
 // onController are the actions that see nothing of a host but variables.
 var onController = []string{"assert", "debug", "fail", "set_fact"}
 
-// blame follows the results of the tasks that --check skipped through register and set_fact, as far as the failed task.
-func (r *run) blame(failed *outcome) blame {
+// failureCause follows the results of the tasks that --check skipped through register and set_fact, as far as the failed task.
+func (r *run) failureCause(failed *outcome) failureCause {
 	if failed.Status == "unreachable" {
 		return thePlaybook
 	}
-	hollow, registered := map[string]bool{}, map[string]bool{} // variables that a real run would give other values, and that it might
+	unsetByCheck, registered := map[string]bool{}, map[string]bool{} // variables that a real run would give other values, and that it might
 	reads := func(o *outcome, names map[string]bool) bool {
 		return slices.ContainsFunc(o.Words, func(word string) bool { return names[word] && word != o.Register })
 	}
 	var leftUndone bool
 	for _, o := range r.outcomes[:slices.Index(r.outcomes, failed)] {
-		leftUndone = leftUndone || o.skippedByCheck || o.Status == play.Changed
-		is := o.skippedByCheck || reads(o, hollow)
+		leftUndone = leftUndone || o.skippedByCheck || o.Changed
+		is := o.skippedByCheck || reads(o, unsetByCheck)
 		names := []string{o.Register}
 		if o.Action == "set_fact" {
 			names = append(names, o.factNames...)
 		}
 		for _, name := range names {
-			hollow[name], registered[name] = is, leftUndone
+			unsetByCheck[name], registered[name] = is, leftUndone
 		}
 	}
 	switch {
-	case reads(failed, hollow):
+	case reads(failed, unsetByCheck):
 		return checkMode
 	case leftUndone && (!slices.Contains(onController, failed.Action) || reads(failed, registered)):
 		return maybeCheckMode

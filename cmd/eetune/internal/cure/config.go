@@ -85,10 +85,11 @@ func (w *Writer) diff(config configFile, text string, offers ...*offer) string {
 	if !config.exists {
 		from = os.DevNull
 	}
-	plain, _ := udiff.ToUnified(from, config.shown(), config.text, udiff.Lines(config.text, text), 0)
+	old := wholeLines(config.text)
+	plain, _ := udiff.ToUnified(from, config.shown(), old, udiff.Lines(old, wholeLines(text)), 0)
 	var b strings.Builder
 	lines := strings.SplitAfter(config.text, "\n")
-	for line := range strings.Lines(strings.ReplaceAll(plain, "\r\n", "\n")) {
+	for line := range strings.Lines(plain) {
 		var at int
 		if _, err := fmt.Sscanf(line, "@@ -%d", &at); err == nil {
 			for _, above := range slices.Backward(lines[:min(at, len(lines))]) {
@@ -103,8 +104,8 @@ func (w *Writer) diff(config configFile, text string, offers ...*offer) string {
 	diff, folders := b.String(), map[string]int{}
 	for _, o := range offers {
 		for _, s := range o.plan.Settings {
-			old, _, _ := cfgfile.Get(config.text, s.Section, s.Key)
-			for part := range strings.SplitSeq(old, "\n") {
+			value, _, _ := cfgfile.Get(config.text, s.Section, s.Key)
+			for part := range strings.SplitSeq(value, "\n") {
 				if mayHoldSecret.MatchString(part) {
 					diff = strings.ReplaceAll(diff, part, "...")
 				}
@@ -119,4 +120,12 @@ func (w *Writer) diff(config configFile, text string, offers ...*offer) string {
 		diff += fmt.Sprintf("+++ %s/, with %d files of eetune's own\n", filepath.Join(w.Project.Dir, name), folders[name])
 	}
 	return diff
+}
+
+// wholeLines ends every line alike, or a last line that only gains its end would be shown.
+func wholeLines(text string) string {
+	if text = strings.ReplaceAll(text, "\r\n", "\n"); text != "" && !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
+	return text
 }

@@ -5,7 +5,8 @@
 //	prove.go     take turns with and without a cure; same.go compares the results
 //	write.go     put what was proven into ansible.cfg
 //
-// It knows no backend and no cause: what a cure sets, risks and needs comes from its backend, as data.
+// What a cure sets, risks and needs comes from its backend, as data. Only the plugins
+// that eetune itself puts into a project are known here, in folders.go.
 package cure
 
 import (
@@ -66,15 +67,15 @@ type Session struct {
 	Result result.Cured
 	Notes  []string
 
-	// base is what every run has. levels has the runs without any cure, and then those after each cure that was proven.
-	base   Trial
-	levels [][]*run
-	proven []*offer
+	// base is what every run has. runsByStage has the runs without any cure, and then those after each cure that was proven.
+	base        Trial
+	runsByStage [][]*run
+	proven      []*offer
 	// beforeHosts is the run from before hosts were fixed, if any were.
 	beforeHosts *run
 }
 
-func (s *Session) runs() []*run { return s.levels[len(s.levels)-1] }
+func (s *Session) runs() []*run { return s.runsByStage[len(s.runsByStage)-1] }
 
 // trial returns a run with all that is proven, and with more.
 func (s *Session) trial(more ...*offer) Trial {
@@ -92,7 +93,7 @@ func (s *Session) run(ctx context.Context, t Trial, what string) (*run, error) {
 	r := newRun(t.Env)
 	observed, err := s.Run(ctx, t, r.add)
 	r.Observed = observed
-	if changed := r.first(func(o *outcome) bool { return o.Status == play.Changed }); changed != nil && !t.Check {
+	if changed := r.first(func(o *outcome) bool { return o.Changed }); changed != nil && !t.Check {
 		return nil, stop{fmt.Errorf("%s reported a change in a real run, so no further run was made", r.describe(changed))}
 	}
 	return r, err
@@ -116,15 +117,15 @@ func typical(runs []*run) *run {
 
 // Finish works out the figures. Each cure's share is the step from one median to the next, so that the shares add up.
 func (s *Session) Finish() {
-	if len(s.levels) == 0 {
+	if len(s.runsByStage) == 0 {
 		return
 	}
 	r := &s.Result
-	medians := make([]play.Millis, len(s.levels))
-	for i, runs := range s.levels {
+	medians := make([]play.Millis, len(s.runsByStage))
+	for i, runs := range s.runsByStage {
 		medians[i] = verdict.Median(walls(runs))
 	}
-	r.Before, r.RecordingBefore = medians[0], typical(s.levels[0]).Recording
+	r.Before, r.RecordingBefore = medians[0], typical(s.runsByStage[0]).Recording
 	if first := s.beforeHosts; first != nil && verdict.JudgeOnce(first.Recording.Wall, medians[0], s.MinGain) == verdict.Faster {
 		r.Before, r.RecordingBefore, r.SavedOnHosts = first.Recording.Wall, first.Recording, (first.Recording.Wall - medians[0]).Round()
 	}
@@ -134,7 +135,7 @@ func (s *Session) Finish() {
 	if len(s.proven) > 0 || r.SavedOnHosts > 0 {
 		r.After, r.RecordingAfter = medians[len(medians)-1], typical(s.runs()).Recording
 	}
-	r.Unproven, r.Tasks = unproven(s.levels[0], r.CheckMode)
+	r.Unproven, r.Tasks = unproven(s.runsByStage[0], r.CheckMode)
 }
 
 // Latest is a typical run with all that is proven.

@@ -27,7 +27,7 @@ func (o *offer) folders(playbooks []string) (all []folder) {
 		all = append(all, folder{key: "vars_plugins"})
 	}
 	if o.change.FastConnection {
-		all = append(all, folder{"connection_plugins", ".connection", fast.Files()})
+		all = append(all, folder{"connection_plugins", fast.InProject, fast.Files()})
 	}
 	if len(o.change.LeaveOut) > 0 {
 		rule := "exclude-" + project.Hash(strings.Join(playbooks, "\n"))[:8] + ".json"

@@ -1,6 +1,7 @@
 package cure
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -88,8 +89,8 @@ func (w *Writer) planEdit(o *offer, config configFile) error {
 	complete := true
 	for _, f := range o.folders(playbooks) {
 		for name, data := range f.files {
-			_, err := os.Stat(w.inProject(filepath.Join(f.name, name)))
-			o.plan.Files[filepath.Join(f.name, name)], complete = data, complete && err == nil
+			now, err := os.ReadFile(w.inProject(filepath.Join(f.name, name)))
+			o.plan.Files[filepath.Join(f.name, name)], complete = data, complete && err == nil && bytes.Equal(now, data)
 		}
 	}
 	text, comment, priors := config.text, "eetune: "+o.change.Summary, ""

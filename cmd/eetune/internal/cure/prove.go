@@ -35,7 +35,7 @@ func (s *Session) prove(ctx context.Context, o *offer) (proven bool, err error) 
 		why = err.Error()
 	}
 	if why == "" {
-		c.State, s.proven, s.levels = result.CureProven, append(s.proven, o), append(s.levels, after)
+		c.State, s.proven, s.runsByStage = result.CureProven, append(s.proven, o), append(s.runsByStage, after)
 		return true, nil
 	}
 	c.State, c.Why = result.CureRefused, why
@@ -95,7 +95,7 @@ func (s *Session) runWithout(ctx context.Context, o *offer) error {
 			return fmt.Errorf("nothing is proven, as %s failed in a run without it", without.describe(failed))
 		}
 	}
-	s.levels[len(s.levels)-1] = append(s.runs(), without)
+	s.runsByStage[len(s.runsByStage)-1] = append(s.runs(), without)
 	return nil
 }
 

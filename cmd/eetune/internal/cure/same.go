@@ -44,15 +44,23 @@ func steady(runs []*run, k key) bool {
 	return !slices.ContainsFunc(runs, func(r *run) bool { return r.status(k) != runs[0].status(k) })
 }
 
+// otherStatus says which task has a status in r that it had in no run before, or returns "".
+func otherStatus(before []*run, r *run, change plugins.PlaybookChange) string {
+	for _, o := range slices.Concat(before[0].outcomes, r.outcomes) {
+		was, now := before[0].status(o.key), r.status(o.key)
+		if was != now && steady(before, o.key) && (!change.GathersOnce || !o.Implicit || now != notRun) {
+			return fmt.Sprintf("with it, %s is %s, and without it %s", before[0].describe(o), now, was)
+		}
+	}
+	return ""
+}
+
 // difference says how a run after differs in something on which all runs before agree, or returns "". It names fields, and no value.
 func difference(before, after []*run, change plugins.PlaybookChange) string {
 	varying := varyingFields(before)
 	for _, r := range after {
-		for _, o := range slices.Concat(before[0].outcomes, r.outcomes) {
-			was, now := before[0].status(o.key), r.status(o.key)
-			if was != now && steady(before, o.key) && (!change.GathersOnce || !o.Implicit || now != notRun) {
-				return fmt.Sprintf("with it, %s is %s, and without it %s", before[0].describe(o), now, was)
-			}
+		if why := otherStatus(before, r, change); why != "" {
+			return why
 		}
 		for _, o := range r.outcomes {
 			if o.NoLog || o.Status == play.Skipped || !steady(before, o.key) {

@@ -50,7 +50,9 @@ func (w *Writer) review(ctx context.Context, cured *result.Cured) (offers []*off
 		if c.State != result.CureProven {
 			continue
 		}
-		if c.Change == nil || c.Backend != hostVariables && c.Change.Validate() != nil {
+		if c.Backend == hostVariables { // whatever a saved plan says
+			c = HostVariables()
+		} else if c.Change == nil || c.Change.Validate() != nil {
 			return nil, config, fmt.Errorf("the change of %s is not one that eetune makes; make the plan again", c.Backend)
 		}
 		offers = append(offers, &offer{backend: c.Backend, change: *c.Change})
@@ -111,7 +113,7 @@ func (w *Writer) Write(ctx context.Context, cured *result.Cured) (notes []string
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	if _, err := w.Project.EditConfig(config.path, config.text, plans); err != nil {
+	if err := w.Project.EditConfig(config.path, config.text, plans); err != nil {
 		return nil, err
 	}
 
@@ -153,7 +155,7 @@ func printOnly(cured *result.Cured, offers []*offer, config configFile) []string
 func (w *Writer) afterWriting(kept []*offer, config configFile) []string {
 	notes := []string{fmt.Sprintf("Commit %s and %s, and plain ansible-playbook has this for everyone.", config.shown(), w.Project.Dir)}
 	if slices.ContainsFunc(kept, func(o *offer) bool { return o.change.FastConnection }) {
-		notes = append(notes, "Whoever has no eetune on their PATH gets plain ssh, and the same results.")
+		notes = append(notes, "Whoever has no eetune on their PATH gets plain ssh.")
 		if _, err := exec.LookPath("eetune"); err != nil && os.Getenv(binaryVariable) == "" {
 			notes = append(notes, "That goes for you too: put eetune on your PATH, or name it in "+binaryVariable+".")
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -78,21 +77,19 @@ func (j *Job) CurePlaybook(ctx context.Context, argv []string, o CureOptions) (C
 	session.Finish()
 	notes, err := session.Write(ctx, &session.Result)
 	if err != nil {
-		session.Result.Error = err.Error()
+		session.Result.Error = cmp.Or(session.Result.Error, err.Error())
 	}
-	if session.Result.RecordingBefore != nil {
+	if session.Result.RecordingBefore != nil && ctx.Err() == nil {
 		left := playbook.NewExplainer(session.Latest(), j.Settings.MinGain.Time).Explain(ctx, j.diagnosers()).Findings
 		session.Result.Left, session.Result.Patch = left, cure.Patch(left)
 	}
-	if !session.Result.Has(result.CureKept) && !slices.ContainsFunc(hosts, fixed) && len(notes) == 0 {
+	if !session.Result.Has(result.CureKept) && !slices.ContainsFunc(hosts, result.Host.Fixed) && len(notes) == 0 {
 		notes = append(notes, nothingChanged)
 	}
 	cured.Run = s.document("apply", hosts, append(session.Notes, notes...)...)
 	cured.Cured = &session.Result
 	return cured, nil
 }
-
-func fixed(r result.Host) bool { return r.Has(result.FixKept) }
 
 func parseForTrials(ctx context.Context, argv []string, o CureOptions) (*cmdline.Line, error) {
 	line, err := cmdline.Parse(ctx, argv)
@@ -122,22 +119,21 @@ func (s *subjects) cure(ctx context.Context, session *cure.Session, line *cmdlin
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(hosts, fixed) {
+	if slices.ContainsFunc(hosts, result.Host.Fixed) {
 		var env []string
 		if s.hasSettings() {
 			env = s.site.Inventory.SettingsEnv(s.site.Project.Dir)
 		}
-		if env != nil {
+		if err = session.Again(ctx, env); err == nil && env != nil {
 			session.Result.Cures = append(session.Result.Cures, cure.HostVariables())
 		}
-		err = session.Again(ctx, env)
 	}
 	if err == nil {
 		err = session.Try(ctx)
 	}
 	// Hosts have been changed, and the user must hear of that, whatever has gone wrong since.
-	if _, failure := errors.AsType[*cure.Failure](err); err != nil && !failure && ctx.Err() == nil && slices.ContainsFunc(hosts, fixed) {
-		err = &cure.Failure{Reason: "the hosts' fixes were kept, and no cure was tried: " + err.Error()}
+	if _, failure := errors.AsType[*cure.Failure](err); err != nil && !failure && slices.ContainsFunc(hosts, result.Host.Fixed) {
+		err = &cure.Failure{Reason: "the hosts' fixes were kept, and the trials ended early: " + err.Error()}
 	}
 	return hosts, err
 }
@@ -253,42 +249,4 @@ func trialLine(typed *cmdline.Line, t cure.Trial) *cmdline.Line {
 	}
 	line.Argv = line.Replace(nil)
 	return &line
-}
-
-// applySavedCures makes the hosts' fixes of a saved plan, and writes the cures that its trials proved. It does not run the playbook.
-func (j *Job) applySavedCures(ctx context.Context, saved *SavedPlan, narrowed bool, o CureOptions) (Applied, error) {
-	cured, hostsOnly := saved.run.Cured, *saved
-	playbooks := slices.Sorted(maps.Keys(cured.PlaybookHashes))
-	for path, hash := range hashes(playbooks) {
-		if hash != cured.PlaybookHashes[path] {
-			return Applied{}, fmt.Errorf("%s is not as it was when %s was made, so nothing was changed; make the plan again", path, saved.path)
-		}
-	}
-	t, err := j.newPlanner()
-	if err != nil {
-		return Applied{}, err
-	}
-	t.Stamp.Run = saved.run.ID
-	w := j.newWriter(t, playbooks, o)
-	if err := w.Review(ctx, cured); err != nil {
-		return Applied{}, fmt.Errorf("%s: %w", saved.path, err)
-	}
-	if cured.Has(result.CureProven) {
-		if err := j.agree(ctx, t, cured, nil, fmt.Sprintf("Write these to %s?", cured.Config)); err != nil {
-			return Applied{}, err
-		}
-	}
-	hostsOnly.run.Cured = nil
-	applied, err := j.ApplySaved(ctx, &hostsOnly, narrowed, o.Agreed)
-	if err != nil {
-		return applied, err
-	}
-	notes, err := w.Write(ctx, cured)
-	if err != nil {
-		cured.Error = cmp.Or(cured.Error, err.Error())
-	}
-	if applied.Cured = cured; len(notes) > 0 {
-		applied.Notes = append(slices.DeleteFunc(applied.Notes, func(note string) bool { return note == nothingChanged }), notes...)
-	}
-	return applied, nil
 }

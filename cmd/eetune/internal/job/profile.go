@@ -13,6 +13,7 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 	"github.com/eetune/eetune/cmd/eetune/internal/result"
 	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/usercache"
 	"github.com/eetune/eetune/cmd/eetune/internal/wording"
 	"github.com/eetune/eetune/facts/play"
 	"github.com/eetune/eetune/plugins"
@@ -38,8 +39,8 @@ func (j *Job) StartRecording(ctx context.Context, command *playbook.Command, pat
 		}
 		r.events = filepath.Join(dir, "events")
 	}
-	if cache, err := os.UserCacheDir(); path == "" && err == nil && os.MkdirAll(filepath.Join(cache, "eetune"), 0o700) == nil {
-		r.Path = filepath.Join(cache, "eetune", "last-profile.json")
+	if last := usercache.Path("last-profile.json"); path == "" && os.MkdirAll(filepath.Dir(last), 0o700) == nil {
+		r.Path = last
 	}
 	var err error
 	r.recorder, err = command.Record(ctx, r.events)

@@ -17,12 +17,13 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 	"github.com/eetune/eetune/cmd/eetune/internal/result"
 	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/usercache"
 	"github.com/eetune/eetune/plugins"
 )
 
 // SavePlan writes a check's run to a file, with the flags that selected its hosts.
 func SavePlan(path string, run report.Run, flags map[string][]string) error {
-	run.Plan = &report.Plan{Flags: flags}
+	run.Plan, run.Cured = &report.Plan{Flags: flags}, run.Cured.WithoutPatch()
 	var text bytes.Buffer
 	if err := report.WriteJSON(&text, run); err != nil {
 		return err
@@ -36,10 +37,10 @@ func SavePlan(path string, run report.Run, flags map[string][]string) error {
 
 // KeepLastApply saves a playbook's run in the user's cache folder until the next, and returns the file, or "" if it cannot.
 func KeepLastApply(run report.Run) string {
-	cache, err := os.UserCacheDir()
-	path := filepath.Join(cache, "eetune", "last-apply.json")
+	path := usercache.Path("last-apply.json")
+	run.Cured = run.Cured.WithoutPatch()
 	var text bytes.Buffer
-	if err != nil || errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), report.WriteJSON(&text, run.Public())) != nil || renameio.WriteFile(path, text.Bytes(), 0o600) != nil {
+	if errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), report.WriteJSON(&text, run.Public())) != nil || renameio.WriteFile(path, text.Bytes(), 0o600) != nil {
 		return ""
 	}
 	return path

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,6 +16,7 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/project"
 	"github.com/eetune/eetune/cmd/eetune/internal/result"
 	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/usercache"
 	"github.com/eetune/eetune/plugins"
 	"github.com/eetune/eetune/remote/ssh"
 )
@@ -130,14 +129,10 @@ func (j *Job) source() inventory.Source {
 }
 
 func (j *Job) newSite(ctx context.Context, source inventory.Source, inv *inventory.Inventory) *host.Site {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		cache = os.DevNull // nothing can be written below it
-	}
 	site := &host.Site{
 		Source: source, Inventory: inv, Project: j.Project(), Dialer: &ssh.Dialer{Log: j.Log},
-		Payloads:  &payload.Cache{Ansible: source.Ansible, Inventory: inv, Dir: filepath.Join(cache, "eetune", "payloads")},
-		SystemSSH: j.Settings.SystemSSH, SetupTimeout: j.Settings.SetupTimeout, SettledDir: filepath.Join(cache, "eetune", "settled"),
+		Payloads:  &payload.Cache{Ansible: source.Ansible, Inventory: inv, Dir: usercache.Path("payloads")},
+		SystemSSH: j.Settings.SystemSSH, SetupTimeout: j.Settings.SetupTimeout, SettledDir: usercache.Path("settled"),
 	}
 	if j.User.Present() {
 		site.Dialer.Passphrase = func(keyFile string) ([]byte, error) {

@@ -8,12 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/fast"
 	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/usercache"
 )
 
 // FastOptions are the choices for eetune's own connection.
@@ -48,17 +48,11 @@ func (c *Command) UseFastConnection(ctx context.Context, o FastOptions) error {
 
 // cacheOr returns the user's cache folder, if that is this user's own. Under sudo it may be another's, and Ansible runs what is there.
 func cacheOr(other string) string {
-	cache, err := os.UserCacheDir()
-	cache = filepath.Join(cache, "eetune", "fast")
-	if err != nil || os.MkdirAll(cache, 0o700) != nil || !isPrivate(cache) {
+	cache := usercache.Path("fast")
+	if os.MkdirAll(cache, 0o700) != nil || !usercache.IsPrivate(cache) {
 		return other
 	}
 	return cache
-}
-
-func isPrivate(folder string) bool {
-	info, err := os.Lstat(folder)
-	return err == nil && info.Mode() == os.ModeDir|0o700 && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
 }
 
 // valuesNow returns what a plugin has to set variables back to. Nil stands for one that is not set.

@@ -31,9 +31,11 @@ type Result struct {
 	Where  string `json:"where"`
 	Action string `json:"action"`
 	// Status is ok, changed, skipped, failed, ignored or unreachable.
-	Status   string `json:"status"`
-	Implicit bool   `json:"implicit"`
-	NoLog    bool   `json:"no_log"`
+	Status string `json:"status"`
+	// Changed may be true of a task that has failed, too.
+	Changed  bool `json:"changed"`
+	Implicit bool `json:"implicit"`
+	NoLog    bool `json:"no_log"`
 	// Register is the variable that gets the result, and Words has every name that the task's text may read.
 	Register string   `json:"register"`
 	Words    []string `json:"words"`

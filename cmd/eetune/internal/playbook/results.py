@@ -60,14 +60,14 @@ class CallbackModule(CallbackBase):
         return text
 
     def ended(self, result: Any, status: str) -> None:
-        public = hasattr(result, "result")  # since core 2.19
-        host, task, details = (getattr(result, name if public else "_" + name) for name in ("host", "task", "result"))
+        host, task, details = task_details.unpack(result)
         hidden = task_details.is_hidden(task) or bool(details.get("_ansible_no_log"))
         line = {
             "host": host.name,
             "play": task_details.place(self.play),
             "where": task_details.place(task) or task_details.place(self.play),
             "status": "changed" if status == "ok" and details.get("changed") else status,
+            "changed": bool(details.get("changed")),
             "action": str(task.action).rpartition(".")[2],
             "implicit": task.get_ds() is None,
             "no_log": hidden,

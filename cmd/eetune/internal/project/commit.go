@@ -15,7 +15,7 @@ import (
 // place. The ansible.cfg comes last: until then Ansible uses none of the rest, and the records let undo remove it.
 func (p Project) commit(target, old string, create bool, text string, records []ConfigChange, files map[string][]byte) error {
 	// TempDir is outside the project wherever a rename from there works, so that a kill leaves nothing in it.
-	stage, err := os.MkdirTemp(renameio.TempDir(p.root()), ".eetune-")
+	stage, err := os.MkdirTemp(renameio.TempDir(p.Root()), ".eetune-")
 	if err != nil {
 		return fmt.Errorf("%w; name a writable project folder with --project", err)
 	}
@@ -46,7 +46,11 @@ func (p Project) commit(target, old string, create bool, text string, records []
 
 // replaceFile gives target a new text, with its old mode and owner, unless it no longer has the old text. It calls first just before.
 func replaceFile(target, old string, create bool, text string, first func() error) error {
-	pending, err := renameio.NewPendingFile(target, renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+	mode := os.FileMode(0o666)
+	if create && old != "" { // it is a copy of a file that may be private
+		mode = 0o600
+	}
+	pending, err := renameio.NewPendingFile(target, renameio.WithPermissions(mode), renameio.WithExistingPermissions())
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ const (
 func TestAKillLeavesAnsibleCfgAsBeforeOrWithAllThatItNeeds(t *testing.T) {
 	if root := os.Getenv(rootVariable); root != "" { // this is the process that is killed
 		fmt.Println("starting")
-		_, err := In(root).EditConfig(filepath.Join(root, "ansible.cfg"), oldConfig, []ConfigPlan{setting("a"), setting("b")})
+		err := In(root).EditConfig(filepath.Join(root, "ansible.cfg"), oldConfig, []ConfigPlan{setting("a"), setting("b")})
 		fmt.Println("done", err)
 		return
 	}

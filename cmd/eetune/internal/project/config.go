@@ -51,9 +51,6 @@ type ConfigPlan struct {
 // Hash is the SHA-256 of data, as records spell it.
 func Hash[T string | []byte](data T) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(data))) }
 
-// Root is the project's own folder.
-func (p Project) Root() string { return p.root() }
-
 // Owns reports whether a file, which need not exist, is in the project once all links are followed.
 func (p Project) Owns(path string) bool { _, err := p.within(path); return err == nil }
 
@@ -66,8 +63,8 @@ func (p Project) within(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if relative, err := filepath.Rel(p.root(), realPath(target)); err != nil || !filepath.IsLocal(relative) {
-		return "", fmt.Errorf("%s is outside the project %s, and eetune edits no file there", path, p.root())
+	if relative, err := filepath.Rel(p.Root(), realPath(target)); err != nil || !filepath.IsLocal(relative) {
+		return "", fmt.Errorf("%s is outside the project %s, and eetune edits no file there", path, p.Root())
 	}
 	return realPath(target), nil
 }
@@ -96,7 +93,7 @@ func (p Project) ConfigChanges() ([]ConfigChange, error) {
 
 // Drift lists how the project is no longer as a change left it.
 func (p Project) Drift(c ConfigChange) (drift []string) {
-	text, err := os.ReadFile(filepath.Join(p.root(), c.File))
+	text, err := os.ReadFile(filepath.Join(p.Root(), c.File))
 	if err != nil {
 		return []string{c.File + " is gone, or cannot be read"}
 	}
@@ -116,9 +113,9 @@ func (p Project) Drift(c ConfigChange) (drift []string) {
 }
 
 func (p Project) lockRoot() (unlock func(), err error) {
-	lock := flock.New(p.root(), flock.SetFlag(os.O_RDONLY))
+	lock := flock.New(p.Root(), flock.SetFlag(os.O_RDONLY))
 	if err := lock.Lock(); err != nil {
-		return nil, fmt.Errorf("locking %s: %w", p.root(), err)
+		return nil, fmt.Errorf("locking %s: %w", p.Root(), err)
 	}
 	return func() { lock.Close() }, nil
 }
@@ -136,20 +133,20 @@ func (p Project) CheckFiles(files map[string][]byte) error {
 }
 
 // EditConfig makes changes to the ansible.cfg at path, which must still have the text old. If
-// there is no such file, it is made from old. It returns the new text.
-func (p Project) EditConfig(path, old string, plans []ConfigPlan) (text string, err error) {
+// there is no such file, it is made from old.
+func (p Project) EditConfig(path, old string, plans []ConfigPlan) error {
 	unlock, err := p.lockRoot()
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer unlock()
 	target, err := p.within(path)
 	if err != nil {
-		return "", err
+		return err
 	}
 	records, err := p.ConfigChanges()
 	if err != nil {
-		return "", err
+		return err
 	}
 	file, created := p.Relative(target), ""
 	if _, err := os.Lstat(target); errors.Is(err, fs.ErrNotExist) {
@@ -158,15 +155,19 @@ func (p Project) EditConfig(path, old string, plans []ConfigPlan) (text string, 
 	text, files := old, map[string][]byte{}
 	for _, plan := range plans {
 		if err := p.CheckFiles(plan.Files); err != nil {
-			return "", err
+			return err
 		}
-		// A change that is made again takes the place of its record.
-		records = slices.DeleteFunc(records, func(c ConfigChange) bool {
-			return c.File == file && c.Backend == plan.Record.Backend && nothingLeft(text, c)
-		})
 		change := ConfigChange{Record: plan.Record, File: file, Created: created, Files: map[string]string{}}
+		// A change that is made again takes the place of its record, and takes over its files.
+		records = slices.DeleteFunc(records, func(c ConfigChange) bool {
+			replaced := c.File == file && c.Backend == plan.Record.Backend && nothingLeft(text, c)
+			if replaced {
+				maps.Copy(change.Files, c.Files)
+			}
+			return replaced
+		})
 		if text, err = change.make(text, plan, records); err != nil {
-			return "", fmt.Errorf("%s cannot be edited, as %w", path, err)
+			return fmt.Errorf("%s cannot be edited, as %w", path, err)
 		}
 		for name, data := range plan.Files {
 			files[name], change.Files[name] = data, Hash(data)
@@ -178,7 +179,7 @@ func (p Project) EditConfig(path, old string, plans []ConfigPlan) (text string, 
 		}
 		records = append(records, change)
 	}
-	return text, p.commit(target, old, created != "", text, records, files)
+	return p.commit(target, old, created != "", text, records, files)
 }
 
 func nothingLeft(text string, c ConfigChange) bool {
@@ -245,7 +246,7 @@ func (p Project) UndoConfig(id string) error {
 }
 
 func (p Project) undoEdits(change ConfigChange, others []ConfigChange) error {
-	target, err := p.within(filepath.Join(p.root(), change.File))
+	target, err := p.within(filepath.Join(p.Root(), change.File))
 	if err != nil {
 		return err
 	}

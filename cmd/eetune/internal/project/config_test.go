@@ -23,7 +23,7 @@ func TestChangesToAnsibleCfgComeOutInAnyOrder(t *testing.T) {
 	for _, order := range [][]string{{"a", "b"}, {"b", "a"}} {
 		root := t.TempDir()
 		p := In(root)
-		if _, err := p.EditConfig(filepath.Join(root, "ansible.cfg"), "", []ConfigPlan{setting("a"), setting("b")}); err != nil {
+		if err := p.EditConfig(filepath.Join(root, "ansible.cfg"), "", []ConfigPlan{setting("a"), setting("b")}); err != nil {
 			t.Fatal(err)
 		}
 		for i, id := range order {
@@ -44,7 +44,7 @@ func TestChangesToAnsibleCfgComeOutInAnyOrder(t *testing.T) {
 func TestHostVariablesComeAndGoBesideChangesToAnsibleCfg(t *testing.T) {
 	root := t.TempDir()
 	p := In(root)
-	_, err := p.EditConfig(filepath.Join(root, "ansible.cfg"), "", []ConfigPlan{setting("a")})
+	err := p.EditConfig(filepath.Join(root, "ansible.cfg"), "", []ConfigPlan{setting("a")})
 	for _, state := range []journal.State{journal.Kept, journal.Undone} {
 		if err == nil {
 			err = p.Set([]HostKey{{Host: "web"}}, journal.Record{Backend: "b", Change: plugins.Change{Vars: map[string]string{"a": "b"}}}, state)
@@ -63,7 +63,7 @@ func TestAnAnsibleCfgThatIsNotOursToEditIsLeftAlone(t *testing.T) {
 		}
 	}
 	for name, why := range map[string]string{"link.cfg": "outside the project", "edited.cfg": "changed just now"} {
-		if _, err := In(root).EditConfig(filepath.Join(root, name), "", []ConfigPlan{setting("a")}); err == nil || !strings.Contains(err.Error(), why) {
+		if err := In(root).EditConfig(filepath.Join(root, name), "", []ConfigPlan{setting("a")}); err == nil || !strings.Contains(err.Error(), why) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

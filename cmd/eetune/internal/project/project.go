@@ -45,13 +45,14 @@ func (p Project) Key(host, inventoryFile string) HostKey {
 // Relative makes a path in or beside the project relative to it, so that it is the same in every checkout. The vars plugin does the same.
 func (p Project) Relative(path string) string {
 	path = realPath(path)
-	if relative, err := filepath.Rel(p.root(), path); err == nil && !strings.HasPrefix(relative, "../../") {
+	if relative, err := filepath.Rel(p.Root(), path); err == nil && !strings.HasPrefix(relative, "../../") {
 		return relative
 	}
 	return path
 }
 
-func (p Project) root() string { return realPath(filepath.Dir(p.Dir)) }
+// Root is the project's own folder.
+func (p Project) Root() string { return realPath(filepath.Dir(p.Dir)) }
 
 func realPath(path string) string {
 	path, _ = filepath.Abs(path)
@@ -123,7 +124,7 @@ func (p Project) Read() (*Snapshot, error) {
 		if _, known := s.gone[h.Inventory]; !known && h.Inventory != "" {
 			path := h.Inventory
 			if !filepath.IsAbs(path) {
-				path = filepath.Join(p.root(), path)
+				path = filepath.Join(p.Root(), path)
 			}
 			_, statErr := os.Stat(path)
 			s.gone[h.Inventory] = errors.Is(statErr, fs.ErrNotExist)

@@ -33,20 +33,22 @@ func (w *worker) exec(ctx context.Context, req *request, input []byte) (reply, e
 		return reply{}, errNoModule
 	}
 
-	module, err := w.relay.payloads.Parse(wrapper)
-	if err == nil && isSimple {
-		var result reply
-		if result, err = w.runModule(ctx, req, command, module); !errors.As(err, new(plain)) {
+	var slower string
+	switch module, err := w.relay.payloads.Parse(wrapper); {
+	case err != nil:
+		slower = err.Error()
+	case isSimple:
+		result, err := w.runModule(ctx, req, command, module)
+		if !errors.As(err, new(plain)) {
 			return result, err
 		}
+		slower = err.Error()
+	case !strings.Contains(line, "async_wrapper"):
+		slower = "the interpreter is more than a program's name"
 	}
-	result, failure := w.runCommand(ctx, req, line, input, nil)
-	if err != nil {
-		result.Slower = err.Error()
-	} else if !strings.Contains(line, "async_wrapper") {
-		result.Slower = "the interpreter is more than a program's name"
-	}
-	return result, failure
+	result, err := w.runCommand(ctx, req, line, input, nil)
+	result.Slower = slower
+	return result, err
 }
 
 // runModule has a resident fork for a module.
@@ -99,7 +101,7 @@ func (w *worker) runTask(ctx context.Context, req *request, keyOf func(*login) r
 		task.After = sent.condition()
 		exit, err = r.Run(ctx, task)
 		if refusal, ok := errors.AsType[resident.NotStarted](err); ok {
-			l.refused(r, refusal)
+			l.retireIfStale(r, refusal)
 			if failure := sent.wait(); failure != nil {
 				return failure
 			}
@@ -109,8 +111,8 @@ func (w *worker) runTask(ctx context.Context, req *request, keyOf func(*login) r
 	return exit, err
 }
 
-// refused acts on a resident's refusal of a task.
-func (l *login) refused(r *resident.Resident, why resident.NotStarted) {
+// retireIfStale acts on a resident's refusal of a task.
+func (l *login) retireIfStale(r *resident.Resident, why resident.NotStarted) {
 	if !why.Stale || !r.Usable() {
 		return
 	}

@@ -8,13 +8,14 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/frame"
 	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/usercache"
 )
 
 // controls are what eetune itself asks of a lingering relay.
@@ -30,7 +31,7 @@ var controls = map[string]func(*relay, *request) result.Lingering{
 	"begin": func(r *relay, req *request) result.Lingering {
 		r.runOf(req.Run)
 		r.mu.Lock()
-		r.linger, _ = time.ParseDuration(req.Command) // the asker has checked it
+		r.linger = req.Linger
 		r.mu.Unlock()
 		return r.describe()
 	},
@@ -54,13 +55,10 @@ func (r *relay) describe() result.Lingering {
 	return described
 }
 
-func recordsDir() string {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return ""
-	}
-	return filepath.Join(cache, "eetune", "linger")
-}
+func recordsDir() string { return usercache.Path("linger") }
+
+// A ProxyCommand may read any other variable, as AWS_PROFILE.
+var meansNothingToSSH = regexp.MustCompile(`^(_\w*|OLDPWD|SHLVL|ANSIBLE_\w+|EETUNE_\w+)=`)
 
 // lingerRecord returns the link that names a lingering relay's socket. Runs share
 // a relay only if they have the same eetune, and would give ssh the same surroundings.
@@ -73,7 +71,7 @@ func lingerRecord(s settings) string {
 		}
 	}
 	for _, variable := range slices.Sorted(slices.Values(os.Environ())) {
-		if name, _, _ := strings.Cut(variable, "="); slices.Contains([]string{"PATH", "HOME", "SSH_AUTH_SOCK", "KRB5CCNAME", "LANG"}, name) || strings.HasPrefix(name, "LC_") {
+		if !meansNothingToSSH.MatchString(variable) {
 			parts = append(parts, variable)
 		}
 	}
@@ -82,21 +80,14 @@ func lingerRecord(s settings) string {
 }
 
 func writeRecord(record, address string) error {
-	if recordsDir() == "" {
-		return errors.New("there is no cache folder")
-	}
 	os.Remove(record)
 	return errors.Join(os.MkdirAll(recordsDir(), 0o700), os.Symlink(address, record))
 }
 
 // ask trusts no socket but this user's, as anyone may take the name of a folder in /tmp that has gone.
 func ask(address string, req request) (answer result.Lingering, _ error) {
-	info, err := os.Lstat(filepath.Dir(address))
-	if err != nil {
-		return answer, err
-	}
-	if int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() || info.Mode() != os.ModeDir|0o700 {
-		return answer, fmt.Errorf("%s is not this user's own", filepath.Dir(address))
+	if !usercache.IsPrivate(filepath.Dir(address)) {
+		return answer, os.ErrNotExist
 	}
 	socket, err := net.Dial("unix", address)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -136,7 +137,7 @@ func (ls *logins) connect(d *dialer, spec *loginSpec) (*route.Route, error) {
 		endpoint, err := d.Resolve(ctx, options)
 		switch {
 		case err != nil:
-			return nil, plain(err.Error())
+			return nil, plain("ssh's settings cannot be read: " + err.Error())
 		case endpoint.Omitted != "":
 			return nil, ls.refuse(spec, plain("the ssh option "+endpoint.Omitted+" is set"))
 		}
@@ -147,10 +148,11 @@ func (ls *logins) connect(d *dialer, spec *loginSpec) (*route.Route, error) {
 		return r, nil
 	case errors.Is(err, ssh.ErrUnknownHostKey):
 		return nil, plain("its host key is not known yet")
-	case d.wantedPassphrase.Load():
+	// The dialer is shared, so the key may have been another host's.
+	case d.wantedPassphrase.Load() && !errors.Is(err, remote.ErrPasswordRejected) && !errors.As(err, new(*net.OpError)):
 		return nil, ls.refuse(spec, "its key needs a passphrase; add the key to an agent")
 	case !overSSH, spec.Retries > 0 && !errors.Is(err, remote.ErrPasswordRejected):
-		return nil, plain(err.Error())
+		return nil, plain("eetune cannot log in: " + err.Error())
 	}
 	return nil, errors.New("Failed to connect to the host via ssh: " + strings.TrimPrefix(err.Error(), remote.ErrUnreachable.Error()+": ")) // playbooks look for Ansible's words
 }
@@ -240,19 +242,4 @@ func (ls *logins) each(f func(l *login, names []string)) {
 	for l, names := range ls.names {
 		f(l, names)
 	}
-}
-
-func parseBecome(text string) (spec becomeSpec, _ error) {
-	if err := json.Unmarshal([]byte(text), &spec); err != nil {
-		return spec, plain("eetune cannot read the become settings: " + err.Error())
-	}
-	spec.Runs = true
-	if err := route.CheckBecome(spec.Escalation); err != nil {
-		return spec, plain(err.Error())
-	}
-	// Ansible pastes these into a command line, and eetune runs them as words.
-	if strings.ContainsAny(spec.Exe+spec.Flags+spec.User, "$`;|&<>~*?()") || strings.Contains(strings.SplitN(spec.Exe, " ", 2)[0], "=") {
-		return spec, plain("become's exe, flags or user hold shell syntax")
-	}
-	return spec, nil
 }

@@ -40,7 +40,7 @@ func Main(argument string) error {
 	}
 	record := lingerRecord(s)
 	if address, err := os.Readlink(record); r.linger > 0 && err == nil {
-		if _, err := ask(address, request{Op: "begin", Run: s.Run, Command: s.Linger}); err == nil {
+		if _, err := ask(address, request{Op: "begin", Run: s.Run, Linger: r.linger}); err == nil {
 			_, err = fmt.Println(address)
 			return err
 		}

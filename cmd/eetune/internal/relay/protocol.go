@@ -6,6 +6,7 @@ package relay
 import (
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/inventory"
 	"github.com/eetune/eetune/cmd/eetune/internal/frame"
@@ -34,6 +35,9 @@ type request struct {
 	Sudoable bool
 	// HangUp says that Ansible's own plugin would end this command with the session.
 	HangUp bool `json:"hang_up"`
+
+	// Linger is how long a run that begins wants its logins kept.
+	Linger time.Duration
 
 	From, To string
 	// KeepMode says that a copy gets its source's mode, as with sftp.

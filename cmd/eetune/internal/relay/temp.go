@@ -245,3 +245,16 @@ func (w *worker) flush(ctx context.Context) error {
 	}
 	return sent.wait()
 }
+
+func (l *login) answer(command string) (string, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	output, known := l.answers[command]
+	return output, known
+}
+
+func (l *login) remember(command, output string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.answers[command] = output
+}

@@ -31,7 +31,7 @@ func (w *worker) put(ctx context.Context, req *request, _ []byte) (reply, error)
 	}
 	file, err := os.Open(req.From)
 	if err != nil {
-		return reply{}, plain(err.Error())
+		return reply{}, plain("the source cannot be read: " + err.Error())
 	}
 	defer file.Close()
 	step := resident.Step{Do: resident.Create, Path: req.To, Mode: 0o666, Content: file}
@@ -42,7 +42,7 @@ func (w *worker) put(ctx context.Context, req *request, _ []byte) (reply, error)
 	if folder := w.temp.folderOf(req.To); folder == path.Dir(req.To) && info.Size() <= maxPending {
 		data, err := io.ReadAll(file)
 		if err != nil {
-			return reply{}, plain(err.Error())
+			return reply{}, plain("the source cannot be read: " + err.Error())
 		}
 		if w.temp.add(step, data); strings.HasPrefix(path.Base(req.To), "AnsiballZ_") {
 			w.temp.wrappers[req.To] = data
@@ -81,7 +81,7 @@ func (w *worker) fetch(ctx context.Context, req *request, _ []byte) (reply, erro
 		}
 		err = helper.Fetch(ctx, req.From, create)
 		if refusal, ok := errors.AsType[resident.NotStarted](err); ok {
-			l.refused(helper, refusal)
+			l.retireIfStale(helper, refusal)
 		}
 		return err
 	})

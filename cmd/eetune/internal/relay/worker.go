@@ -23,7 +23,7 @@ type worker struct {
 
 var operations = map[string]func(*worker, context.Context, *request, []byte) (reply, error){
 	"ready": (*worker).ready, "exec": (*worker).exec, "put": (*worker).put, "fetch": (*worker).fetch,
-	"plain": (*worker).plain, "reset": (*worker).reset, "finish": (*worker).finish,
+	"plain": (*worker).prepareForPlain, "reset": (*worker).reset, "finish": (*worker).finish,
 }
 
 func (r *relay) serveWorker(socket net.Conn) {
@@ -69,7 +69,7 @@ func (w *worker) answer(ctx context.Context, req *request, body []byte) any {
 	w.run = w.relay.runOf(req.Run)
 	result, err := operation(w, ctx, req, body)
 	if _, isPlain := errors.AsType[plain](err); isPlain && req.Op != "ready" {
-		if _, failure := w.plain(ctx, req, nil); failure != nil {
+		if _, failure := w.prepareForPlain(ctx, req, nil); failure != nil {
 			err = failure
 		}
 	}
@@ -140,8 +140,8 @@ func (w *worker) dropSpare() {
 	w.spare = nil
 }
 
-// plain prepares for Ansible's own plugin, which must find the files that it was promised.
-func (w *worker) plain(ctx context.Context, req *request, _ []byte) (reply, error) {
+// prepareForPlain prepares for Ansible's own plugin, which must find the files that it was promised.
+func (w *worker) prepareForPlain(ctx context.Context, req *request, _ []byte) (reply, error) {
 	w.dropSpare()
 	if l := w.relay.logins.existing(req); l != nil && req.Sudoable {
 		defer l.plainCommandRuns(ctx)

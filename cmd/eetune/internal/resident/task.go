@@ -10,8 +10,8 @@ import (
 	"github.com/eetune/eetune/remote"
 )
 
-// MaxOutput is the most that one task may print.
-const MaxOutput = 512 << 20
+// maxPrinted is the most that one task may print.
+const maxPrinted = 512 << 20
 
 // A Task is a module, or else a command for /bin/sh.
 type Task struct {
@@ -58,7 +58,7 @@ type taskRequest struct {
 
 // Run runs a task. If its Condition fails, it returns that error, and the task has not started.
 func (r *Resident) Run(ctx context.Context, task Task) (Exit, error) {
-	return r.run(ctx, task, "", MaxOutput)
+	return r.run(ctx, task, "", maxPrinted)
 }
 
 // run sends the file at path, if the task has neither a module nor a command.

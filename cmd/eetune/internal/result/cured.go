@@ -110,6 +110,16 @@ func (c *Cured) Public() *Cured {
 	return &shown
 }
 
+// WithoutPatch returns it as it may be stored. A patch quotes the playbook, which may hold a secret.
+func (c *Cured) WithoutPatch() *Cured {
+	if c == nil {
+		return nil
+	}
+	stored := *c
+	stored.Patch = ""
+	return &stored
+}
+
 // Unproven is a task of which the trials cannot say that it gave the same.
 type Unproven struct {
 	Name  string `json:"name"`

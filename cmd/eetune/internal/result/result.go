@@ -120,6 +120,9 @@ func (r Host) Has(state FixState) bool {
 	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Is(state) })
 }
 
+// Fixed reports whether a fix was kept on the host.
+func (r Host) Fixed() bool { return r.Has(FixKept) }
+
 // Waiting reports whether apply has work to do on the host.
 func (r Host) Waiting() bool {
 	return r.SameAs == "" && (r.Status == Interrupted || r.Has(Planned) && !r.Bad())

@@ -69,8 +69,8 @@ func squares(values []float64) (sum float64) {
 	return sum
 }
 
-// pace is how many times as long as in other the usual task took in run.
-func pace(run, other Run) setup.Millis {
+// timeRatio is how many times as long as in other the usual task took in run.
+func timeRatio(run, other Run) setup.Millis {
 	var ratios []float64
 	for key, took := range run.Tasks {
 		if its, ok := other.Tasks[key]; ok {
@@ -85,16 +85,16 @@ func pace(run, other Run) setup.Millis {
 
 // stalledFor is the time that one run lost in tasks which took far longer than in another run.
 func stalledFor(runs []Run, i int) (lost setup.Millis) {
-	paces := make([]setup.Millis, len(runs))
+	ratios := make([]setup.Millis, len(runs))
 	for j, other := range runs {
-		paces[j] = pace(runs[i], other)
+		ratios[j] = timeRatio(runs[i], other)
 	}
 	worst := map[string]setup.Millis{} // hosts wait side by side, so only the longest of a task's stalls counts
 	for key, took := range runs[i].Tasks {
 		expected := took
 		for j, other := range runs {
 			if its, ok := other.Tasks[key]; ok {
-				expected = min(expected, its*paces[j])
+				expected = min(expected, its*ratios[j])
 			}
 		}
 		if took > 2*expected+leastTaskLoss {
@@ -112,7 +112,7 @@ func taskNoise(runs []Run) float64 {
 	least := math.Inf(1)
 	for i, run := range runs[1:] {
 		var sum, squared float64
-		common, lost := pace(run, runs[i]), stalledFor(runs, i)+stalledFor(runs, i+1)
+		common, lost := timeRatio(run, runs[i]), stalledFor(runs, i)+stalledFor(runs, i+1)
 		for key, took := range run.Tasks {
 			if earlier, ok := runs[i].Tasks[key]; ok {
 				difference := float64(took - earlier*common)

@@ -18,6 +18,9 @@ import (
 // PathVariable holds Ansible's path of connection plugins.
 const PathVariable = "ANSIBLE_CONNECTION_PLUGINS"
 
+// InProject is the folder below .eetune that has a project's own copy of the plugins.
+const InProject = ".connection"
+
 // Path returns the user's own path of connection plugins, followed by eetune's, which it keeps below cache.
 func Path(ctx context.Context, installed *ansible.Ansible, cache string) (string, error) {
 	folder, err := install(cache)
@@ -25,6 +28,8 @@ func Path(ctx context.Context, installed *ansible.Ansible, cache string) (string
 		return "", err
 	}
 	own, err := ownPath(ctx, installed, cache)
+	// A project's copy may be that of an older eetune.
+	own = slices.DeleteFunc(own, func(path string) bool { return strings.HasSuffix(path, "/.eetune/"+InProject) })
 	return strings.Join(append(own, folder), ":"), err
 }
 

@@ -16,12 +16,12 @@ from collections.abc import Iterator
 
 from ansible import constants as C
 from ansible import release
-from ansible.plugins.loader import module_utils_loader
+from ansible.plugins.loader import module_loader, module_utils_loader
 
 CORE = os.path.dirname(release.__file__)
 OF_THIS_RUN = os.path.join(C.DEFAULT_LOCAL_TMP, "ansiballz_cache")
 # This file says that a payload of this run may hold code from outside Ansible.
-TAINTED = os.path.join(C.DEFAULT_LOCAL_TMP, "eetune-other-module-utils")
+OTHER_CODE_SEEN = os.path.join(C.DEFAULT_LOCAL_TMP, "eetune-other-code")
 UNUSED_SECONDS = 30 * 24 * 3600
 kept = ""
 
@@ -52,23 +52,33 @@ def find() -> None:
         kept = folder
 
 
-def replaces_module_utils() -> bool:
-    """A role or a playbook may bring its own copy of one of Ansible's module_utils, and at any time during a run."""
-    own = os.path.join(CORE, "module_utils")
-    others = [path for path in module_utils_loader._get_paths(subdirs=False) if path != own and os.path.isdir(path)]
+def names(folder: str) -> set[str]:
+    """An underscore ahead of a module's name marks it as deprecated, and does not hide it."""
+    return {name.partition(".")[0].lstrip("_") for name in os.listdir(folder)} - {"", "init__", "pycache__"}
 
-    def names(folder: str) -> set[str]:
-        return {name.removesuffix(".py") for name in os.listdir(folder)} - {"__init__", "__pycache__"}
 
-    return any(names(path) & names(own) for path in others)
+def replaces_own_code() -> bool:
+    """A role or a playbook may bring its own copy of one of Ansible's modules or module_utils, and at any time during a run."""
+    for loader, name in ((module_loader, "modules"), (module_utils_loader, "module_utils")):
+        own, paths = os.path.join(CORE, name), loader._get_paths(subdirs=loader is module_loader)
+        others = [path for path in paths if not (path + "/").startswith(own + "/") and os.path.isdir(path)]
+        if others and names(own) & set().union(*map(names, others)):
+            return True
+    return False
+
+
+def is_own(payload: str) -> bool:
+    """Up to core 2.18, a module in a library folder is named as if it were Ansible's own."""
+    package, _, module = payload.partition("-")[0].rpartition(".")
+    return package == "ansible.modules" and os.path.exists(os.path.join(CORE, "modules", module + ".py"))
 
 
 def offer() -> None:
     """Links the kept payloads into this run's folder, before a worker would build one."""
     if not kept:
         return
-    if replaces_module_utils():
-        open(TAINTED, "w").close()
+    if replaces_own_code():
+        open(OTHER_CODE_SEEN, "w").close()
         for entry in os.scandir(OF_THIS_RUN):
             if entry.is_symlink():
                 os.remove(entry)
@@ -79,12 +89,12 @@ def offer() -> None:
 
 
 def keep() -> None:
-    if not kept or os.path.exists(TAINTED):
+    if not kept or os.path.exists(OTHER_CODE_SEEN):
         return
     with contextlib.suppress(OSError):
         for entry in os.scandir(OF_THIS_RUN):
             is_new = not entry.is_symlink() and not entry.name.endswith(("-part", ".lock"))
-            if is_new and entry.name.startswith("ansible.modules."):
+            if is_new and is_own(entry.name):
                 with tempfile.NamedTemporaryFile(dir=kept, prefix=".", delete=False) as copy, open(entry, "rb") as payload:
                     shutil.copyfileobj(payload, copy)
                     copy.flush()

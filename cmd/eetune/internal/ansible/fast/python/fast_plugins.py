@@ -45,7 +45,7 @@ def load(kind: str, module_name: str) -> tuple[Any, str]:
 def from_collection(kind: str) -> Any:
     """Ansible loads all of these plugins at its start. Each loads its collection only once a host uses it."""
 
-    def become_real(self: Any, *args: Any, **kwargs: Any) -> None:
+    def load_real_plugin(self: Any, *args: Any, **kwargs: Any) -> None:
         base = connection_loader.get(IN_COLLECTIONS[kind], class_only=True)
         if not base:
             raise AnsibleError(f"the connection plugin '{kind}' was not found")
@@ -54,7 +54,7 @@ def from_collection(kind: str) -> Any:
         self.__class__ = subclass(base, kind)
         self.__init__(*args, **kwargs)
 
-    plugin: Any = type("Connection", (ConnectionBase,), {"__init__": become_real})
+    plugin: Any = type("Connection", (ConnectionBase,), {"__init__": load_real_plugin})
     plugin.__abstractmethods__ = frozenset()
     return plugin
 

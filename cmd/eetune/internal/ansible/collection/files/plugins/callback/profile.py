@@ -111,8 +111,7 @@ class CallbackModule(CallbackBase):
 
     @never_fails
     def ended(self, result: Any, status: str) -> None:
-        public = hasattr(result, "result")  # since core 2.19
-        host, task, details = (getattr(result, name if public else "_" + name) for name in ("host", "task", "result"))
+        host, task, details = task_details.unpack(result)
         if status == "ok" and details.get("changed"):
             status = "changed"
         event = {"event": "result", "run": self.running.pop((host.name, task._uuid)), "status": status}

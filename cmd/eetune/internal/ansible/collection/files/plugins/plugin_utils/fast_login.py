@@ -34,9 +34,12 @@ def refuse_unknown(plugin: Any, kind: str, known: Any) -> None:
 def login(connection: Any, kind: str) -> dict[str, Any]:
     if connection._shell.SHELL_FAMILY != "sh":
         raise Plain(f"its shell is {connection._shell.SHELL_FAMILY}")
+    if connection._play_context.executable != "/bin/sh":
+        raise Plain("its shell is not /bin/sh")
     if C.DEFAULT_KEEP_REMOTE_FILES:
         raise Plain("keep_remote_files is on")
-    spec = {"connection": kind, "ssh": {"timeout": int(connection._play_context.timeout)}}
+    pythons = [str(python) for python in C.INTERPRETER_PYTHON_FALLBACK]
+    spec = {"connection": kind, "fallback": pythons, "ssh": {"timeout": int(connection._play_context.timeout)}}
     if kind == "local":
         return {**spec, "directory": os.path.abspath(os.fsdecode(connection.cwd or "."))}
     return {**spec, **(over_ssh(connection) if kind == "ssh" else inside(connection, kind))}

@@ -137,6 +137,9 @@ class Recorder:
                 parts = [{name: part[name] for name in ("kind", "ms", "count")} for part in parts]
             details = {"doing": self.sampler.doing, "shared": self.sampler.shared, "cpu_ms": round(1000 * sum(os.times()[:4]))}
             fast = getattr(multiprocessing.current_process(), "eetune_fast", {})
+            if fast:  # after its second colon, a reason may quote a path, a user or what a host has said
+                kept = 1 if self.hidden else 2
+                fast = {**fast, "fell_back": [": ".join(why.split(": ")[:kept]) for why in fast["fell_back"]]}
             self.write({"event": event, "run": self.run, "parts": parts, **details, **fast})
 
 

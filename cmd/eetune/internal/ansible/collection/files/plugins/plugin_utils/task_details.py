@@ -16,6 +16,13 @@ SLEEP = re.compile(r"(?:^|[;\n]|&&)\s*(?:/(?:usr/)?bin/)?sleep\s+(\d+(?:\.\d+)?)
 SHELL_LOOP = re.compile(r"\b(?:while|until|for|if|case)\b")
 
 
+def unpack(result: Any) -> tuple[Any, Any, Any]:
+    """Returns a result's host, task and values, whose names are public since core 2.19."""
+    if hasattr(result, "result"):
+        return result.host, result.task, result.result
+    return result._host, result._task, result._result
+
+
 def written(item: Any, keyword: str) -> str:
     """A callback gets names with their variables filled in, and a variable may be a secret."""
     data = item.get_ds()
