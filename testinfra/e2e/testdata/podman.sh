@@ -28,5 +28,5 @@ PATH=/run/test/bin:$PATH
 podman run ${WITH_PYTHON:+-v /usr:/usr:ro -v /lib:/lib:ro -v /lib64:/lib64:ro} -d --name box --hostname box --add-host box:127.0.0.1 --network none --pids-limit -1 \
 	--ulimit nofile=8000:8000 --ulimit nproc=1000 --rootfs /run/test/root sleep 600 >/dev/null
 # So does a chroot into its folder.
-for folder in ${WITH_PYTHON:+/usr /lib /lib64 /dev}; do mount --mkdir --bind -o ro $folder /run/test/root$folder; done
+for folder in ${WITH_PYTHON:+/usr /lib /lib64 /dev}; do mount --mkdir --bind -o ro "$folder" "/run/test/root$folder"; done
 "$@"
