@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -92,6 +93,8 @@ func (a *app) explain(j *job.Job, recording *job.Recording, code int, checkHosts
 			a.out.Command("For the timeline:", shellquote.Join("eetune", "report", recording.Path, "--html", "timeline.html"))
 		}
 		if code == 0 && len(profile.Findings) > 0 && !a.fast {
+			// apply adds --check to its trials, and would take a typed one as the wish to change nothing.
+			argv = slices.DeleteFunc(slices.Clone(argv), func(word string) bool { return word == "--check" || word == "-C" })
 			a.out.Command("To try the cures that eetune can make:", "eetune apply --fast -- "+withoutValues(argv))
 		}
 	}

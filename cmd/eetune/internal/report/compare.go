@@ -112,6 +112,7 @@ func comparisonTally(comparisons []Comparison) string {
 // Merged writes a merged run, and then its comparisons. Of many alike, only the first few get a line.
 func (t *Terminal) Merged(m Merged, d Detail) {
 	t.hosts(m.Run, d)
+	t.cured(m.Cured, d)
 	t.summary(m.Run, m.savedByHost())
 	if len(m.Comparisons) == 0 {
 		return

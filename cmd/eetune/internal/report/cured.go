@@ -17,7 +17,14 @@ var cureStyles = map[result.CureState]style{
 	result.CureKept: green, result.CureProven: green, result.CurePlanned: bold, result.CureOffered: yellow, result.CureRefused: yellow,
 }
 
-// cures writes a plan for a playbook, or what became of it.
+// cured writes a plan for a playbook, or what became of it. There may be neither.
+func (t *Terminal) cured(c *result.Cured, d Detail) {
+	if c != nil {
+		t.cures(c, d)
+		t.figure(c)
+	}
+}
+
 func (t *Terminal) cures(c *result.Cured, d Detail) {
 	for _, cure := range c.Cures {
 		t.say(0, cureStyles[cure.State], "%s", cureHeadline(cure))

@@ -34,10 +34,7 @@ const namedInGroup = 8
 func (t *Terminal) Run(run Run, d Detail) {
 	t.hosts(run, d)
 	t.configChanges(run.Config)
-	if run.Cured != nil {
-		t.cures(run.Cured, d)
-		t.figure(run.Cured)
-	}
+	t.cured(run.Cured, d)
 	t.summary(run.Public(), savedByHost(run))
 	t.lingering(run.Lingering)
 }
