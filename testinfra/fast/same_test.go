@@ -119,7 +119,7 @@ func (p play) run(t *testing.T, command string) (o outcome) {
 }
 
 // These differ between any two runs over plain ssh.
-const byNature = `ansible-(tmp|local|moduletmp)-[\w.-]+(/tmp\w+|/\.?source[\w.]*)?|127\.10\.\d+\.\d+|j?\d{6,}\.\d+|BECOME-SUCCESS-\w+|/tmp/lab\w+`
+const byNature = `ansible-(tmp|local|moduletmp)-[\w.-]+(/tmp\w+|/\.?source[\w.]*)?|127\.10\.\d+\.\d+|j?\d{6,}\.\d+|BECOME-SUCCESS-\w+|/tmp/lab\w+|Paused for [\d.]+`
 
 var changingKeys = []string{"start", "stop", "end", "delta", "atime", "ctime", "mtime", "inode", "dev", "version", "elapsed", "_original_basename"}
 
