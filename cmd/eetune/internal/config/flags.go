@@ -20,7 +20,7 @@ func Flags() *pflag.FlagSet {
 	f.Bool("system-ssh", false, "always connect with the ssh program")
 	f.Bool("jails", false, "add the running jails of each FreeBSD host as targets")
 
-	f.StringSlice("backend", nil, "use only the backend `NAME`; repeat it to give an order")
+	f.StringSlice("backend", nil, "use only the backend `NAME`, which is one kind of cure or fix; repeat it to give an order")
 	f.String("min-gain", "10%,100ms", "least `GAIN` beyond the noise for which a change is kept")
 	f.Int64("nofile", plugins.DefaultNofile, "cap the soft open-file limit at `N`")
 	f.Duration("setup-timeout", time.Minute, "call setup hung when one step takes this `TIME`")

@@ -45,7 +45,7 @@ func (s *Session) Baseline(ctx context.Context, hosts []string, forks int) error
 	if err := s.Agree(ctx, nil, s.opening(whyAll, forks), question); err != nil {
 		return err
 	}
-	first, err := s.run(ctx, s.base, "as it is")
+	first, err := s.run(ctx, s.base, "without any cure")
 	if err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (s *Session) chooseHosts(all []string) (hosts []string, whyAll string) {
 }
 
 // guessedTask is about what a task takes over ssh with Ansible's defaults.
-const guessedTask play.Millis = 1000
+const guessedTask play.Millis = 1500
 
 // opening is what the user is told before any run.
 func (s *Session) opening(whyAll string, forks int) []string {
@@ -128,12 +128,17 @@ func (s *Session) opening(whyAll string, forks int) []string {
 	if len(s.Survey.Acting) > 0 {
 		acting += " It has such tasks at " + wording.List(s.Survey.Acting) + "."
 	}
-	return []string{
+	guess := about(guessedTask * play.Millis((s.Survey.Tasks+2)*turns))
+	notes := []string{
 		fmt.Sprintf("eetune runs %s under --check on %s.", s.title(), hosts),
-		fmt.Sprintf("One run finds the causes; from its %s, a guess is %s. Then setup is timed on each of the playbook's hosts, and each cure that is worth trying takes %d to %d more runs. You are asked again before those.",
-			english.Plural(s.Survey.Tasks, "task", ""), about(guessedTask*play.Millis((s.Survey.Tasks+2)*turns)), leastRuns, mostRuns),
+		fmt.Sprintf("The first run finds the causes, and takes %s at a rough guess. Then each host is checked, and each cure that is worth trying takes %d to %d more runs.",
+			guess, leastRuns, mostRuns),
 		acting,
 	}
+	if s.AskEach && !s.ReadOnly {
+		notes = append(notes, "You are asked again before the cures are tried. With --out FILE they are tried, and nothing is written.")
+	}
+	return notes
 }
 
 // about rounds a time that is not known well.
@@ -168,7 +173,7 @@ func (s *Session) turnReal(ctx context.Context, checked *run) (*run, error) {
 		return nil, err
 	}
 	s.base.Check, s.Result.CheckMode = false, false
-	r, err := s.run(ctx, s.base, "for real, as it is")
+	r, err := s.run(ctx, s.base, "for real, without any cure")
 	if stopped, ok := errors.AsType[stop](err); ok {
 		return nil, &Failure{Reason: stopped.Error()}
 	}

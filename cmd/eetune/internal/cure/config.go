@@ -2,7 +2,6 @@ package cure
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -101,7 +100,7 @@ func (w *Writer) diff(config configFile, text string, offers ...*offer) string {
 		}
 		b.WriteString(line)
 	}
-	diff, folders := b.String(), map[string]int{}
+	diff, added := b.String(), ""
 	for _, o := range offers {
 		for _, s := range o.plan.Settings {
 			value, _, _ := cfgfile.Get(config.text, s.Section, s.Key)
@@ -111,15 +110,13 @@ func (w *Writer) diff(config configFile, text string, offers ...*offer) string {
 				}
 			}
 		}
-		for name := range o.plan.Files {
-			top, _, _ := strings.Cut(name, "/")
-			folders[top]++
+		for _, f := range o.folders(nil) {
+			if len(f.files) > 0 {
+				added += fmt.Sprintf("+++ %s/, with %d files that %s\n", filepath.Join(w.Project.Dir, f.name), len(f.files), f.does)
+			}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(folders)) {
-		diff += fmt.Sprintf("+++ %s/, with %d files of eetune's own\n", filepath.Join(w.Project.Dir, name), folders[name])
-	}
-	return diff
+	return diff + added
 }
 
 // wholeLines ends every line alike, or a last line that only gains its end would be shown.

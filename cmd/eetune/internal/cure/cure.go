@@ -135,6 +135,11 @@ func (s *Session) Finish() {
 	if len(s.proven) > 0 || r.SavedOnHosts > 0 {
 		r.After, r.RecordingAfter = medians[len(medians)-1], typical(s.runs()).Recording
 	}
+	if r.After > 0 && s.runs()[0].first(func(o *outcome) bool { return o.Changed }) == nil {
+		s.Notes = append(s.Notes, "No task had anything to change, so the trials wrote no file and ran no handler.")
+	} else if r.After > 0 {
+		s.Notes = append(s.Notes, "Under --check no task writes a file, so the trials did not compare that.")
+	}
 	r.Unproven, r.Tasks = unproven(s.runsByStage[0], r.CheckMode)
 }
 

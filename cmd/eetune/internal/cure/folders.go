@@ -14,7 +14,9 @@ type folder struct {
 	// key is the setting, under [defaults].
 	key string
 	// name is below .eetune. It is hidden, or Ansible would look for vars plugins in it.
-	name  string
+	name string
+	// does says what its files are for.
+	does  string
 	files map[string][]byte
 }
 
@@ -27,11 +29,11 @@ func (o *offer) folders(playbooks []string) (all []folder) {
 		all = append(all, folder{key: "vars_plugins"})
 	}
 	if o.change.FastConnection {
-		all = append(all, folder{"connection_plugins", fast.InProject, fast.Files()})
+		all = append(all, folder{"connection_plugins", fast.InProject, "extend Ansible's connections ssh, local, jail, iocage, chroot, docker and podman", fast.Files()})
 	}
 	if len(o.change.LeaveOut) > 0 {
 		rule := "exclude-" + project.Hash(strings.Join(playbooks, "\n"))[:8] + ".json"
-		all = append(all, folder{"action_plugins", ".facts", map[string][]byte{
+		all = append(all, folder{"action_plugins", ".facts", "leave facts out when these playbooks gather them", map[string][]byte{
 			"gather_facts.py": varsplugin.GatherFacts(),
 			rule:              append(ansible.JSON(map[string][]string{"collectors": o.change.LeaveOut, "playbooks": playbooks}), '\n'),
 		}})

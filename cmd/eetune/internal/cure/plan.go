@@ -93,8 +93,8 @@ func (s *Session) plan(ctx context.Context, decided map[string]bool) (offers []*
 		case info.AllHosts && s.base.Hosts != nil && s.Result.HostCount > question.Controller.Forks:
 			c.State, c.Why = result.CureOffered, fmt.Sprintf("only runs on all %d hosts can show it; pass --backend %s", s.Result.HostCount, info.Name)
 		case !worth && !expected:
-		case a.change == nil && len(s.proven) > 0:
-			c.State, c.Why = result.CureRefused, "with the cures above, nothing is left for it to cure"
+		case !worth && len(s.proven) > 0:
+			c.State, c.Why = result.CureUnneeded, fmt.Sprintf("the cures above leave it too little to save; `--backend %s` tries it without them", info.Name)
 		case a.change == nil:
 			c.State, c.Why = result.CureRefused, "the run shows nothing for it to cure"
 		case a.change.Unsafe != "" && !s.Force:
@@ -131,7 +131,7 @@ func (s *Session) consent(ctx context.Context, offers []*offer, scratch string, 
 		case o.obstacle != nil:
 			c.State, c.Why = result.CureRefused, o.obstacle.Error()
 		case unnamed && (!s.AskEach || s.Agree(ctx, s.showing(o), nil, fmt.Sprintf("Try %s, and keep it if it is proven?", o.backend)) != nil):
-			c.State, c.Why = result.CureOffered, "it changes behaviour; pass "+o.flag()+" to have it tried"
+			c.State, c.Why = result.CureOffered, "it changes behaviour, so it is tried only if you name it, with "+o.flag()
 		default:
 			agreed = append(agreed, o)
 			continue
@@ -169,6 +169,9 @@ func (s *Session) trialNotes(offers []*offer, config configFile) []string {
 		least += leastRuns*wall - verdict.MinRuns*s.cure(o.backend).Predicted
 	}
 	notes := []string{fmt.Sprintf("That takes about %d runs and %s, and up to %d runs if the times are unsteady.", leastRuns*len(offers), about(least), mostRuns*len(offers))}
+	if len(offers) > 1 {
+		notes = append(notes, "The savings may overlap. The largest is tried first, and the others only if enough is left for them.")
+	}
 	if s.base.Hosts != nil && slices.ContainsFunc(offers, func(o *offer) bool { return o.change.EveryHost }) {
 		notes = append(notes, fmt.Sprintf("A cure that changes how hosts are reached is then run once on all %d, under --check, and again without it on any that fail.", s.Result.HostCount))
 	}

@@ -78,7 +78,7 @@ func (s *Session) takeTurns(ctx context.Context, o *offer) (after []*run, why st
 		case v == verdict.Faster:
 			return after, "", nil
 		case v == verdict.NoGain:
-			return after, fmt.Sprintf("the playbook took %s with it and %s without, which is no gain of %s beyond the noise",
+			return after, fmt.Sprintf("the playbook took %s with it and %s without; to be kept, it must save %s, and more than the runs differ by chance",
 				verdict.Median(walls(after)), verdict.Median(walls(s.runs())), s.MinGain), nil
 		}
 	}

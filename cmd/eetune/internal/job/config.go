@@ -7,8 +7,14 @@ import (
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/cfgfile"
 	"github.com/eetune/eetune/cmd/eetune/internal/journal"
+	"github.com/eetune/eetune/cmd/eetune/internal/project"
 	"github.com/eetune/eetune/cmd/eetune/internal/result"
 )
+
+func (j *Job) hasFastConnection() bool {
+	records, _ := j.Project().ConfigChanges() // status reports records that cannot be read
+	return slices.ContainsFunc(records, func(c project.ConfigChange) bool { return c.Backend == fastBackend })
+}
 
 // configChanges lists the changes to the project's ansible.cfg, newest first. They hold for all hosts, so a job for some has none.
 func (j *Job) configChanges(filter Filter) (changes []result.ConfigChange, err error) {

@@ -146,6 +146,7 @@ func (s *subjects) fixHosts(ctx context.Context, o CureOptions) ([]result.Host, 
 	}
 	s.keepDistinct(ctx)
 	s.tuner.ReadOnly = o.ReadOnly
+	j.Progress.Begin("looking for causes on the hosts themselves")()
 	plans := s.plan(ctx)
 	for i := range plans {
 		// What lies with the controller is cured once in ansible.cfg, and not in a copy for each host.

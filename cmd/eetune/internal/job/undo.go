@@ -40,6 +40,9 @@ func (j *Job) Undo(ctx context.Context, filter Filter) (report.Run, error) {
 		}
 	}
 	plan := s.document("undo", results)
+	if len(s.config) > 0 {
+		plan.Notes = append(plan.Notes, "Undo takes the lines above out of ansible.cfg, and removes their files from .eetune.")
+	}
 	switch {
 	case len(changed) > 0:
 		err = j.askConsent(ctx, plan, "Undo these changes on %s?", len(changed))

@@ -15,6 +15,7 @@ import (
 
 var cureStyles = map[result.CureState]style{
 	result.CureKept: green, result.CureProven: green, result.CurePlanned: bold, result.CureOffered: yellow, result.CureRefused: yellow,
+	result.CureUnneeded: normal,
 }
 
 // cured writes a plan for a playbook, or what became of it. There may be neither.
@@ -34,7 +35,7 @@ func (t *Terminal) cures(c *result.Cured, d Detail) {
 		if cure.State == result.CurePlanned || cure.State == result.CureOffered && cure.Predicted > 0 {
 			t.say(2, normal, "it should save about %s of %s", cure.Predicted, c.Before)
 		}
-		if cure.Caution != "" && cure.State != result.CureRefused {
+		if cure.Caution != "" && cure.State != result.CureRefused && cure.State != result.CureUnneeded {
 			t.say(2, yellow, "%s", cure.Caution)
 		}
 		if len(cure.LostFacts) > 0 && cure.State != result.CureRefused {
@@ -76,7 +77,7 @@ func (t *Terminal) left(c *result.Cured, d Detail) {
 	}
 	const few = 3
 	if left := slices.DeleteFunc(slices.Clone(c.Left), func(f result.PlaybookFinding) bool { return f.AtMost }); len(left) > 0 {
-		t.say(0, bold, "Left, with what a cure should save; `eetune profile` has the advice:")
+		t.say(0, bold, "Causes that are left, with a predicted saving; `eetune profile` has the advice:")
 		for _, f := range left[:min(len(left), few)] {
 			t.say(2, normal, "%s, %s: %s", f.Cost, strings.TrimSuffix(f.Cause+" at "+f.Where, " at "), f.Summary)
 		}
@@ -90,7 +91,7 @@ func (t *Terminal) left(c *result.Cured, d Detail) {
 		var places []string
 		for _, task := range c.Unproven {
 			if task.Why == why {
-				places = append(places, task.Where)
+				places = append(places, fmt.Sprintf("%s (%s)", task.Where, task.Name))
 			}
 		}
 		if len(places) > 0 && d.Profiles {
@@ -133,7 +134,7 @@ func curedShares(c *result.Cured) (shares []timeShare) {
 	}
 	for _, cure := range c.Cures {
 		if cure.Saved > 0 {
-			shares = append(shares, timeShare{cure.Backend, "", cure.Saved})
+			shares = append(shares, timeShare{cure.Backend, "its share of the time saved", cure.Saved})
 		}
 	}
 	return shares

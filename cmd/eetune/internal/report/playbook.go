@@ -151,8 +151,11 @@ func (t *Terminal) Profile(p result.Profile, verbose bool) {
 
 	tables, findings := breakdowns(r, rowsInDetail), p.Findings
 	if !verbose {
-		tables, findings = breakdowns(r, tasksOnOneScreen), findings[:min(len(findings), findingsOnOneScreen)]
+		tables = breakdowns(r, tasksOnOneScreen)
 		tables = tables[:min(len(tables), 1)]
+		if len(findings) > findingsOnOneScreen+1 { // one more takes hardly more room than saying so
+			findings = findings[:findingsOnOneScreen]
+		}
 	}
 	for _, table := range tables {
 		t.say(0, bold, "%s:", table.Title)

@@ -19,9 +19,11 @@ func (t *Terminal) profile(p *setup.Profile) {
 		row("connect", l.Connect, "once a connection")
 		row("login", l.KeyExchange+l.Auth+l.Session, fmt.Sprintf("key exchange %s, authentication %s, PAM and MOTD %s", l.KeyExchange, l.Auth, l.Session))
 		row("shell", l.Shell, "each command that Ansible sends")
-		row("become", l.Become, "each task")
+		if l.Become > 0 {
+			row("become", l.Become, "each task")
+		}
 	}
-	row("setup", p.Wall, fmt.Sprintf("CPU %s, Python %s, %.0f%% attributed", p.CPU, p.Python, float64(100*p.Attributed()/p.Wall)))
+	row("setup", p.Wall, fmt.Sprintf("CPU %s, Python %s, %.0f%% accounted for", p.CPU, p.Python, float64(100*p.Attributed()/p.Wall)))
 	row("  interpreter start", p.Start, "")
 	row("  imports", p.Imports, "")
 
@@ -39,7 +41,7 @@ func (t *Terminal) profile(p *setup.Profile) {
 				remarks = append(remarks, fmt.Sprint(step.Count, " calls"))
 			}
 			if step.Kind == setup.Command {
-				remarks = append(remarks, "spawn "+step.Spawn.String())
+				remarks = append(remarks, step.Spawn.String()+" to start it")
 			}
 			if step.Unfinished {
 				remarks = append(remarks, unfinished(true))

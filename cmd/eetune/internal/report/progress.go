@@ -110,7 +110,7 @@ func (p *Progress) draw() {
 	}
 	parts := []string{fmt.Sprintf("%s %d/%d, %s", p.phase, p.done, p.total, time.Since(p.began).Truncate(time.Second))}
 	if p.total == 0 {
-		parts[0] = strings.Replace(parts[0], " 0/0", "", 1)
+		parts[0] = strings.Replace(parts[0], " 0/0,", ": still running after", 1)
 	}
 	for _, subject := range slices.Sorted(maps.Keys(p.steps)) {
 		parts = append(parts, subject+": "+p.steps[subject])

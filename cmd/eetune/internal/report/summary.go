@@ -81,7 +81,7 @@ func tally(run Run) string {
 
 func (t *Terminal) summary(run Run, gains map[string]setup.Millis) {
 	if totals := byCause(run); len(run.Hosts) > 1 && len(totals) > 0 {
-		rows := [][]string{{"CAUSE", "HOSTS", "CURED", "TIME LOST, ADDED UP OVER THESE HOSTS"}}
+		rows := [][]string{{"CAUSE", "HOSTS", "FIXED NOW", "TIME LOST, ADDED UP OVER THESE HOSTS"}}
 		for _, total := range totals {
 			rows = append(rows, []string{total.Cause, fmt.Sprint(total.Hosts), fmt.Sprint(total.Cured), total.Cost.String()})
 		}

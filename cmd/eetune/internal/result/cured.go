@@ -73,11 +73,12 @@ type CureState string
 
 // The states of a cure.
 const (
-	CureOffered CureState = "offered" // it takes more consent than apply has
-	CurePlanned CureState = "planned"
-	CureRefused CureState = "refused"
-	CureProven  CureState = "proven" // and not written
-	CureKept    CureState = "kept"
+	CureOffered  CureState = "offered" // it takes more consent than apply has
+	CurePlanned  CureState = "planned"
+	CureRefused  CureState = "refused"
+	CureUnneeded CureState = "unneeded" // the cures that were proven have left it too little to save
+	CureProven   CureState = "proven"   // and not written
+	CureKept     CureState = "kept"
 )
 
 // Has reports whether any cure is in the given state.
