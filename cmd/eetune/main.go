@@ -1,4 +1,4 @@
-// Eetune finds why Ansible's setup is slow on each host, fixes it reversibly, and times it again.
+// Eetune finds why an Ansible playbook or a host is slow, and keeps the cures that prove faster.
 package main
 
 import (

@@ -24,7 +24,7 @@ const packageSpec = `name: eetune
 version: %[1]s
 arch: %[2]s
 maintainer: The eetune maintainers
-description: Finds why Ansible's setup is slow on each host, fixes it reversibly, and proves the gain
+description: Finds why an Ansible playbook or a host is slow, and keeps the cures that prove faster
 homepage: https://github.com/eetune/eetune
 section: admin
 recommends: [ansible-core]
