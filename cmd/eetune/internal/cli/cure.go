@@ -86,7 +86,7 @@ func (a *app) curePlaybook(cmd *cobra.Command, argv []string, flags cureFlags) e
 		if err := job.SavePlan(saved, cured.Run, selection); err != nil {
 			return err
 		}
-		next = append(next, "To make the changes:", again(cmd, "apply", []string{"--plan", saved}, append(planningFlags, "out", "fast", "for-real")...))
+		next = append(next, "To make the changes:", again(cmd, "apply", []string{"--plan", saved}, append(planningFlags, "fast", "for-real")...))
 	default:
 		saved = job.KeepLastApply(cured.Run)
 	}

@@ -120,7 +120,7 @@ func again(cmd *cobra.Command, name string, args []string, without ...string) st
 	words := append([]string{"eetune", name}, args...)
 	for _, word := range spell(cmd.Flags(), func(flag string) bool {
 		known := other.Flags().Lookup(flag) != nil || flag == "config" || cmd.Flags().Lookup(flag).Annotations[providerFlag] != nil
-		return known && !slices.Contains(append(without, "yes", "verbose", "exit-code", "reason"), flag)
+		return known && !slices.Contains(append(without, "yes", "verbose", "exit-code", "reason", "out"), flag)
 	}) {
 		flag, value, hasValue := strings.Cut(word, "=")
 		if short := cmd.Flags().Lookup(flag[2:]).Shorthand; short != "" {
