@@ -99,7 +99,9 @@ type pending struct {
 
 type builder struct {
 	Recording
-	began      Millis
+	began Millis
+	// loading is the time before the recorder was there to take samples.
+	loading    Millis
 	recordings int
 	sawStats   bool
 
@@ -122,6 +124,8 @@ func (b *builder) add(e *event) {
 	b.Wall = max(b.Wall, at)
 
 	switch run := b.runs[e.Run]; {
+	case e.Event == "recording":
+		b.loading = at
 	case e.Event == "playbook":
 		b.Controller = e.Controller
 	case e.Event == "play":
@@ -138,6 +142,9 @@ func (b *builder) add(e *event) {
 	case e.Event == "start":
 		if task, known := b.tasks[e.Task]; known {
 			run = &pending{Run: Run{Name: intern(e.Host), Status: Unfinished, Start: at, Step: b.step, Before: tidy(e.Parts, 0)}, task: task}
+			if len(b.order) == 0 && b.loading > 0 {
+				run.Before = append(run.Before, Part{Kind: Loading, Time: b.loading})
+			}
 			b.runs[e.Run], b.order = run, append(b.order, run)
 		}
 	case e.Event == "stats":

@@ -144,6 +144,7 @@ type Kind string
 // Work on the controller.
 const (
 	OnController  Kind = "controller" // all that has no kind of its own: forking, building modules, reading results
+	Loading       Kind = "loading"    // Ansible imports itself, and reads its own YAML files
 	Idle          Kind = "idle"       // the main process waits for its workers
 	Template      Kind = "template"
 	Variables     Kind = "variables" // merging and copying them

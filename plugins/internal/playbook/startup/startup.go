@@ -54,17 +54,25 @@ func vault(s play.Summary) []plugins.PlaybookFinding {
 	}}
 }
 
-// libYAMLShare is the part of PyYAML's time that its C parser spares.
-const libYAMLShare = 0.8
+const (
+	// libYAMLShare is the part of PyYAML's time that its C parser spares.
+	libYAMLShare = 0.8
+	// loadingShare is the part of Ansible's own start that goes into reading its YAML files without that parser.
+	loadingShare = 0.75
+)
 
 func yaml(s play.Summary) []plugins.PlaybookFinding {
-	took, _ := everywhere(s, play.YAML)
-	if s.Controller.LibYAML || took < slow/2 {
+	if s.Controller.LibYAML {
 		return nil
 	}
+	took, _ := everywhere(s, play.YAML)
+	took += loadingShare * s.Startup.Time(play.Loading)
 	return []plugins.PlaybookFinding{{
-		Cause: "slow-startup", Cure: playbook.Without(play.Removal{Kinds: []play.Kind{play.YAML}, Share: libYAMLShare}),
-		Summary: fmt.Sprintf("this Ansible's PyYAML has no libyaml, so reading YAML took %s", took),
+		Cause: "slow-startup",
+		Cure: play.WhatIf{Without: []play.Removal{
+			{Kinds: []play.Kind{play.YAML}, Share: libYAMLShare}, {Kinds: []play.Kind{play.Loading}, Share: loadingShare * libYAMLShare},
+		}},
+		Summary: fmt.Sprintf("this Ansible's PyYAML has no libyaml, so reading YAML took about %s", took),
 		Advice:  "Install libyaml, and PyYAML again; `ansible --version` should then say libyaml = True.\npip install --force-reinstall --no-cache-dir pyyaml",
 	}}
 }
