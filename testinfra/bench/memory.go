@@ -13,7 +13,7 @@ import (
 const (
 	runFast = "eetune run --fast -- ansible-playbook site.yml"
 	// relayPeak is a task that prints the most memory that the relay has had.
-	relayPeak = `{debug: {msg: "{{ lookup('pipe', 'grep VmHWM /proc/$(pgrep -f eetune.[r]elay)/status') }}"}, run_once: true}`
+	relayPeak = `{debug: {msg: "{{ lookup('pipe', 'grep VmHWM /proc/$(pgrep -f [r]elay...protocol)/status') }}"}, run_once: true}`
 )
 
 func (b *bench) play(tasks ...string) {
@@ -40,9 +40,10 @@ func relay500(b *bench) {
 	}
 	b.write("hosts", inventory.String())
 	b.play("ping: ", "ping: ", relayPeak)
-	c := b.run("ulimit -n 1024; eetune run --fast -- ansible-playbook site.yml -f 10 2>&1 | sed 's/.*without the fast.*/FELL BACK/'", false)
-	if expect(c, "h499 "); strings.Contains(c.output, "FELL BACK") || strings.Contains(c.output, "fatal") {
-		must(fmt.Errorf("not every host was held:\n%s", c.output[len(c.output)-3000:]))
+	c := b.run("ulimit -n 1024; eetune run --fast -- ansible-playbook site.yml -f 10 || true", false)
+	expect(c, "h499 ")
+	if trouble := regexp.MustCompile(`(?m)^fatal.*|without the fast.*\n.*`).FindAllString(c.output, 5); trouble != nil {
+		must(fmt.Errorf("not every host was held:\n%s", strings.Join(trouble, "\n")))
 	}
 	ratio("the relay's memory with 500 hosts, at 1024 open files", peaks(c)[0], 300, "MiB", 1)
 }

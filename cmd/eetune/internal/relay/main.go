@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"syscall"
 	"time"
 )
@@ -29,6 +30,7 @@ func Main(argument string) error {
 	if err := json.Unmarshal([]byte(argument), &s); err != nil || s.Protocol != protocol || s.Run <= 0 {
 		return fmt.Errorf("this eetune speaks version %d of the fast connection, and the plugin does not; upgrade the older one", protocol)
 	}
+	debug.SetGCPercent(50) // most of its memory is the logins' buffers, which stay
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
 	r := &relay{logins: newLogins(s.SystemSSH), runs: map[int]*run{}}
