@@ -17,6 +17,7 @@ func TestCommandsInTheDocsRun(t *testing.T) {
 	r.MustStart(t, r.fixed("web1", "nofile=8000"))
 	r.write("inventory", "[web]\nweb1\n[retired]\nold[1:10] eetune_skip=true\n")
 	r.write("hosts", "web1\n")
+	r.write("ansible.cfg", "[defaults]\ninventory = inventory\n")
 	r.write("site.yml", "- hosts: web\n  gather_facts: false\n  tasks: [debug: ]\n")
 	r.must(os.MkdirAll(r.project+"/roles/base/files", 0o755))
 	run := r.eetune(0, "facts", "-i", "hosts", "--format", "json")

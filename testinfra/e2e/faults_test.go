@@ -119,6 +119,10 @@ func (c faultCase) String() string {
 
 // faultCases runs apply and undo undisturbed, to count their steps.
 func (s *stagedHost) faultCases(failures []failure) (cases []faultCase) {
+	// The first edit of a file that came with the target takes a step more than all later ones.
+	s.eetune(0, s.apply...)
+	s.eetune(0, s.undo...)
+	s.forget()
 	for _, undoing := range []bool{false, true} {
 		p, _ := s.stopAt(s.target, "false", s.command(undoing)...)
 		s.expect(0, p)
