@@ -3,7 +3,6 @@ package job
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,13 +22,8 @@ import (
 
 // SavePlan writes a check's run to a file, with the flags that selected its hosts.
 func SavePlan(path string, run report.Run, flags map[string][]string) error {
-	run.Plan, run.Cured = &report.Plan{Flags: flags}, run.Cured.WithoutPatch()
-	var text bytes.Buffer
-	if err := report.WriteJSON(&text, run); err != nil {
-		return err
-	}
-	// It holds whole files of the targets, which only root may be allowed to read.
-	if err := renameio.WriteFile(path, text.Bytes(), 0o600); err != nil {
+	run.Plan = &report.Plan{Flags: flags}
+	if err := save(path, run); err != nil {
 		return fmt.Errorf("the plan cannot be saved: %w", err)
 	}
 	return nil
@@ -38,12 +32,20 @@ func SavePlan(path string, run report.Run, flags map[string][]string) error {
 // KeepLastApply saves a playbook's run in the user's cache folder until the next, and returns the file, or "" if it cannot.
 func KeepLastApply(run report.Run) string {
 	path := usercache.Path("last-apply.json")
-	run.Cured = run.Cured.WithoutPatch()
-	var text bytes.Buffer
-	if errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), report.WriteJSON(&text, run.Public())) != nil || renameio.WriteFile(path, text.Bytes(), 0o600) != nil {
+	if os.MkdirAll(filepath.Dir(path), 0o700) != nil || save(path, run.Public()) != nil {
 		return ""
 	}
 	return path
+}
+
+// save writes a private file, as a run may hold whole files of the targets, which only root may be allowed to read.
+func save(path string, run report.Run) error {
+	run.Cured = run.Cured.WithoutPatch()
+	var text bytes.Buffer
+	if err := report.WriteJSON(&text, run); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, text.Bytes(), 0o600)
 }
 
 // A SavedPlan is a file that check wrote.

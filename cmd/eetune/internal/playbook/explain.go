@@ -61,8 +61,8 @@ func (e *Explainer) Explain(ctx context.Context, backends []Diagnoser) result.Pr
 	}
 	// A general cause costs what is left once the particular ones are cured, so that no time is named twice.
 	cured := e.price(&profile, particular, play.WhatIf{}, e.replay.Unchanged)
-	for i := range general {
-		if len(profile.Findings) > 0 {
+	if len(profile.Findings) > 0 {
+		for i := range general {
 			general[i].Summary += "; this saving comes on top of the others"
 		}
 	}

@@ -108,9 +108,10 @@ func (p *Progress) draw() {
 	if p.terminal.width == 0 && time.Since(p.lastLine) < longestSilence {
 		return
 	}
-	parts := []string{fmt.Sprintf("%s %d/%d, %s", p.phase, p.done, p.total, time.Since(p.began).Truncate(time.Second))}
+	elapsed := time.Since(p.began).Truncate(time.Second)
+	parts := []string{fmt.Sprintf("%s %d/%d, %s", p.phase, p.done, p.total, elapsed)}
 	if p.total == 0 {
-		parts[0] = strings.Replace(parts[0], " 0/0,", ": still running after", 1)
+		parts[0] = fmt.Sprintf("%s: still running after %s", p.phase, elapsed)
 	}
 	for _, subject := range slices.Sorted(maps.Keys(p.steps)) {
 		parts = append(parts, subject+": "+p.steps[subject])
