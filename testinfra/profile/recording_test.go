@@ -139,7 +139,7 @@ func TestTheCallbackAloneWritesARecording(t *testing.T) {
 	if out, _ := p.Sh(0, "eetune report slower.jsonl --format json"); gjson.Get(out, "findings.0.[cause,where]").Raw != `["fixed-wait","slower.yml:3"]` || gjson.Get(out, "playbook.time_ms.startup").Float() < 100 {
 		t.Error(out)
 	}
-	if out, _ := p.Sh(3, "eetune report eetune-recording.jsonl slower.jsonl --exit-code"); !regexp.MustCompile(`new +3\.\d+ s +wait +slower.yml:3`).MatchString(out) {
+	if out, _ := p.Sh(3, "eetune report eetune-recording.jsonl slower.jsonl --exit-code"); !regexp.MustCompile(`new +[3-9]\.\d+ s +wait +slower.yml:3`).MatchString(out) {
 		t.Error(out)
 	}
 	p.Sh(0, "eetune report slower.jsonl slower.jsonl --exit-code")

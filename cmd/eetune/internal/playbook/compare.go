@@ -29,7 +29,7 @@ func Compare(before, after *play.Recording, least verdict.Gain) result.Differenc
 	}
 
 	d := result.Difference{Before: before.Wall, After: after.Wall, Tasks: []result.SlowerTask{}}
-	d.Slower = verdict.JudgeOnce(after.Wall, before.Wall, least) == verdict.Faster
+	d.Slower = verdict.SlowerRun(verdict.Pair{Before: before.Wall, After: after.Wall}, least)
 	for _, i := range verdict.SlowerTasks(pairs, least) {
 		d.Tasks = append(d.Tasks, tasks[i])
 	}

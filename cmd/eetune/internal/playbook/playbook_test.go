@@ -137,3 +137,11 @@ func TestCompareFindsTasksAfterTheirLinesHaveMoved(t *testing.T) {
 		t.Errorf("%+v", d)
 	}
 }
+
+func TestABusyMomentIsNoRegressionOfAShortPlaybook(t *testing.T) {
+	before := record(t, madeup.Run{Hosts: 1, Tasks: 3, Forks: 1})
+	after := record(t, madeup.Run{Hosts: 1, Tasks: 3, Forks: 1, Module: func(int, int) float64 { return 700 }})
+	if d := Compare(before, after, verdict.DefaultGain); d.Regressed() || d.After < 2*d.Before {
+		t.Errorf("%+v", d)
+	}
+}

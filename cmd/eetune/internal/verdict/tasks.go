@@ -7,7 +7,7 @@ import (
 	"github.com/eetune/eetune/facts/setup"
 )
 
-// A Pair is one task's time in two runs of a playbook. A new task has none before.
+// A Pair is the time of one task, or of the whole playbook, in two runs. A new task has none before.
 type Pair struct{ Before, After setup.Millis }
 
 const (
@@ -19,7 +19,15 @@ const (
 	noiseMultiple = 5
 	// leastTaskLoss is what one hiccup of a busy machine can cost.
 	leastTaskLoss setup.Millis = 1000
+	// leastRunLoss is what a few of them cost. A short playbook can take half as long again from that alone.
+	leastRunLoss = 3 * leastTaskLoss
 )
+
+// SlowerRun reports whether a playbook became slower as a whole, from one run on each side.
+func SlowerRun(p Pair, g Gain) bool {
+	g.Time = max(g.Time, leastRunLoss)
+	return JudgeOnce(p.After, p.Before, g) == Faster
+}
 
 // SlowerTasks returns the positions of the tasks that became slower beyond the noise.
 //
