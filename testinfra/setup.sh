@@ -97,7 +97,7 @@ newest() {
 case ${1-} in
 demo) targets ;;
 test)
-	targets sshpass opendoas tcsh fish mksh busybox-static acl attr chromium python3-ansible-runner podman runc
+	targets sshpass opendoas tcsh fish mksh busybox-static acl attr chromium ansible python3-ansible-runner podman runc
 	debian13 systemd systemd-sysv libpam-systemd dbus openssh-server openssh-client sudo sudo-rs busybox acl attr python3 iproute2 procps
 	forge ansible-lint ansible-lint ansible-lint 'python>=3.11' 'ansible-core>=2.16'
 	;;
