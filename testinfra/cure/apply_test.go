@@ -31,6 +31,8 @@ func TestACureIsProvenSavedWrittenAndUndone(t *testing.T) {
 	p.expectState(before)
 	p.Targets[0].MustSh(t, "test ! -e /opt/file -a ! -e /opt/ran")
 
+	p.says(2, `unshare --mount sh -ec 'mount --bind -o ro . .; cd "$PWD"; eetune apply --yes --plan ~/plan.json'`,
+		`Refused \(fast-connection\).*could not be written: .*read-only.*with no gain to report`)
 	said += p.says(0, "eetune apply --yes --plan "+plan, `\+connection_plugins = ~/.ansible/plugins/connection:/usr/share/ansible/plugins/connection:\.eetune/\.connection`)
 	if stored, _ := p.Sh(0, "test -L ansible.cfg; eetune report "+plan+" --html ~/page.html; cat ~/page.html "+plan+" .eetune/*.json"); strings.Contains(said+stored, "hunter2") {
 		t.Error("a value of -e or of ansible.cfg was shown or stored")
@@ -41,6 +43,7 @@ func TestACureIsProvenSavedWrittenAndUndone(t *testing.T) {
 	p.says(0, whoRuns, "eetune fast connection")
 	p.says(0, "EETUNE_BINARY=absent "+whoRuns, "BECOME-SUCCESS")
 
+	p.says(0, "eetune check --no-trials", "pipelining is off.*This project has the fast connection")
 	p.says(0, "eetune status --exit-code", "fast-connection")
 	p.says(3, `cp conf/real.cfg ~/kept; sed -i /^connection_plugins/d conf/real.cfg; eetune status --exit-code`, "connection_plugins is no longer")
 	p.Sh(0, `sed '1i; later' ~/kept >conf/real.cfg; eetune undo --yes; grep -q '^; later' ansible.cfg; sed -i 1d conf/real.cfg`)

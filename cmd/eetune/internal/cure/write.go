@@ -114,6 +114,9 @@ func (w *Writer) Write(ctx context.Context, cured *result.Cured) (notes []string
 		return nil, ctx.Err()
 	}
 	if err := w.Project.EditConfig(config.path, config.text, plans); err != nil {
+		for _, o := range offers {
+			refuse(cured, cureOf(cured, o), "it could not be written: "+err.Error())
+		}
 		return nil, err
 	}
 

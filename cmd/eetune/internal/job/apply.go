@@ -54,9 +54,9 @@ func (j *Job) Apply(ctx context.Context) (Applied, error) {
 	if waiting(plans) == 0 || ctx.Err() != nil {
 		return Applied{Run: s.document("apply", resultsOf(plans), append(s.settingsAdvice(), nothingChanged)...)}, nil
 	}
-	if err := j.askConsent(ctx, s.document("apply", resultsOf(plans)), "Change %s?", waiting(plans)); err != nil {
+	if err := j.askConsent(ctx, j.notePlainSSH(s.document("apply", resultsOf(plans))), "Change %s?", waiting(plans)); err != nil {
 		return Applied{}, err
 	}
 	outcomes := s.apply(ctx, tune.Approve(plans))
-	return Applied{s.document("apply", resultsOf(outcomes), s.settingsAdvice()...), true}, nil
+	return Applied{j.notePlainSSH(s.document("apply", resultsOf(outcomes), s.settingsAdvice()...)), true}, nil
 }

@@ -42,10 +42,7 @@ func (j *Job) Check(ctx context.Context, noTrials bool) (Checked, error) {
 		return Checked{}, err
 	}
 	defer s.close()
-	checked := Checked{s.document("check", resultsOf(s.plan(ctx)), s.settingsAdvice()...), j.Selection.Pattern}
-	if len(checked.Findings) > 0 && j.hasFastConnection() {
-		checked.Notes = append(checked.Notes, "This project has the fast connection. What is said of the connection above holds for plain ssh, which those without eetune get.")
-	}
+	checked := Checked{j.notePlainSSH(s.document("check", resultsOf(s.plan(ctx)), s.settingsAdvice()...)), j.Selection.Pattern}
 	if s.onlyThisMachine() {
 		checked.Pattern = "localhost"
 	}

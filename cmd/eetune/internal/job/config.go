@@ -8,12 +8,17 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/cfgfile"
 	"github.com/eetune/eetune/cmd/eetune/internal/journal"
 	"github.com/eetune/eetune/cmd/eetune/internal/project"
+	"github.com/eetune/eetune/cmd/eetune/internal/report"
 	"github.com/eetune/eetune/cmd/eetune/internal/result"
 )
 
-func (j *Job) hasFastConnection() bool {
+// notePlainSSH says whom the causes on the controller concern, where the project has the fast connection. Hosts are timed without it.
+func (j *Job) notePlainSSH(run report.Run) report.Run {
 	records, _ := j.Project().ConfigChanges() // status reports records that cannot be read
-	return slices.ContainsFunc(records, func(c project.ConfigChange) bool { return c.Backend == fastBackend })
+	if slices.ContainsFunc(records, func(c project.ConfigChange) bool { return c.Backend == fastBackend }) && len(run.Public().Findings) > 0 {
+		run.Notes = append(run.Notes, "This project has the fast connection. What is said of the connection above holds only for plain ssh, which those without eetune get.")
+	}
+	return run
 }
 
 // configChanges lists the changes to the project's ansible.cfg, newest first. They hold for all hosts, so a job for some has none.

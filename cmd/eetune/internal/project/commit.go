@@ -14,8 +14,12 @@ import (
 // commit writes an ansible.cfg with its records and plugins. All is written elsewhere first, and then renamed into
 // place. The ansible.cfg comes last: until then Ansible uses none of the rest, and the records let undo remove it.
 func (p Project) commit(target, old string, create bool, text string, records []ConfigChange, files map[string][]byte) error {
+	into, isNew := p.Dir, false
+	if _, err := os.Lstat(p.Dir); errors.Is(err, fs.ErrNotExist) {
+		into, isNew = filepath.Dir(p.Dir), true
+	}
 	// TempDir is outside the project wherever a rename from there works, so that a kill leaves nothing in it.
-	stage, err := os.MkdirTemp(renameio.TempDir(p.Root()), ".eetune-")
+	stage, err := os.MkdirTemp(renameio.TempDir(into), ".eetune-")
 	if err != nil {
 		return fmt.Errorf("%w; name a writable project folder with --project", err)
 	}
@@ -31,7 +35,7 @@ func (p Project) commit(target, old string, create bool, text string, records []
 		return err
 	}
 	return replaceFile(target, old, create, text, func() error {
-		if _, err := os.Lstat(p.Dir); errors.Is(err, fs.ErrNotExist) {
+		if isNew {
 			return os.Rename(staged, p.Dir)
 		}
 		for _, name := range names {

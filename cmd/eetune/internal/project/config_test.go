@@ -1,6 +1,7 @@
 package project
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -37,6 +38,22 @@ func TestChangesToAnsibleCfgComeOutInAnyOrder(t *testing.T) {
 		if left, _ := os.ReadDir(root); len(left) > 0 {
 			t.Errorf("undoing %v left %v", order, left)
 		}
+	}
+}
+
+func TestTheFolderMayBeOnAnotherFileSystem(t *testing.T) {
+	elsewhere, err := os.MkdirTemp("/dev/shm", "eetune")
+	if err != nil {
+		t.Skip("there is no second file system: ", err)
+	}
+	defer os.RemoveAll(elsewhere)
+	root := t.TempDir()
+	p := In(root)
+	if err := errors.Join(os.Symlink(elsewhere, p.Dir), p.EditConfig(filepath.Join(root, "ansible.cfg"), "", []ConfigPlan{setting("a")})); err != nil {
+		t.Fatal(err)
+	}
+	if changes, err := p.ConfigChanges(); err != nil || len(changes) != 1 || len(p.Drift(changes[0])) > 0 {
+		t.Errorf("%+v, %v", changes, err)
 	}
 }
 
