@@ -91,7 +91,7 @@ func (a *app) curePlaybook(cmd *cobra.Command, argv []string, flags cureFlags) e
 		saved = job.KeepLastApply(cured.Run)
 	}
 	if cured.Cured.SkipsMuch() {
-		cured.Notes = append(cured.Notes, "Check mode left much out. Where the playbook changes nothing, --for-real proves more.")
+		cured.Notes = append(cured.Notes, "--check left many tasks out. If the playbook has nothing to change, --for-real proves more: it really runs every task, several times.")
 	}
 	if saved != "" && cured.Cured.After > 0 {
 		next = append(next, "For both timelines:", shellquote.Join("eetune", "report", saved, "--html", "timelines.html"))

@@ -156,7 +156,7 @@ func printOnly(cured *result.Cured, offers []*offer, config configFile) []string
 }
 
 func (w *Writer) afterWriting(kept []*offer, config configFile) []string {
-	notes := []string{fmt.Sprintf("Commit %s and %s, and plain ansible-playbook has this for everyone.", config.shown(), w.Project.Dir)}
+	notes := []string{fmt.Sprintf("Plain ansible-playbook has this now. To share it, commit %s and %s.", config.shown(), w.Project.Dir)}
 	if slices.ContainsFunc(kept, func(o *offer) bool { return o.change.FastConnection }) {
 		notes = append(notes, "Whoever has no eetune on their PATH gets plain ssh.")
 		if _, err := exec.LookPath("eetune"); err != nil && os.Getenv(binaryVariable) == "" {

@@ -130,11 +130,11 @@ func curedLabel(c *result.Cured) string {
 
 func curedShares(c *result.Cured) (shares []timeShare) {
 	if c.SavedOnHosts > 0 {
-		shares = append(shares, timeShare{"fixes on hosts", "from the one run before them", c.SavedOnHosts})
+		shares = append(shares, timeShare{"fixes on hosts", "saved this much, judging by one run before them", c.SavedOnHosts})
 	}
 	for _, cure := range c.Cures {
 		if cure.Saved > 0 {
-			shares = append(shares, timeShare{cure.Backend, "its share of the time saved", cure.Saved})
+			shares = append(shares, timeShare{cure.Backend, "saved this much", cure.Saved})
 		}
 	}
 	return shares

@@ -41,7 +41,7 @@ func (t *Terminal) profile(p *setup.Profile) {
 				remarks = append(remarks, fmt.Sprint(step.Count, " calls"))
 			}
 			if step.Kind == setup.Command {
-				remarks = append(remarks, step.Spawn.String()+" to start it")
+				remarks = append(remarks, "including "+step.Spawn.String()+" to start it")
 			}
 			if step.Unfinished {
 				remarks = append(remarks, unfinished(true))

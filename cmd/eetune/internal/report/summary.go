@@ -81,9 +81,13 @@ func tally(run Run) string {
 
 func (t *Terminal) summary(run Run, gains map[string]setup.Millis) {
 	if totals := byCause(run); len(run.Hosts) > 1 && len(totals) > 0 {
-		rows := [][]string{{"CAUSE", "HOSTS", "FIXED NOW", "TIME LOST, ADDED UP OVER THESE HOSTS"}}
+		rows := [][]string{{"CAUSE", "HOSTS", "TIME LOST, ADDED UP OVER THESE HOSTS"}}
 		for _, total := range totals {
-			rows = append(rows, []string{total.Cause, fmt.Sprint(total.Hosts), fmt.Sprint(total.Cured), total.Cost.String()})
+			hosts := fmt.Sprint(total.Hosts)
+			if total.Cured > 0 {
+				hosts += fmt.Sprintf(", fixed on %d", total.Cured)
+			}
+			rows = append(rows, []string{total.Cause, hosts, total.Cost.String()})
 		}
 		t.Table(0, rows)
 		t.blank()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/eetune/eetune/cmd/eetune/internal/journal"
 	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/plugins"
 )
 
 // Detail says how much of a run is shown.
@@ -127,8 +128,11 @@ func Headline(r result.Host) string {
 }
 
 func measured(t *result.Timing) string {
-	if t.Measure == "" {
+	switch t.Measure {
+	case "":
 		return "setup"
+	case plugins.MeasureTask:
+		return "the whole setup task"
 	}
 	return t.Measure
 }

@@ -22,7 +22,7 @@ func (inventory *Inventory) SettingsAdvice(settingsDir string) string {
 	if inventory.OwnVarsPath {
 		paths = append(slices.Clone(inventory.VarsPath), dir)
 	}
-	return fmt.Sprintf("Plain ansible does not read the settings in %s yet. Under [defaults] in %s, add: vars_plugins = %s", settingsDir, config, strings.Join(paths, ":"))
+	return fmt.Sprintf("Plain ansible does not read the settings in %s yet, so only `eetune run` has their gain. Under [defaults] in %s, add: vars_plugins = %s", settingsDir, config, strings.Join(paths, ":"))
 }
 
 // SettingsEnv returns the environment that makes one Ansible run read a project's settings.
