@@ -164,6 +164,25 @@ func TestAnUndoThatStoppedAfterItsRenameLosesNoLine(t *testing.T) {
 	f.expect(map[string]string{"hosts": hostsBefore + "theirs\n"})
 }
 
+// TERM is what a script gets when its controller dies. No timer follows an undo, so the line cannot wait for a later run.
+func TestALineAppendedAtTheRenameIsInTheFileOnceTheScriptHasStopped(t *testing.T) {
+	f := newFixture(t)
+	r := f.hostsRecord()
+	stopAtTheRename := func(run func() error, want string) {
+		t.Helper()
+		f.editAtTheRename(`echo theirs >>"$hosts"; kill -TERM $PPID`, false)
+		err := run()
+		if got, _ := os.ReadFile(f.path("hosts")); err == nil || string(got) != want {
+			t.Fatalf("the script gave %v, and left %q", err, got)
+		}
+		f.must(f.TakeBack(t.Context(), r, Undone))
+		f.expect(map[string]string{"hosts": hostsBefore + "theirs\n"})
+	}
+	stopAtTheRename(func() error { return f.Begin(t.Context(), r, time.Hour) }, hostsBefore+ownLine+"theirs\n")
+	r = f.keep(f.hostsRecord())
+	stopAtTheRename(func() error { return f.TakeBack(t.Context(), r, Undone) }, hostsBefore+"theirs\n")
+}
+
 func TestAChangeGivesWayToAProgramThatKeepsTheFileOpen(t *testing.T) {
 	f := newFixture(t)
 	f.need("sh")

@@ -209,6 +209,18 @@ differences() {
 	done
 }
 
+# stop ends the script when its controller has gone. Lines that were appended to a file
+# as it was replaced would otherwise be missing until the script is run again.
+stop() {
+	trap '' HUP INT TERM
+	for step in $steps; do
+		[ ! -e "$step.get" ] || continue
+		locate "$step"
+		for kind in apply undo back; do carry_over "$step" $kind; done
+	done
+	exit 1
+}
+
 action=${1-undo}
 [ $# = 0 ] || shift
 case $action in
@@ -219,6 +231,7 @@ apply | keep | end | boot | undo)
 		say "cannot lock the journal${owner:+, which process ${owner%% *} holds}"
 		exit 1
 	}
+	trap stop HUP INT TERM
 	$action "$@"
 	;;
 *) say "run this script without arguments to undo the change" && exit 1 ;;
