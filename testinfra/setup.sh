@@ -100,6 +100,7 @@ test)
 	targets sshpass opendoas tcsh fish mksh busybox-static acl attr chromium ansible python3-ansible-runner podman runc
 	debian13 systemd systemd-sysv libpam-systemd dbus openssh-server openssh-client sudo sudo-rs busybox acl attr python3 iproute2 procps
 	forge ansible-lint ansible-lint ansible-lint 'python>=3.11' 'ansible-core>=2.16'
+	go mod download # the tests build eetune inside the lab, which has no route out
 	;;
 lint) CI=true forge lint golangci-lint 'golangci-lint>=2.11' ruff mypy shellcheck ;;
 ansible)

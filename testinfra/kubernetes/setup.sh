@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what the test cluster needs below $EETUNE_TOOLS/kubernetes, and nothing elsewhere.
+# Installs what the test cluster needs below $EETUNE_TOOLS/kubernetes, and nothing in the system's folders.
 set -eu
 
 tools=${EETUNE_TOOLS:-$HOME/.cache/eetune-tools}/kubernetes
@@ -11,6 +11,8 @@ need() {
 		exit 1
 	}
 }
+
+go mod download # the tests build eetune inside the lab, which has no route out
 
 if [ ! -x "$tools/conda/bin/kubelet" ]; then
 	need micromamba "Kubernetes from conda-forge"
