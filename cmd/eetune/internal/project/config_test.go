@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -42,9 +43,12 @@ func TestChangesToAnsibleCfgComeOutInAnyOrder(t *testing.T) {
 }
 
 func TestTheFolderMayBeOnAnotherFileSystem(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux is known to have a second file system, at /dev/shm")
+	}
 	elsewhere, err := os.MkdirTemp("/dev/shm", "eetune")
 	if err != nil {
-		t.Skip("there is no second file system: ", err)
+		t.Fatal(err)
 	}
 	defer os.RemoveAll(elsewhere)
 	root := t.TempDir()
