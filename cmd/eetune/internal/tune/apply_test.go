@@ -123,6 +123,7 @@ func TestAChangeIsReverted(t *testing.T) {
 	}{
 		"it is no faster":             {func(w *world) { w.backend.candidates[0].Change = write("/useless", "x") }, "gained too little", false},
 		"it gains less than is asked": {func(w *world) { w.MinGain.Fraction = 0.9 }, "least gain of 90%", false},
+		"noise hides its gain":        {func(w *world) { w.host.sample, w.RevertAfter = veryNoisy, time.Hour }, "vary too much", false},
 		"it changes a fact":           {func(w *world) { w.backend.candidates[0].Change = write("/cure", "yes", "/rack", "5") }, "did not name: rack", false},
 		"a new login fails":           {func(w *world) { w.host.failWhile("open", w.host.cured) }, "did not work over a new connection", true},
 		"root is lost":                {func(w *world) { w.host.failWhile("renew", always) }, "root could not be had", true},

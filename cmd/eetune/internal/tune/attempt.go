@@ -218,6 +218,9 @@ func (t *Tuner) verify(ctx context.Context, c change, before baseline, after *se
 			return err
 		}
 	}
+	if v == verdict.TooNoisy {
+		return errors.New(tooNoisy(before.series, after))
+	}
 	if v != verdict.Faster {
 		return fmt.Errorf("it gained too little: %s before and %s after, against a least gain of %s beyond the noise", before.median(), after.median(), t.MinGain)
 	}

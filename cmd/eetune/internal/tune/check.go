@@ -210,6 +210,9 @@ func (t *Tuner) prove(ctx context.Context, ts *timings, d *Diagnosis) error {
 			if trial.runs().Stopped > 0 {
 				d.failures = append(d.failures, fmt.Errorf("setup stalled during the trial for %s, which is left undecided; check the host again", f.Cause))
 			}
+			if v == verdict.TooNoisy {
+				d.note(f.Cause + " may be a cause, but " + tooNoisy(ts.baseline, trial))
+			}
 			if v != verdict.Faster {
 				continue
 			}

@@ -183,6 +183,9 @@ func (t *Tuner) tryFix(ctx context.Context, ts *timings, fix Fix) (_ Fix, reason
 		if err != nil {
 			return fix, "", err
 		}
+		if v == verdict.TooNoisy {
+			return fix, "in its trial, " + tooNoisy(ts.baseline, trial), nil
+		}
 		if v != verdict.Faster {
 			return fix, fmt.Sprintf("its trial took %s against %s, which is no gain of %s beyond the noise", trial.median(), ts.baseline.median(), t.MinGain), nil
 		}

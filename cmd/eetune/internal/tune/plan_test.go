@@ -16,6 +16,11 @@ import (
 
 func stall(s *Sample) { s.Time, s.Facts, s.Profile.Stopped = 60000, nil, setup.Stalled }
 
+// veryNoisy hides the stand-in's gain of two thirds.
+func veryNoisy(s *Sample, subject fakeSubject, _ Measurement) {
+	s.Time *= []setup.Millis{1, 10, 100}[subject.runs%3]
+}
+
 func TestCheck(t *testing.T) {
 	story(t, "a healthy host is timed once", func(w *world) {
 		w.host.files["/cure"] = "yes"
@@ -58,6 +63,10 @@ func TestCheck(t *testing.T) {
 	story(t, "a suspicion whose trial gains nothing is dropped", func(w *world) {
 		w.backend.finding.Proof = &slowTrial
 		w.expect(w.checked(), result.OK)
+	})
+	story(t, "a suspicion that noise hides is named", func(w *world) {
+		w.backend.finding.Proof, w.host.sample = &quickTrial, veryNoisy
+		w.expect(w.checked(), result.OK, "slow may be a cause, but the times vary too much")
 	})
 	story(t, "a trial that stalls decides nothing", func(w *world) {
 		w.backend.finding.Proof = &quickTrial
@@ -132,6 +141,9 @@ func TestPlan(t *testing.T) {
 		"it is opt-in":      {func(w *world) { w.backend.info.OptIn = true }, result.Advice, "pass --backend toy"},
 		"it is not allowed": {func(w *world) { w.host.info.AllowedBackends = []string{} }, result.Advice, "eetune_backends"},
 		"its trial is slow": {func(w *world) { w.backend.candidates[0].Trial = &slowTrial }, result.Advice, "which is no gain"},
+		"its trial is noisy": {func(w *world) {
+			w.backend.candidates[0].Trial, w.host.sample = &quickTrial, veryNoisy
+		}, result.Advice, "in its trial, the times vary too much"},
 		"it lacks root": {func(w *world) {
 			w.backend.planErr = plugins.Decline("it needs root")
 			w.host.failWhile("admin", always)

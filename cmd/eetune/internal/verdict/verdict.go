@@ -15,6 +15,7 @@ const (
 	Undecided Verdict = iota // more samples are needed
 	Faster
 	NoGain
+	TooNoisy // the medians show a gain, but all the samples that are allowed did not prove it
 )
 
 // Each side needs at least MinSamples, and a gain that has not shown after MaxSamples is none.
@@ -61,6 +62,8 @@ func welch(before, after []setup.Millis, g Gain) Verdict {
 	switch critical := criticalT(freedom); {
 	case score > critical:
 		return Faster
+	case len(after) >= MaxSamples && g.reachedBy(Median(before), Median(after)):
+		return TooNoisy
 	case score < -critical/2, len(after) >= MaxSamples:
 		return NoGain
 	}
