@@ -52,7 +52,8 @@ func (a *app) undoCommand() *cobra.Command {
 		Use:   "undo [PATTERN]",
 		Short: "Take eetune's changes back",
 		Long: `Take back the changes that status lists, newest first. The records are on the
-hosts, so any controller can do it. Edits that others have made since are kept.`,
+hosts, so any controller can do it. Edits that others have made since are kept.
+The records stay, on the hosts and in .eetune/history.json.`,
 		Example: "  eetune undo -i inventory\n  eetune undo web1 -i inventory --backend pam-limits --yes",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			user := a.user(report.Detail{Changes: true})

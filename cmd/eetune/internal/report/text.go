@@ -54,7 +54,7 @@ func (t *Terminal) hosts(run Run, d Detail) {
 				break
 			}
 			fmt.Fprintln(t.w, strings.TrimSpace(fmt.Sprintf("%s  %s  %s", t.paint(bold, fmt.Sprintf("%-*s", width, Safe(host.Name))),
-				t.paint(statusStyles[host.Status], string(host.Status)), Safe(Headline(host)))))
+				t.paint(statusStyles[host.Status], string(host.Status)), Safe(d.headline(host)))))
 		}
 		t.host(group, d)
 		t.blank()
@@ -106,6 +106,14 @@ func withoutOwnName(text string, host result.Host) string {
 
 var word = regexp.MustCompile(`[\w.-]+`)
 
+// headline counts the changes where nothing was timed, as a group lists them only once, below its last host.
+func (d Detail) headline(r result.Host) string {
+	if headline := Headline(r); headline != "" || !d.Changes || len(r.Changes) == 0 {
+		return headline
+	}
+	return english.Plural(len(r.Changes), "change", "")
+}
+
 // Headline gives a host's times in a few words.
 func Headline(r result.Host) string {
 	switch {
@@ -148,6 +156,9 @@ func (t *Terminal) host(group []result.Host, d Detail) {
 	}
 	if len(group) > 1 && len(r.Findings) > 0 && !d.Brief {
 		t.say(2, faint, "These hosts have the same causes. The details are those of %s.", r.Name)
+	}
+	if len(group) > 1 && len(r.Changes) > 0 && d.Changes {
+		t.say(2, faint, "These hosts have the same changes. The details are those of %s.", r.Name)
 	}
 	for _, f := range r.Findings {
 		t.finding(f, d)
