@@ -60,14 +60,14 @@ func planSmart(p plugins.Project) (*plugins.PlaybookChange, error) {
 
 // needsFactsAgain looks beyond the trial. On a host that is set up already, or under --check, no task changes a fact; on a new host it does.
 func needsFactsAgain(p plugins.Project, lastGathering int) string {
-	const advice = "; put a setup task where it is needed, and pass --force"
 	if name, place := firstRead(p.Facts.ReadLater, func(name string) bool { return slices.Contains(p.Facts.Differ, name) }); name != "" {
-		return fmt.Sprintf("a play needs its facts gathered again: %s reads %s, which was not the same the second time%s", place, name, advice)
+		return fmt.Sprintf("a play needs its facts gathered again: %s reads %s, which was not the same the second time. "+
+			"Add a setup task to that play, and then pass --force", place, name)
 	}
 	changing := slices.IndexFunc(p.Tasks[:lastGathering], func(t play.TaskSummary) bool { return !slices.Contains(onlyLook, t.Action) })
 	if name, place := firstRead(p.Facts.ReadLater, func(name string) bool { return !lasting.MatchString(name) }); name != "" && changing >= 0 {
-		return fmt.Sprintf("a play may need its facts gathered again: %s reads %s, which a task of an earlier play, such as that at %s, may change%s",
-			place, name, playbook.Where(p.Summary, changing), advice)
+		return fmt.Sprintf("a play may need its facts gathered again: %s reads %s, and an earlier play changes the host, as at %s. "+
+			"If that play leaves this fact alone, pass --force", place, name, playbook.Where(p.Summary, changing))
 	}
 	return cannotTell(p.Facts)
 }
