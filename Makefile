@@ -95,7 +95,7 @@ test-logins:
 
 test-faults:
 	@testinfra/setup.sh test
-	EETUNE_TEST_FULL=1 $(TEST) ./cmd/eetune/internal/journal -run RacingAppends
+	EETUNE_TEST_FULL=1 $(TEST) ./cmd/eetune/internal/store/journal -run RacingAppends
 	EETUNE_TEST_FULL=1 $(TEST) -timeout 120m -v ./testinfra/e2e -run FaultMatrix
 
 test-freebsd:

@@ -50,17 +50,15 @@ func TestEveryPackageSaysItsJob(t *testing.T) {
 	}
 }
 
-// The packages of the command are in layers too. Each may import only those in the rows above its own.
+// The packages of the command are in layers too. None may import one in a row below its own.
 var commandLayers = [][]string{
-	{"shtext", "wording", "trust", "verdict", "frame", "usercache"},
+	{"base"},
 	{"ansible", "compat"},
-	{"journal", "resident", "route"},
-	{"project", "result"},
-	{"tune", "launch", "relay"},
-	{"fleet", "object"},
-	{"host", "playbook", "report", "config"},
-	{"cure"},
-	{"job", "loginconfcmd"},
+	{"store", "backend"},
+	{"report"},
+	{"host", "fast"},
+	{"playbook", "config"},
+	{"job"},
 	{"cli"},
 	{"release"},
 }
@@ -78,7 +76,7 @@ func TestTheCommandsPackagesAreInLayers(t *testing.T) {
 			t.Errorf("%s has no layer", pkg)
 		}
 		for _, imported := range imports[1:] {
-			if strings.HasPrefix(imported, internal) && layer(imported) >= layer(pkg) && layer(pkg) != layer("ansible") || layer(imported) > layer(pkg) {
+			if layer(imported) > layer(pkg) {
 				t.Errorf("%s imports %s", pkg, imported)
 			}
 		}

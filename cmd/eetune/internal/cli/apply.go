@@ -8,7 +8,7 @@ import (
 
 	"github.com/eetune/eetune/cmd/eetune/internal/job"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
-	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 )
 
 func (a *app) applyCommand() *cobra.Command {

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/collection"
+	"github.com/eetune/eetune/cmd/eetune/internal/backend/launch"
 	"github.com/eetune/eetune/cmd/eetune/internal/config"
-	"github.com/eetune/eetune/cmd/eetune/internal/launch"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 	"github.com/eetune/eetune/plugins"
 	"github.com/eetune/eetune/plugins/builtin"

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bridge"
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/collection"
+	"github.com/eetune/eetune/cmd/eetune/internal/host/bridge"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/fast/relay"
 	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
-	"github.com/eetune/eetune/cmd/eetune/internal/relay"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
-	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 )
 
 // reportProfiles shows the last of one or two recordings, and how it differs from the first.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/eetune/eetune/cmd/eetune/internal/job"
 	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
-	"github.com/eetune/eetune/cmd/eetune/internal/project"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
+	"github.com/eetune/eetune/cmd/eetune/internal/store/project"
 )
 
 func (a *app) runCommand() *cobra.Command {

@@ -5,11 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/fast/relay"
 	"github.com/eetune/eetune/cmd/eetune/internal/job"
-	"github.com/eetune/eetune/cmd/eetune/internal/journal"
-	"github.com/eetune/eetune/cmd/eetune/internal/relay"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
-	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/store/journal"
 )
 
 func (a *app) statusCommand() *cobra.Command {

@@ -19,10 +19,10 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/fleet"
-	"github.com/eetune/eetune/cmd/eetune/internal/launch"
-	"github.com/eetune/eetune/cmd/eetune/internal/trust"
-	"github.com/eetune/eetune/cmd/eetune/internal/verdict"
+	"github.com/eetune/eetune/cmd/eetune/internal/backend/launch"
+	"github.com/eetune/eetune/cmd/eetune/internal/base/trust"
+	"github.com/eetune/eetune/cmd/eetune/internal/base/verdict"
+	"github.com/eetune/eetune/cmd/eetune/internal/host/fleet"
 )
 
 // Settings are all that eetune.yaml may hold. Each key but plugins is also a

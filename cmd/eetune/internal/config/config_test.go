@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/fleet"
+	"github.com/eetune/eetune/cmd/eetune/internal/host/fleet"
 )
 
 func load(t *testing.T, file string, args ...string) (Settings, error) {

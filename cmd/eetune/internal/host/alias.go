@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/fleet"
+	"github.com/eetune/eetune/cmd/eetune/internal/host/fleet"
 )
 
 // Distinct returns one host for each target, and the name under which each of the others is handled.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/inventory"
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/subset"
-	"github.com/eetune/eetune/cmd/eetune/internal/journal"
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/store/journal"
 	"github.com/eetune/eetune/facts"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/fleet"
+	"github.com/eetune/eetune/cmd/eetune/internal/host/fleet"
 	"github.com/eetune/eetune/remote"
 )
 

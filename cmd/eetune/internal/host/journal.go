@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/journal"
-	"github.com/eetune/eetune/cmd/eetune/internal/project"
+	"github.com/eetune/eetune/cmd/eetune/internal/store/journal"
+	"github.com/eetune/eetune/cmd/eetune/internal/store/project"
 )
 
 // A hostJournal is the journal on the target and the settings in the project, as one [journal.Journal].

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/subset"
-	"github.com/eetune/eetune/cmd/eetune/internal/journal"
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/store/journal"
 	"github.com/eetune/eetune/remote"
 )
 

@@ -6,10 +6,10 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bridge"
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/inventory"
-	"github.com/eetune/eetune/cmd/eetune/internal/route"
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/route"
+	"github.com/eetune/eetune/cmd/eetune/internal/host/bridge"
+	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
 	"github.com/eetune/eetune/facts/setup"
 	"github.com/eetune/eetune/plugins"
 	"github.com/eetune/eetune/remote"

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/inventory"
-	"github.com/eetune/eetune/cmd/eetune/internal/journal"
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/store/journal"
 	"github.com/eetune/eetune/facts"
 	"github.com/eetune/eetune/facts/setup"
 	"github.com/eetune/eetune/plugins"

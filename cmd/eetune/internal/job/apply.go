@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
 	"github.com/eetune/eetune/plugins"
 )
 

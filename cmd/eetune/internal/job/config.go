@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/cfgfile"
-	"github.com/eetune/eetune/cmd/eetune/internal/journal"
-	"github.com/eetune/eetune/cmd/eetune/internal/project"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
-	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/store/cfgfile"
+	"github.com/eetune/eetune/cmd/eetune/internal/store/journal"
+	"github.com/eetune/eetune/cmd/eetune/internal/store/project"
 )
 
 // notePlainSSH says whom the causes on the controller concern, where the project has the fast connection. Hosts are timed without it.

@@ -11,12 +11,12 @@ import (
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/cmdline"
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/inventory"
-	"github.com/eetune/eetune/cmd/eetune/internal/cure"
+	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
 	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
-	"github.com/eetune/eetune/cmd/eetune/internal/project"
+	"github.com/eetune/eetune/cmd/eetune/internal/playbook/cure"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
-	"github.com/eetune/eetune/cmd/eetune/internal/result"
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/store/project"
 	"github.com/eetune/eetune/plugins"
 )
 

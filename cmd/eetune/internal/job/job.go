@@ -11,11 +11,11 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/backend/launch"
 	"github.com/eetune/eetune/cmd/eetune/internal/config"
-	"github.com/eetune/eetune/cmd/eetune/internal/journal"
-	"github.com/eetune/eetune/cmd/eetune/internal/launch"
+	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/store/journal"
 	"github.com/eetune/eetune/plugins"
 	"github.com/eetune/eetune/plugins/protocol"
 )

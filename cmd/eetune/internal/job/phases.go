@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/fleet"
+	"github.com/eetune/eetune/cmd/eetune/internal/host/fleet"
+	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
-	"github.com/eetune/eetune/cmd/eetune/internal/result"
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 )
 
 // each works on subjects side by side, and shows the progress. Once ctx ends, it starts nothing new.

@@ -9,12 +9,12 @@ import (
 	"slices"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/cmdline"
+	"github.com/eetune/eetune/cmd/eetune/internal/base/usercache"
+	"github.com/eetune/eetune/cmd/eetune/internal/base/wording"
+	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
 	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
-	"github.com/eetune/eetune/cmd/eetune/internal/result"
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
-	"github.com/eetune/eetune/cmd/eetune/internal/usercache"
-	"github.com/eetune/eetune/cmd/eetune/internal/wording"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 	"github.com/eetune/eetune/facts/play"
 	"github.com/eetune/eetune/plugins"
 )

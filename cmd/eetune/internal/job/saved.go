@@ -12,11 +12,11 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/base/usercache"
 	"github.com/eetune/eetune/cmd/eetune/internal/compat"
+	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
-	"github.com/eetune/eetune/cmd/eetune/internal/result"
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
-	"github.com/eetune/eetune/cmd/eetune/internal/usercache"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 	"github.com/eetune/eetune/plugins"
 )
 

@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 )
 
 // applySavedCures makes the hosts' fixes of a saved plan, and writes the cures that its trials proved. It does not run the playbook.

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bridge"
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/collection"
 	"github.com/eetune/eetune/cmd/eetune/internal/compat"
-	"github.com/eetune/eetune/cmd/eetune/internal/journal"
+	"github.com/eetune/eetune/cmd/eetune/internal/host/bridge"
+	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
-	"github.com/eetune/eetune/cmd/eetune/internal/result"
-	"github.com/eetune/eetune/cmd/eetune/internal/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/store/journal"
 )
 
 // A TaskResult is what the collection's modules return.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/result"
-	"github.com/eetune/eetune/cmd/eetune/internal/verdict"
+	"github.com/eetune/eetune/cmd/eetune/internal/base/verdict"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 	"github.com/eetune/eetune/facts/play"
 )
 

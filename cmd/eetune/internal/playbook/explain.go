@@ -7,8 +7,8 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/fleet"
-	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/host/fleet"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 	"github.com/eetune/eetune/facts/play"
 	"github.com/eetune/eetune/plugins"
 )

@@ -12,8 +12,8 @@ import (
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/fast"
-	"github.com/eetune/eetune/cmd/eetune/internal/result"
-	"github.com/eetune/eetune/cmd/eetune/internal/usercache"
+	"github.com/eetune/eetune/cmd/eetune/internal/base/usercache"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 )
 
 // FastOptions are the choices for eetune's own connection.

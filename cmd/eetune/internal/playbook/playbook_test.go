@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/result"
-	"github.com/eetune/eetune/cmd/eetune/internal/verdict"
+	"github.com/eetune/eetune/cmd/eetune/internal/base/verdict"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 	"github.com/eetune/eetune/facts/play"
 	"github.com/eetune/eetune/plugins"
 	"github.com/eetune/eetune/testinfra/madeup"

@@ -5,8 +5,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/result"
-	"github.com/eetune/eetune/cmd/eetune/internal/wording"
+	"github.com/eetune/eetune/cmd/eetune/internal/base/wording"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 )
 
 // Fallbacks lists the tasks that went without the fast connection.

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/journal"
-	"github.com/eetune/eetune/cmd/eetune/internal/result"
-	"github.com/eetune/eetune/cmd/eetune/internal/verdict"
+	"github.com/eetune/eetune/cmd/eetune/internal/base/verdict"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/store/journal"
 )
 
 // mergeCommand is the Command of a merged run.

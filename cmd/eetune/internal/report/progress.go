@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 )
 
 // Progress shows work as it goes: one live line on a terminal, and in a pipe a line for each host, and one during each long wait.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/journal"
-	"github.com/eetune/eetune/cmd/eetune/internal/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/store/journal"
 	"github.com/eetune/eetune/plugins"
 )
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/inventory"
-	"github.com/eetune/eetune/cmd/eetune/internal/wording"
+	"github.com/eetune/eetune/cmd/eetune/internal/base/wording"
 	"github.com/eetune/eetune/facts/setup"
 )
 

@@ -1,0 +1,265 @@
+// Package resident starts a Python on a target that stays for many tasks, and sends it work.
+// That Python forks for each task, and keeps each module file that it has been sent, in memory.
+package resident
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/eetune/eetune/cmd/eetune/internal/fast/frame"
+	"github.com/eetune/eetune/remote"
+)
+
+// heartbeat is how often each end shows the other that it is there.
+const heartbeat = 3 * time.Second
+
+// A target is not trusted, so it gets no room beyond what a resident needs.
+var limits = frame.Limits{Header: 4 << 10, Body: 64 << 10}
+
+// NotStarted is the error of work that has certainly not begun, and so may be done in another way.
+type NotStarted struct {
+	Reason string
+	// Stale says that a new resident would start out differently from this one, and could do the work.
+	Stale bool
+}
+
+func (n NotStarted) Error() string { return n.Reason }
+
+var errRetired = NotStarted{Reason: "the resident Python has been ended", Stale: true}
+
+// A Resident is one Python on a target. It is safe for concurrent use.
+// Any error of its methods but [NotStarted] and [StepError] means that the work may have been done in part.
+type Resident struct {
+	// Root says that it runs as root.
+	Root bool
+
+	process  remote.Process
+	terminal bool
+	output   *io.PipeReader
+	heard    atomic.Pointer[time.Time]
+	done     chan struct{}
+
+	sending sync.Mutex
+	library library // guarded by sending
+
+	mu      sync.Mutex
+	calls   map[int]*call
+	lastID  int
+	retired bool
+	err     error
+}
+
+// A call is one request that waits for its answer.
+type call struct {
+	id       int
+	messages chan message
+	// ended is closed when nobody takes the messages any more.
+	ended chan struct{}
+}
+
+// A message is a frame from the resident.
+type message struct {
+	Op   string
+	ID   int
+	Root bool
+
+	Status         int
+	Seconds        float64
+	Stale, Refused string
+	Error, Step    string
+
+	body []byte
+}
+
+// A request is a frame to the resident.
+type request struct {
+	Op string `json:"op"`
+	ID int    `json:"id"`
+}
+
+// read notes that the target has been heard from.
+func (r *Resident) read(p []byte) (int, error) {
+	n, err := r.output.Read(p)
+	now := time.Now()
+	r.heard.Store(&now)
+	return n, err
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+// frames returns the stream of the resident's frames.
+func (r *Resident) frames(output *bufio.Reader) io.Reader {
+	if r.terminal {
+		return frame.FromTerminal(output)
+	}
+	return output
+}
+
+// maxUnasked is the most frames that may come within one heartbeat for no call at all. Those of a cancelled task do.
+const maxUnasked = 20_000
+
+func (r *Resident) receive(frames io.Reader) error {
+	unasked, since := 0, time.Now()
+	for {
+		var m message
+		var err error
+		if m.body, err = frame.Read(frames, &m, limits); err != nil {
+			return err
+		}
+		r.mu.Lock()
+		c := r.calls[m.ID]
+		r.mu.Unlock()
+		if c != nil {
+			select {
+			case c.messages <- m:
+			case <-c.ended:
+			}
+		} else if time.Since(since) > heartbeat {
+			unasked, since = 0, time.Now()
+		} else if unasked++; unasked > maxUnasked {
+			return fmt.Errorf("%w: it sends without end", frame.ErrRubbish)
+		}
+	}
+}
+
+// keepAlive ends the resident once it has been silent for too long.
+func (r *Resident) keepAlive(silence time.Duration) {
+	ticker := time.NewTicker(heartbeat)
+	defer ticker.Stop()
+	var sending atomic.Bool
+	for {
+		select {
+		case <-r.done:
+			return
+		case <-ticker.C:
+		}
+		if time.Since(*r.heard.Load()) > silence {
+			r.end(fmt.Errorf("%w: the host has been silent for %s; check that it is up, and its load", remote.ErrLost, silence))
+		} else if sending.CompareAndSwap(false, true) {
+			go func() { // a write blocks on a connection that has silently died
+				r.send(frame.Append(nil, request{Op: "alive"}, nil))
+				sending.Store(false)
+			}()
+		}
+	}
+}
+
+// Late reports whether the answer to a heartbeat is overdue.
+func (r *Resident) Late() bool { return time.Since(*r.heard.Load()) > heartbeat+2*time.Second }
+
+func (r *Resident) send(frames []byte) {
+	r.sending.Lock()
+	defer r.sending.Unlock()
+	r.write(frames)
+}
+
+func (r *Resident) write(frames []byte) {
+	if r.terminal {
+		frames = frame.ForTerminal(frames)
+	}
+	_, _ = r.process.Write(frames) // a failure shows as the end of the process
+}
+
+// begin opens a call, which finish must close.
+func (r *Resident) begin() (*call, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.retired || r.err != nil {
+		return nil, errRetired
+	}
+	r.lastID++
+	c := &call{id: r.lastID, messages: make(chan message, 4), ended: make(chan struct{})}
+	r.calls[c.id] = c
+	return c, nil
+}
+
+func (r *Resident) finish(c *call) {
+	close(c.ended)
+	r.mu.Lock()
+	delete(r.calls, c.id)
+	idle := r.retired && len(r.calls) == 0
+	r.mu.Unlock()
+	if idle {
+		r.end(errRetired)
+	}
+}
+
+// next waits for a call's next message.
+func (r *Resident) next(ctx context.Context, c *call) (message, error) {
+	select {
+	case m := <-c.messages:
+		return m, nil
+	case <-ctx.Done():
+		return message{}, context.Cause(ctx)
+	case <-r.done:
+	}
+	select {
+	case m := <-c.messages: // it came before the end
+		return m, nil
+	default:
+		return message{}, r.Err()
+	}
+}
+
+// Retire lets the work under way finish, refuses any more, and then ends the resident.
+// It reports whether the resident was idle.
+func (r *Resident) Retire() (idle bool) {
+	r.mu.Lock()
+	r.retired, idle = true, len(r.calls) == 0
+	r.mu.Unlock()
+	if idle {
+		r.end(errRetired)
+	}
+	return idle
+}
+
+// Usable reports whether the resident takes work.
+func (r *Resident) Usable() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !r.retired && r.err == nil
+}
+
+// end records why the resident ends, and stops its process.
+func (r *Resident) end(why error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.err != nil {
+		return
+	}
+	r.err = why
+	close(r.done)
+	r.output.CloseWithError(why)
+	if !errors.Is(why, errRetired) {
+		r.process.Stop()
+		return
+	}
+	// Signals do not always get past become, so it is asked to leave, and its process is then seen to end.
+	go func() {
+		defer time.AfterFunc(heartbeat, r.process.Stop).Stop()
+		r.send(frame.Append(nil, request{Op: "leave"}, nil))
+		<-r.process.Done()
+		r.process.Stop()
+	}()
+}
+
+// Done is closed once the resident takes and does no more work.
+func (r *Resident) Done() <-chan struct{} { return r.done }
+
+// Exited is closed once its process has ended.
+func (r *Resident) Exited() <-chan struct{} { return r.process.Done() }
+
+// Err says why it is done.
+func (r *Resident) Err() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.err
+}

@@ -1,0 +1,128 @@
+package resident
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/eetune/eetune/cmd/eetune/internal/fast/frame"
+	"github.com/eetune/eetune/remote"
+)
+
+// maxPrinted is the most that one task may print.
+const maxPrinted = 512 << 20
+
+// A Task is a module, or else a command for /bin/sh.
+type Task struct {
+	Module *Module
+	// Environment has a name and a value for each variable that a module gets.
+	Environment [][2]string
+
+	Command string
+	Stdin   []byte
+
+	// HangUp ends the task with SIGHUP if it is cancelled or its session ends. Otherwise it runs on.
+	HangUp bool
+	// After, if set, holds the task back.
+	After *Condition
+
+	Stdout, Stderr io.Writer
+}
+
+// A Condition is work of another resident on the same target. The task starts as soon as
+// Path is there, which spares the round trip that Wait takes.
+type Condition struct {
+	Path string
+	Wait func() error
+}
+
+// An Exit is how a task ended.
+type Exit struct {
+	Status int
+	Took   time.Duration // on the target
+}
+
+type taskRequest struct {
+	request
+	Module      string      `json:"module,omitempty"`
+	Payload     string      `json:"payload,omitempty"`
+	Profile     string      `json:"profile,omitempty"`
+	Respawns    bool        `json:"respawns,omitempty"`
+	Environment [][2]string `json:"environment,omitempty"`
+	Command     string      `json:"command,omitempty"`
+	Path        string      `json:"path,omitempty"`
+	HangUp      bool        `json:"hang_up,omitempty"`
+	After       string      `json:"after,omitempty"`
+}
+
+// Run runs a task. If its Condition fails, it returns that error, and the task has not started.
+func (r *Resident) Run(ctx context.Context, task Task) (Exit, error) {
+	return r.run(ctx, task, "", maxPrinted)
+}
+
+// run sends the file at path, if the task has neither a module nor a command.
+func (r *Resident) run(ctx context.Context, task Task, path string, maxOutput int64) (Exit, error) {
+	c, err := r.begin()
+	if err != nil {
+		return Exit{}, err
+	}
+	defer r.finish(c)
+	if err := r.sendTask(c, task, path); err != nil {
+		return Exit{}, err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if task.After != nil {
+		go func() {
+			if err := task.After.Wait(); err != nil {
+				cancel(err)
+			} else {
+				r.send(frame.Append(nil, request{"go", c.id}, nil))
+			}
+		}()
+	}
+	for left := maxOutput; ; {
+		m, err := r.next(ctx, c)
+		switch left -= int64(max(len(m.body), 1<<10)); {
+		case err != nil:
+		case left < 0:
+			err = fmt.Errorf("%w: the task has printed more than %d MiB; have it write to a file, or run without the fast connection", remote.ErrLost, maxOutput>>20)
+			r.end(err)
+		case m.Op == "stdout":
+			_, err = task.Stdout.Write(m.body)
+		case m.Op == "stderr":
+			_, err = task.Stderr.Write(m.body)
+		case m.Stale != "":
+			return Exit{}, NotStarted{Reason: m.Stale + " has changed", Stale: true}
+		case m.Refused != "":
+			return Exit{}, NotStarted{Reason: "the resident Python cannot fork: " + m.Refused}
+		case m.Op == "done":
+			return Exit{m.Status, time.Duration(m.Seconds * float64(time.Second))}, nil
+		}
+		if err != nil {
+			go r.send(frame.Append(nil, request{"cancel", c.id}, nil))
+			return Exit{}, err
+		}
+	}
+}
+
+func (r *Resident) sendTask(c *call, task Task, path string) error {
+	header := taskRequest{request: request{"task", c.id}, Environment: task.Environment, Command: task.Command, Path: path, HangUp: task.HangUp}
+	if task.After != nil {
+		header.After = task.After.Path
+	}
+	var frames []byte
+	body := task.Stdin
+	r.sending.Lock()
+	defer r.sending.Unlock()
+	if m := task.Module; m != nil {
+		if r.library.full(m.Payload) {
+			return NotStarted{Reason: "the resident Python holds enough modules", Stale: true}
+		}
+		header.Module, header.Profile, header.Payload, header.Respawns = m.Name, m.profile, m.Payload.id, m.Payload.respawns
+		frames, body = r.library.add(m.Payload), m.arguments
+	}
+	r.write(frame.Append(frames, header, body))
+	return nil
+}

@@ -1,0 +1,50 @@
+package cure
+
+import (
+	"strings"
+
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/fast"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/varsplugin"
+	"github.com/eetune/eetune/cmd/eetune/internal/store/project"
+)
+
+// A folder holds plugins of eetune's own, which a setting puts on one of Ansible's paths.
+type folder struct {
+	// key is the setting, under [defaults].
+	key string
+	// name is below .eetune. It is hidden, or Ansible would look for vars plugins in it.
+	name string
+	// does says what its files are for.
+	does  string
+	files map[string][]byte
+}
+
+// hostVariables is the change that makes plain Ansible read the variables which were proven for single hosts.
+const hostVariables = "host-variables"
+
+// folders returns those that an offer needs. The playbooks are spelt as its plugins are to find them.
+func (o *offer) folders(playbooks []string) (all []folder) {
+	if o.backend == hostVariables {
+		all = append(all, folder{key: "vars_plugins"})
+	}
+	if o.change.FastConnection {
+		all = append(all, folder{"connection_plugins", fast.InProject, "extend Ansible's connections ssh, local, jail, iocage, chroot, docker and podman", fast.Files()})
+	}
+	if len(o.change.LeaveOut) > 0 {
+		rule := "exclude-" + project.Hash(strings.Join(playbooks, "\n"))[:8] + ".json"
+		all = append(all, folder{"action_plugins", ".facts", "leave facts out when these playbooks gather them", map[string][]byte{
+			"gather_facts.py": varsplugin.GatherFacts(),
+			rule:              append(ansible.JSON(map[string][]string{"collectors": o.change.LeaveOut, "playbooks": playbooks}), '\n'),
+		}})
+	}
+	return all
+}
+
+// flag is how the user agrees to an offer by name.
+func (o *offer) flag() string {
+	if o.change.FastConnection {
+		return "--fast"
+	}
+	return "--backend " + o.backend
+}
