@@ -36,6 +36,23 @@ same() {
 	[ -f "$1" ] && input_is "$2" <"$1"
 }
 
+# is_aside NAME tells whether NAME and $aside are one file. On overlayfs, a file that came from the lower
+# layer keeps that layer's inode number, and only its new links have the upper layer's. So a new link is compared too.
+is_aside() {
+	[ "$1" -ef "$aside" ] && return
+	[ "$system" = Linux ] && [ -e "$aside" ] && rm -f "$beside-link" && ln "$1" "$beside-link" 2>/dev/null || return 1
+	[ "$beside-link" -ef "$aside" ]
+	set -- $?
+	rm -f "$beside-link"
+	return "$1"
+}
+
+# read_all FILE prints a file. cat may have the kernel copy it, which stops at the size that the kernel
+# remembers for this name, and on overlayfs misses what was appended under the file's other name.
+read_all() {
+	dd if="$1" bs=65536 2>/dev/null
+}
+
 size_of() {
 	echo $(($(wc -c <"$1")))
 }
@@ -113,10 +130,10 @@ prepare() {
 # A program may be killed after it has done so, and a second exchange would reverse the first.
 exchange() {
 	[ "$system" = Linux ] || return
-	mv --exchange "$fresh" "$path" || [ "$fresh" -ef "$aside" ] || python3 -IBSc 'import ctypes, os, sys
+	mv --exchange "$fresh" "$path" || is_aside "$fresh" || python3 -IBSc 'import ctypes, os, sys
 a, b = map(os.fsencode, sys.argv[1:])
 AT_FDCWD, RENAME_EXCHANGE = -100, 2
-sys.exit(ctypes.CDLL(None).renameat2(AT_FDCWD, a, AT_FDCWD, b, RENAME_EXCHANGE) != 0)' "$fresh" "$path" || [ "$fresh" -ef "$aside" ]
+sys.exit(ctypes.CDLL(None).renameat2(AT_FDCWD, a, AT_FDCWD, b, RENAME_EXCHANGE) != 0)' "$fresh" "$path" || is_aside "$fresh"
 } 2>/dev/null
 
 # swap N KIND EXPECTED puts $fresh in the place of $path, or removes $path if there is no
@@ -138,15 +155,16 @@ swap() {
 		mv -f "$path" "$aside"
 		return
 	fi
+	command exec 8<"$path" # for has_writer
 	ln "$path" "$aside"
 	if ! begins_with "$path" "$3"; then
 		status=2
 	elif exchange; then
 		# The two differ if an editor has just renamed its own file into place.
-		[ "$fresh" -ef "$aside" ] || mv -f "$fresh" "$aside"
+		is_aside "$fresh" || mv -f "$fresh" "$aside"
 		rm -f "$fresh"
 		return 0
-	elif [ -e "$aside" ] && ! [ "$path" -ef "$aside" ]; then
+	elif [ -e "$aside" ] && ! is_aside "$path"; then
 		status=2
 	else
 		mv -f "$fresh" "$path" && return
@@ -158,13 +176,17 @@ swap() {
 
 # has_writer tells whether a process has $aside open for writing. It looks at the names of
 # open files first, because looking at the files themselves would hang on a dead mount.
+# Descriptor 8 has the file under its first name, by which overlayfs may give it another inode number.
 has_writer() {
 	# shellcheck disable=SC2010 # find cannot show a link's mode and target everywhere
 	ls -ln /proc/[0-9]*/fd 2>/dev/null | grep -F -e /fd: -e "/${path##*/} (deleted)" -e "/.${path##*/}.eetune-" | {
 		while IFS= read -r line; do
 			case $line in
 			/proc/*) folder=${line%:} ;;
-			l?w*) line=${line%% -> *} && [ "$folder/${line##* }" -ef "$aside" ] && exit 0 ;;
+			l?w*)
+				line=${line%% -> *}
+				[ "$folder/${line##* }" -ef "$aside" ] || [ "$folder/${line##* }" -ef /proc/self/fd/8 ] && exit 0
+				;;
 			esac
 		done
 		exit 1
@@ -190,9 +212,9 @@ carry_over() {
 	use_names "$2"
 	[ -f "$aside" ] && [ -e "$1.$2" ] || return 0
 	# After a crash, either of these shows that the rename was never made.
-	if [ "$aside" -ef "$path" ] || { [ -e "$fresh" ] && ! [ "$fresh" -ef "$aside" ]; }; then return 0; fi
+	if is_aside "$path" || { [ -e "$fresh" ] && ! is_aside "$fresh"; }; then return 0; fi
 	same "$aside" "$1.$2" && return
-	cat "$aside" >"$1.copy" || return 1
+	read_all "$aside" >"$1.copy" || return 1
 	begins_with "$1.copy" "$1.$2" || return 2
 	{ ends_a_line "$path" || echo; } >"$1.appended" &&
 		tail -c +$(($(size_of "$1.$2") + 1)) "$1.copy" >>"$1.appended" || return 1
@@ -207,6 +229,7 @@ carry_over() {
 release() {
 	use_names "$2"
 	[ -e "$aside" ] || [ -e "$fresh" ] || return 0
+	rm -f "$beside-link"
 	carry_over "$1" "$2"
 	case $? in
 	0) rm -f "$aside" "$fresh" ;;

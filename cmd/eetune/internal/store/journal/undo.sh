@@ -74,7 +74,7 @@ restore_step() {
 remove_own_lines() {
 	[ -e "$1.hunks" ] && [ -f "$path" ] || return 2
 	rm -f "$1.seen" "$1.wanted"
-	cat "$path" >"$1.seen" || return 1
+	read_all "$path" >"$1.seen" || return 1
 	without_own_lines "$1" "$1.seen" >/dev/null || return 2
 	without_own_lines "$1" "$1.seen" >"$1.wanted" || return 1
 	same "$1.seen" "$1.wanted" && return
