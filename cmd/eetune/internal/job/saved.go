@@ -10,8 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
+	"github.com/eetune/eetune/cmd/eetune/internal/base/rewrite"
 	"github.com/eetune/eetune/cmd/eetune/internal/base/usercache"
 	"github.com/eetune/eetune/cmd/eetune/internal/compat"
 	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
@@ -45,7 +44,7 @@ func save(path string, run report.Run) error {
 	if err := report.WriteJSON(&text, run); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, text.Bytes(), 0o600)
+	return rewrite.File(path, text.Bytes(), 0o600)
 }
 
 // A SavedPlan is a file that check wrote.

@@ -7,11 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/base/rewrite"
 	"github.com/eetune/eetune/plugins/loginconf/capfile"
 )
 
@@ -146,14 +145,8 @@ func (o options) writeCapped(file *capfile.File) (class capfile.Class, assign bo
 	return class, edit.Assign, write(o.output, edit.Data)
 }
 
-// write replaces a regular file in one step, since it may be the input, and writes through anything else.
-func write(path string, data []byte) (err error) {
-	if info, statErr := os.Lstat(path); statErr == nil && info.Mode().IsRegular() {
-		err = renameio.WriteFile(path, data, info.Mode().Perm(), renameio.WithTempDir(filepath.Dir(path)))
-	} else {
-		err = os.WriteFile(path, data, 0o644)
-	}
-	if err != nil {
+func write(path string, data []byte) error {
+	if err := rewrite.File(path, data, 0o644); err != nil {
 		return fmt.Errorf("--output: %w", err)
 	}
 	return nil

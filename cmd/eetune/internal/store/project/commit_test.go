@@ -2,6 +2,7 @@ package project
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -80,4 +81,23 @@ func killEdit(t *testing.T, after time.Duration) (finished bool, took time.Durat
 		t.Fatalf("after undo, ansible.cfg is %q, beside %v", text, left)
 	}
 	return finished, took
+}
+
+func TestAnEditAndItsUndoKeepTheACLOfAnsibleCfg(t *testing.T) {
+	if _, err := exec.LookPath("getfacl"); err != nil && os.Getenv("CI") != "true" {
+		t.Skip(err)
+	}
+	root := t.TempDir()
+	p, path := In(root), filepath.Join(root, "ansible.cfg")
+	acl := func() string { out, _ := exec.Command("getfacl", "-n", path).Output(); return string(out) }
+	if err := errors.Join(os.WriteFile(path, []byte(oldConfig), 0o600), exec.Command("setfacl", "-m", "u:1:r", path).Run()); err != nil {
+		t.Fatal(err)
+	}
+	want := acl()
+	if err := p.EditConfig(path, oldConfig, []ConfigPlan{setting("a")}); err != nil || acl() != want {
+		t.Errorf("after the edit: %v\n%s", err, acl())
+	}
+	if err := p.UndoConfig("a"); err != nil || acl() != want {
+		t.Errorf("after undo: %v\n%s", err, acl())
+	}
 }

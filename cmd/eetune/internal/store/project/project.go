@@ -15,7 +15,6 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/varsplugin"
 	"github.com/eetune/eetune/cmd/eetune/internal/base/trust"
@@ -274,8 +273,7 @@ func (p Project) write(s *Snapshot) error {
 		return errors.Join(err, os.RemoveAll(filepath.Join(p.Dir, "settings.json")))
 	}
 	for name, text := range varsplugin.Files() {
-		path := filepath.Join(p.Dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o775), renameio.WriteFile(path, text, 0o664)); err != nil {
+		if err := writeOwn(filepath.Join(p.Dir, name), text); err != nil {
 			return err
 		}
 	}
@@ -287,5 +285,5 @@ func writeJSON(path string, value any) error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, append(data, '\n'), 0o664)
+	return writeOwn(path, append(data, '\n'))
 }
