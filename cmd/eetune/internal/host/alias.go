@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/host/fleet"
+	"github.com/eetune/eetune/cmd/eetune/internal/base/parallel"
 )
 
 // Distinct returns one host for each target, and the name under which each of the others is handled.
 func Distinct(ctx context.Context, hosts []*Host, forks int) (distinct []*Host, sameAs map[string]string) {
-	identities := fleet.Each(forks, hosts, func(h *Host) string { return h.identity(ctx) })
+	identities := parallel.Map(forks, hosts, func(h *Host) string { return h.identity(ctx) })
 	first, sameAs := map[string]*Host{}, map[string]string{}
 	for i, h := range hosts {
 		if other := first[identities[i]]; other != nil {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/host/fleet"
+	"github.com/eetune/eetune/cmd/eetune/internal/base/parallel"
 	"github.com/eetune/eetune/remote"
 )
 
@@ -14,7 +14,7 @@ func WithJails(ctx context.Context, hosts []*Host, forks int) (all []*Host, fail
 		names []string
 		err   error
 	}
-	listings := fleet.Each(forks, hosts, func(h *Host) (l listing) {
+	listings := parallel.Map(forks, hosts, func(h *Host) (l listing) {
 		l.names, l.err = h.jails(ctx)
 		return l
 	})

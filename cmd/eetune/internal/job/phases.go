@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/base/parallel"
 	"github.com/eetune/eetune/cmd/eetune/internal/host/fleet"
 	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
@@ -15,7 +16,7 @@ import (
 // each works on subjects side by side, and shows the progress. Once ctx ends, it starts nothing new.
 func (s *subjects) each(ctx context.Context, phase string, list []tune.Subject, work func(tune.Subject) result.Host) []result.Host {
 	defer s.job.Progress.Start(phase, len(list))()
-	return fleet.Each(s.forks, list, func(subject tune.Subject) result.Host {
+	return parallel.Map(s.forks, list, func(subject tune.Subject) result.Host {
 		if ctx.Err() != nil {
 			return tune.Stopped(subject).Result()
 		}
@@ -28,7 +29,7 @@ func (s *subjects) each(ctx context.Context, phase string, list []tune.Subject, 
 // plan checks every subject, and plans its fixes.
 func (s *subjects) plan(ctx context.Context) []tune.Plan {
 	defer s.job.Progress.Start("check", len(s.list))()
-	return fleet.Each(s.forks, s.list, func(subject tune.Subject) tune.Plan {
+	return parallel.Map(s.forks, s.list, func(subject tune.Subject) tune.Plan {
 		if ctx.Err() != nil {
 			return tune.Stopped(subject)
 		}

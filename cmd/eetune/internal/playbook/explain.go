@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/host/fleet"
+	"github.com/eetune/eetune/cmd/eetune/internal/base/parallel"
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 	"github.com/eetune/eetune/facts/play"
 	"github.com/eetune/eetune/plugins"
@@ -41,7 +41,7 @@ func (e *Explainer) Explain(ctx context.Context, backends []Diagnoser) result.Pr
 		findings []plugins.PlaybookFinding
 		err      error
 	}
-	answers := fleet.Each(max(len(backends), 1), backends, func(b Diagnoser) (a answer) {
+	answers := parallel.Map(len(backends), backends, func(b Diagnoser) (a answer) {
 		a.findings, a.err = b.DiagnosePlaybook(ctx, question)
 		return a
 	})
@@ -78,7 +78,7 @@ type offer struct {
 
 // price adds the findings that save enough of a run with base, which takes wall. It returns base with their cures.
 func (e *Explainer) price(profile *result.Profile, offers []offer, base play.WhatIf, wall play.Millis) play.WhatIf {
-	costs := fleet.Each(runtime.GOMAXPROCS(0), offers, func(o offer) play.Millis { return wall - e.replay.Wall(base.And(o.Cure)) })
+	costs := parallel.Map(runtime.GOMAXPROCS(0), offers, func(o offer) play.Millis { return wall - e.replay.Wall(base.And(o.Cure)) })
 	for i, o := range offers {
 		if e.add(profile, o.backend, o.PlaybookFinding, costs[i]) {
 			base = base.And(o.Cure)

@@ -1,3 +1,4 @@
+// Package fleet changes many subjects in stages.
 package fleet
 
 import (
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/base/parallel"
 	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
 )
 
@@ -81,7 +83,7 @@ func (r Rollout) Roll(ctx context.Context, plans []tune.Approved, apply func(tun
 		}
 		size = min(size, len(waiting))
 
-		attempts := Each(r.Forks, waiting[:size], func(i int) []tune.Attempt {
+		attempts := parallel.Map(r.Forks, waiting[:size], func(i int) []tune.Attempt {
 			if ctx.Err() != nil || mustStop() {
 				return nil
 			}

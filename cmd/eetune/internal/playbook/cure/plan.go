@@ -10,8 +10,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/base/parallel"
 	"github.com/eetune/eetune/cmd/eetune/internal/base/verdict"
-	"github.com/eetune/eetune/cmd/eetune/internal/host/fleet"
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 	"github.com/eetune/eetune/facts/play"
 	"github.com/eetune/eetune/plugins"
@@ -72,7 +72,7 @@ func (s *Session) plan(ctx context.Context, decided map[string]bool) (offers []*
 		change *plugins.PlaybookChange
 		err    error
 	}
-	answers := fleet.Each(max(len(planners), 1), planners, func(p Planner) (a answer) {
+	answers := parallel.Map(len(planners), planners, func(p Planner) (a answer) {
 		a.change, a.err = p.PlanPlaybook(ctx, question)
 		return a
 	})
