@@ -47,8 +47,12 @@ type becomeTransport struct {
 var errNoPassword = errors.New("no password was given")
 
 func (w *becomeTransport) Start(ctx context.Context, cmd Command) (Process, error) {
-	var err error
-	if cmd.Args, err = w.command(withReadyLine(cmd.Args)); err != nil {
+	// pam_faillock also counts a prompt that gets no answer, so a password that cannot be sent must draw none.
+	var withheld, err error
+	if w.Password != nil {
+		withheld = w.Password.Withheld(w.Transport)
+	}
+	if cmd.Args, err = w.command(withReadyLine(cmd.Args), w.Password != nil && withheld == nil); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrBecome, err)
 	}
 	if w.Dir != "" {
@@ -61,6 +65,9 @@ func (w *becomeTransport) Start(ctx context.Context, cmd Command) (Process, erro
 		if p, err = w.authenticate(ctx, cmd); err == nil {
 			w.needsTTY.Store(true)
 		}
+	}
+	if r, ok := errors.AsType[*earlyExit](err); ok && withheld != nil && r.wantsPassword() {
+		err = withheld
 	}
 	return p, w.explain(err)
 }
@@ -96,8 +103,8 @@ func (w *becomeTransport) authenticate(ctx context.Context, cmd Command) (Proces
 		r.output = w.Password.Scrub(r.output)
 	}
 	switch {
-	case err == nil, refused && mentions(r.afterPrompt, "not in the sudoers", "not allowed to", "may not run", "can't do that", "currently not available"):
-		report(secret.Accepted) // after a prompt, these messages mean that the password was right
+	case err == nil, refused && r.passedAuthentication():
+		report(secret.Accepted)
 	case refused:
 		report(secret.Rejected)
 		err = fmt.Errorf("%w (%s)", secret.ErrRejected, r.Error())
@@ -107,6 +114,17 @@ func (w *becomeTransport) authenticate(ctx context.Context, cmd Command) (Proces
 		report(secret.Unknown)
 	}
 	return p, err
+}
+
+// passedAuthentication reports whether the method took the password, and then refused for another reason.
+func (r *earlyExit) passedAuthentication() bool {
+	return mentions(r.afterPrompt, "not in the sudoers", "not allowed to", "may not run", "can't do that", "currently not available") &&
+		!mentions(r.afterPrompt, "incorrect", "authentication fail", "try again")
+}
+
+// wantsPassword reports whether a method that was told not to prompt would have done so.
+func (r *earlyExit) wantsPassword() bool {
+	return r.mentions("password is required", "authentication required", "authentication is required", "authorization required")
 }
 
 func (w *becomeTransport) isPrompt(output string) bool {
@@ -121,7 +139,7 @@ func (w *becomeTransport) isPrompt(output string) bool {
 func (w *becomeTransport) explain(err error) error {
 	r, refused := errors.AsType[*earlyExit](err)
 	switch {
-	case errors.Is(err, errNoPassword), refused && w.Password == nil && r.mentions("password is required", "authentication required", "authentication is required", "authorization required"):
+	case errors.Is(err, errNoPassword), refused && w.Password == nil && r.wantsPassword():
 		return fmt.Errorf("%w: %s wants a password; give it with -K or ansible_become_password, or allow this user to become %s without one", ErrBecome, w.Method, w.User)
 	case errors.Is(err, secret.ErrRejected), errors.Is(err, secret.ErrWithheld), errors.Is(err, secret.ErrMultiline):
 		return fmt.Errorf("%w: %w; check the %s password given with -K or ansible_become_password", ErrBecome, err, w.Method)
@@ -132,7 +150,7 @@ func (w *becomeTransport) explain(err error) error {
 }
 
 // command returns the arguments that run args as the other user.
-func (w *becomeTransport) command(args []string) ([]string, error) {
+func (w *becomeTransport) command(args []string, mayPrompt bool) ([]string, error) {
 	exe, err := words.Split(cmp.Or(strings.TrimSpace(w.Exe), w.Method))
 	if err != nil {
 		return nil, fmt.Errorf("cannot read ansible_become_exe: %w", err)
@@ -152,12 +170,14 @@ func (w *becomeTransport) command(args []string) ([]string, error) {
 		if w.Flags == "" {
 			flags = []string{"-H", "-S", "-n"}
 		}
-		if w.Password != nil {
+		if mayPrompt {
 			flags = append(interactive(flags), "-p", "[sudo via eetune] password:")
+		} else if w.Password != nil {
+			flags = append(interactive(flags), "-n")
 		}
 		return slices.Concat(exe, flags, []string{"-u", w.User}, args), nil
 	case "doas":
-		if w.Password == nil && !slices.Contains(flags, "-n") {
+		if !mayPrompt && !slices.Contains(flags, "-n") {
 			flags = append(flags, "-n")
 		}
 		return slices.Concat(exe, flags, []string{"-u", w.User}, args), nil

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"os/signal"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -147,10 +149,17 @@ func oddCharacters(t *testing.T, s *remote.Session) {
 
 // nothingInherited checks that nothing of the protocol is visible to a script.
 func nothingInherited(t *testing.T, s *remote.Session) {
+	// A signal that the test's own caller ignores, as nohup does, stays ignored in every local child.
+	var signals string
+	for name, number := range map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "HUP": syscall.SIGHUP} {
+		if !signal.Ignored(number) {
+			signals += " " + name
+		}
+	}
 	expect(t, s, remote.Script{Text: `
 		for fd in 0 1 2; do [ -t $fd ] && echo "$fd is a terminal"; done
 		for fd in 3 4 5 6 7; do (true >&$fd || true <&$fd) 2>/dev/null && echo "$fd is open"; done
-		for signal in INT TERM HUP; do /bin/sh -c "trap 'exit 0' $signal; kill -$signal \$\$; echo $signal is ignored"; done
+		for signal in` + signals + `; do /bin/sh -c "trap 'exit 0' $signal; kill -$signal \$\$; echo $signal is ignored"; done
 		env | grep ^eetune_
 		echo $#`}, remote.Result{Stdout: []byte("0\n")})
 }

@@ -21,7 +21,8 @@ const (
 // wrapper that chose the command knows what the output means, and rewords it.
 type earlyExit struct {
 	output string
-	// afterPrompt is the part of output that followed the answer to a prompt.
+	// afterPrompt is what followed the last prompt on that prompt's own stream. Nothing orders the
+	// other stream against it: a profile's stdout can arrive after the stderr of a later program.
 	afterPrompt string
 }
 
@@ -63,6 +64,7 @@ func startUntilReady(ctx context.Context, t Transport, cmd Command, respond resp
 		return nil, "", err
 	}
 	var outHandled, errsHandled int // where each stream stood at the last response
+	var prompted *preambleFilter
 	for ended := false; err == nil; {
 		select {
 		case <-changed:
@@ -79,14 +81,23 @@ func startUntilReady(ctx context.Context, t Transport, cmd Command, respond resp
 		case ended && errors.Is(p.Err(), ErrLost):
 			err = p.Err()
 		case ended:
-			err = &earlyExit{output: out.preamble + "\n" + errs.preamble, afterPrompt: out.since(outHandled) + "\n" + errs.since(errsHandled)}
+			exit := &earlyExit{output: out.preamble + "\n" + errs.preamble}
+			switch prompted {
+			case stdout:
+				exit.afterPrompt = out.since(outHandled)
+			case stderr:
+				exit.afterPrompt = errs.since(errsHandled)
+			}
+			err = exit
 		case respond != nil:
 			var handled bool
+			stream := stderr
 			if handled, err = respond(p, errs.since(errsHandled)); !handled && err == nil {
+				stream = stdout
 				handled, err = respond(p, out.since(outHandled))
 			}
 			if handled {
-				outHandled, errsHandled = out.end(), errs.end()
+				prompted, outHandled, errsHandled = stream, out.end(), errs.end()
 			}
 		}
 	}

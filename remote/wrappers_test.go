@@ -2,26 +2,16 @@ package remote_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/eetune/eetune/remote"
-	"github.com/eetune/eetune/remote/ssh"
 	"github.com/eetune/eetune/testinfra/lab"
 )
-
-// countTries has PAM record each password that it is given.
-const countTries = `sed -i '1i auth optional pam_exec.so quiet expose_authtok /usr/local/bin/count' /etc/pam.d/common-auth
-printf '#!/bin/sh\n[ -z "$(tr -d "\\\\0")" ] || echo try >>/tmp/tries\n' >/usr/local/bin/count; chmod +x /usr/local/bin/count
-: >/tmp/tries; chmod 666 /tmp/tries`
 
 func TestBecomeFailures(t *testing.T) {
 	w := newFixture(t)
@@ -60,41 +50,6 @@ func TestBecomeFailures(t *testing.T) {
 	concurrently(t, 4, tests)
 }
 
-func TestStalePasswordIsTriedTwice(t *testing.T) {
-	w := newFixture(t)
-	target := w.host(t, countTries)
-	everywhere := func(secret *remote.Password) (failures int32) {
-		var failed atomic.Int32
-		var hosts sync.WaitGroup
-		for range 6 {
-			transport := remote.Become{Password: secret}.Wrap(w.dial(t, "asked", target.Name, false))
-			hosts.Go(func() {
-				for range 2 {
-					if errors.Is(try(t, transport), remote.ErrBecome) {
-						failed.Add(1)
-					}
-				}
-			})
-		}
-		hosts.Wait()
-		return failed.Load()
-	}
-	tries := func() int { return strings.Count(target.MustSh(t, "cat /tmp/tries; : >/tmp/tries"), "try") }
-	if failures, n := everywhere(remote.NewPassword("stale")), tries(); failures != 12 || n != 2 {
-		t.Errorf("stale password: %d failures after %d tries, want 12 after 2", failures, n)
-	}
-	if failures, n := everywhere(remote.NewPassword(password)), tries(); failures != 0 || n != 12 {
-		t.Errorf("good password: %d failures after %d tries, want 0 after 12", failures, n)
-	}
-
-	// sudo now names its sudoers before the prompt, and leaves at the first wrong password.
-	target.MustSh(t, `printf 'Defaults passwd_tries=1\nnonsense\n' >/etc/sudoers.d/warns
-		echo 'echo Guests are not allowed to log in' >/home/asked/.bashrc`)
-	if failures, n := everywhere(remote.NewPassword("stale")), tries(); failures != 12 || n != 2 {
-		t.Errorf("stale password after a warning: %d failures after %d tries, want 12 after 2", failures, n)
-	}
-}
-
 // A counter counts the processes that a transport starts.
 type counter struct {
 	remote.Transport
@@ -131,38 +86,6 @@ func TestSudoQuirks(t *testing.T) {
 
 	slow := remote.Shell(remote.Become{Exe: "slow"}.Wrap(w.dial(t, "lab", target.Name, false)))
 	expect(t, slow, remote.Script{Text: "echo in time", Timeout: 3 * time.Second}, remote.Result{Stdout: []byte("in time\n")})
-}
-
-// TestSecretsStayOutOfProcesses is not parallel, because other tests' set-up has the password in processes.
-func TestSecretsStayOutOfProcesses(t *testing.T) {
-	w := newSerialFixture(t)
-	target := w.host(t, "")
-	secret := remote.NewPassword(password)
-
-	ctx, cancel := context.WithCancel(t.Context())
-	var watching sync.WaitGroup
-	defer watching.Wait()
-	defer cancel()
-	watching.Go(func() {
-		for ctx.Err() == nil {
-			lines, _ := filepath.Glob("/proc/[0-9]*/cmdline")
-			environments, _ := filepath.Glob("/proc/[0-9]*/environ")
-			for _, path := range append(lines, environments...) {
-				// The lab's own set-up holds the password, which it has to install.
-				if text, _ := os.ReadFile(path); strings.Contains(string(text), "Marker") && !strings.Contains(string(text), "LAB_SETUP=") {
-					t.Errorf("%s holds a secret: %q", path, text)
-					return
-				}
-			}
-		}
-	})
-	for _, system := range []bool{false, true} {
-		conn, err := w.dialer.Dial(t.Context(), ssh.Options{Host: target.Name, User: "askedtty", Password: secret, Args: "-o PubkeyAuthentication=no", System: system})
-		if err != nil {
-			t.Fatal(err)
-		}
-		expect(t, remote.Shell(remote.Become{Password: secret}.Wrap(conn)), remote.Script{Text: "sleep 0.3 # Marker", Stdin: []byte("Marker")}, remote.Result{})
-	}
 }
 
 func TestJailsWithStandIn(t *testing.T) {

@@ -81,12 +81,7 @@ func (p *Password) Borrow(ctx context.Context, host any) (text string, report fu
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch {
-	case slices.Contains(p.rejectedBy, host):
-		err = ErrRejected
-	case len(p.rejectedBy) >= maxRejections:
-		err = ErrWithheld
-	}
+	err = p.withheld(host)
 	isFirstTry := err == nil && !p.accepted
 	if !isFirstTry {
 		<-p.firstTry
@@ -100,6 +95,23 @@ func (p *Password) Borrow(ctx context.Context, host any) (text string, report fu
 			<-p.firstTry
 		}
 	}, nil
+}
+
+// Withheld returns the error with which Borrow would refuse the host because of earlier rejections, or nil.
+func (p *Password) Withheld(host any) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.withheld(host)
+}
+
+func (p *Password) withheld(host any) error {
+	switch {
+	case slices.Contains(p.rejectedBy, host):
+		return ErrRejected
+	case len(p.rejectedBy) >= maxRejections:
+		return ErrWithheld
+	}
+	return nil
 }
 
 func (p *Password) record(host any, outcome Outcome, isFirstTry bool) {
