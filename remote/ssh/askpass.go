@@ -5,15 +5,12 @@ import (
 	"context"
 	_ "embed"
 	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"syscall"
-
-	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/eetune/eetune/remote/internal/secret"
 )
@@ -149,33 +146,4 @@ func (a *askpass) borrowPassword(ctx context.Context, question string) (err erro
 		a.password, a.report, err = a.options.Password.Borrow(ctx, a.config.account())
 	}
 	return err
-}
-
-// serveKey offers a key that exists only as text to ssh, as an agent on socket.
-func serveKey(o Options, socket string) (stop func(), err error) {
-	key, err := o.parseKeyText()
-	if err != nil {
-		return nil, err
-	}
-	keyring := agent.NewKeyring()
-	if err := keyring.Add(agent.AddedKey{PrivateKey: key}); err != nil {
-		return nil, err
-	}
-	listener, err := net.Listen("unix", socket)
-	if err != nil {
-		return nil, err
-	}
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go func() {
-				defer conn.Close()
-				_ = agent.ServeAgent(keyring, conn) // it ends with EOF
-			}()
-		}
-	}()
-	return func() { listener.Close() }, nil
 }

@@ -64,7 +64,7 @@ func (l *login) answer(_, _ string, questions []string, _ []bool) ([]string, err
 }
 
 func unanswerable(question string) error {
-	return fmt.Errorf("the login asks %q, to which there is no answer here; use a key, set sshpass_prompt, or open a ControlMaster to a bastion", words.Excerpt(question))
+	return fmt.Errorf("the login asks %q, to which there is no answer here; use a key, set sshpass_prompt, or open the ControlMaster that Ansible uses", words.Excerpt(question))
 }
 
 // password hands out the password, once for each login.

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	gossh "golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/eetune/eetune/remote"
 	"github.com/eetune/eetune/remote/internal/words"
@@ -40,12 +39,7 @@ type client struct {
 func (d *Dialer) newClient(ssh *gossh.Client, c *config, o Options, trusted bool) *client {
 	cl := &client{ssh: ssh, environment: c.environment(), dead: make(chan struct{})}
 	cl.close = d.closeWith(func() { ssh.Close() })
-	if socket := c.agentSocket(o); trusted && socket != "" && c.on("forwardagent") {
-		if value := c.get("forwardagent"); value != "yes" {
-			socket = c.path(value)
-		}
-		cl.forwardAgent = agent.ForwardToRemote(ssh, socket) == nil
-	}
+	cl.forwardAgent = trusted && c.forwardAgent(ssh, o)
 	go func() {
 		_ = ssh.Wait() // its sessions report the loss
 		close(cl.dead)

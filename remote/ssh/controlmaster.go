@@ -68,10 +68,13 @@ func (d *Dialer) SilentMaster(ctx context.Context, o Options) (socket string) {
 func escapeTokens(path string) string { return strings.ReplaceAll(path, "%", "%%") }
 
 // StopMaster keeps Ansible's next task from using the ControlMaster that is open
-// now, if there is one. Sessions that are running on it go on.
+// now, if there is one. Sessions that are running on it go on. A master that is the only way to the host stays.
 func (d *Dialer) StopMaster(ctx context.Context, o Options) error {
 	socket := d.masterSocket(ctx, o)
 	if socket == "" {
+		return nil
+	}
+	if c, err := d.configFor(ctx, o); err == nil && d.needsOpenMaster(c) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, maxAnswerTime)
@@ -85,6 +88,25 @@ func (d *Dialer) StopMaster(ctx context.Context, o Options) error {
 		return fmt.Errorf("the ssh master would not stop (%s); remove its socket: %w", words.Excerpt(stderr), err)
 	}
 	return nil
+}
+
+func (d *Dialer) needsOpenMaster(c *config) bool {
+	kind, _ := d.reached.Load(c.account())
+	return kind == OpenMaster
+}
+
+// joinMaster returns a connection over the ControlMaster that Ansible's tasks would use, or nil if none answers.
+func (d *Dialer) joinMaster(ctx context.Context, c *config, o Options) *Conn {
+	socket := d.masterSocket(ctx, o)
+	if socket == "" || d.SilentMaster(ctx, o) != "" {
+		return nil
+	}
+	if _, _, err := d.query(ctx, o.executable(), "-S", escapeTokens(socket), "-O", "check", o.Host); err != nil {
+		return nil
+	}
+	s := d.newSystem(c, o, func() {})
+	s.socket = socket
+	return &Conn{Transport: s, Kind: OpenMaster}
 }
 
 // masterSocket returns the control socket of Ansible's tasks, if it exists.

@@ -39,6 +39,8 @@ type Dialer struct {
 	// Passphrase is asked, one call at a time and at most once a file, when a
 	// server accepts an encrypted key. If it is nil, such keys are passed over.
 	Passphrase func(keyFile string) ([]byte, error)
+	// UseOpenMaster lets Dial return an [OpenMaster] connection to an account at which no new login has worked.
+	UseOpenMaster bool
 
 	once     sync.Once
 	life     context.Context
@@ -55,6 +57,8 @@ type Dialer struct {
 	limits     limiter
 	// noAlgorithm holds the servers with which Go shares no algorithm, so that each is tried only once.
 	noAlgorithm sync.Map
+	// reached holds the Kind by which each account was first reached.
+	reached sync.Map
 
 	askMu       sync.Mutex
 	passphrases map[string]func() ([]byte, error)
@@ -63,8 +67,22 @@ type Dialer struct {
 // A Conn is one login on a host.
 type Conn struct {
 	remote.Transport
-	Timing Timing
+	Kind   Kind
+	Timing Timing // only of an OwnLogin
 }
+
+// A Kind says whose login a Conn's processes run over.
+type Kind int
+
+const (
+	// OwnLogin is one new login, which all the processes share.
+	OwnLogin Kind = iota
+	// LoginPerProcess is a new login for each process, as ssh_executable cannot share one.
+	LoginPerProcess
+	// OpenMaster is the ControlMaster that the user has open, as after a second factor.
+	// It shows nothing of what a new login would get, or of whether one would work.
+	OpenMaster
+)
 
 // Timing splits a login into its steps. The system's ssh does not tell them
 // apart, so with it the whole time is under Auth.
@@ -116,13 +134,31 @@ func (d *Dialer) Resolve(ctx context.Context, o Options) (Endpoint, error) {
 	return c.endpoint(), nil
 }
 
-// Dial logs in afresh: only the way through a bastion is shared with other calls.
+// Dial logs in afresh: only the way through a bastion is shared with other calls. See also UseOpenMaster.
 func (d *Dialer) Dial(ctx context.Context, o Options) (*Conn, error) {
-	conn, err := d.dial(ctx, o)
+	c, err := d.configFor(ctx, o)
 	if err != nil {
 		return nil, classify(ctx, err)
 	}
-	return conn, nil
+	if d.needsOpenMaster(c) { // a refused login counts against us, so it is not repeated
+		if conn := d.joinMaster(ctx, c, o); conn != nil {
+			return conn, nil
+		}
+	}
+	conn, err := d.logIn(ctx, c, o)
+	if err == nil {
+		d.reached.Store(c.account(), conn.Kind)
+		return conn, nil
+	}
+	// Where a new login has worked before, its failure may be the doing of a change, and must show.
+	if _, known := d.reached.Load(c.account()); !known && d.UseOpenMaster && ctx.Err() == nil {
+		if conn := d.joinMaster(ctx, c, o); conn != nil {
+			d.Log.Info().Str("host", o.Host).Str("reason", err.Error()).Msg("using the open ControlMaster")
+			d.reached.LoadOrStore(c.account(), OpenMaster)
+			return conn, nil
+		}
+	}
+	return nil, classify(ctx, err)
 }
 
 func classify(ctx context.Context, err error) error {
@@ -135,11 +171,7 @@ func classify(ctx context.Context, err error) error {
 	return fmt.Errorf("%w: %w", remote.ErrUnreachable, err)
 }
 
-func (d *Dialer) dial(ctx context.Context, o Options) (*Conn, error) {
-	c, err := d.configFor(ctx, o)
-	if err != nil {
-		return nil, err
-	}
+func (d *Dialer) logIn(ctx context.Context, c *config, o Options) (*Conn, error) {
 	if c.get("remotecommand") != "" { // ssh refuses this before it connects
 		return nil, errors.New("ssh_config sets RemoteCommand, beside which ssh runs no other command; set it to none for this host")
 	}

@@ -31,6 +31,7 @@ type login struct {
 	ctx     context.Context
 	clock   *time.Timer // ends ctx
 	known   knownKeys
+	lookup  time.Duration // that the host's name took
 
 	textKey, agentKeys       []gossh.Signer
 	certificates, identities []identity
@@ -70,9 +71,13 @@ func (d *Dialer) connect(ctx context.Context, c *config, o Options) (*client, er
 		if err := l.loadKeys(); err != nil {
 			return nil, err
 		}
-		open, err := d.route(ctx, c)
+		began := time.Now()
+		ways, err := d.route(ctx, c)
 		if err != nil {
 			return nil, err
+		}
+		if c.via() == "" {
+			l.lookup = time.Since(began)
 		}
 		release, err := d.limits.acquire(ctx, c.server())
 		if err != nil {
@@ -81,7 +86,7 @@ func (d *Dialer) connect(ctx context.Context, c *config, o Options) (*client, er
 		defer release()
 		l.clock = time.AfterFunc(c.timeout(), func() { cancel(l.timeoutError()) })
 		defer l.clock.Stop()
-		return l.run(open, settings)
+		return l.run(ways, settings)
 	})
 }
 
@@ -106,9 +111,23 @@ func (l *login) untimed(wait func()) {
 	wait()
 }
 
-func (l *login) run(open opener, settings *gossh.ClientConfig) (*client, error) {
-	started := time.Now()
-	conn, err := open(l.ctx)
+// open takes the first way that answers. As in ssh, each has the whole timeout.
+func (l *login) open(ways []opener) (net.Conn, error) {
+	for _, way := range ways[:len(ways)-1] {
+		l.clock.Stop()
+		ctx, cancel := context.WithTimeout(l.ctx, l.config.timeout())
+		conn, err := way(ctx)
+		cancel()
+		if l.clock.Reset(l.config.timeout()); err == nil {
+			return conn, nil
+		}
+	}
+	return ways[len(ways)-1](l.ctx)
+}
+
+func (l *login) run(ways []opener, settings *gossh.ClientConfig) (*client, error) {
+	started := time.Now().Add(-l.lookup)
+	conn, err := l.open(ways)
 	if err != nil {
 		if l.ctx.Err() != nil {
 			return nil, context.Cause(l.ctx)
@@ -245,12 +264,15 @@ func (l *login) explain(err error) error {
 		return errNoAlgorithm
 	}
 	l.mu.Lock()
-	exchanged := !l.exchanged.IsZero()
+	exchanged, sent := !l.exchanged.IsZero(), l.report != nil
 	l.mu.Unlock()
 	if !exchanged && hungUp(err) {
 		return errDropped
 	}
 	if strings.Contains(strings.ToLower(err.Error()), "too many authentication failures") {
+		if sent {
+			return passwordError(secret.ErrRejected)
+		}
 		return errors.New("the server allows fewer tries than there are keys; name the key with --private-key, or set IdentitiesOnly")
 	}
 	return fmt.Errorf("the SSH handshake failed (%s); see whether ssh -v gets further", words.Excerpt(err.Error()))

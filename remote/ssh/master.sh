@@ -10,4 +10,5 @@ exec 3<&0
 	rm -rf "$folder"
 	kill -TERM 0
 } >/dev/null 2>&1 &
-exec "$@" </dev/null 3<&-
+# Its own input is a named pipe, which never ends and never has anything to read.
+exec "$@" <>"$folder/input" 3<&-

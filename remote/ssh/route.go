@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -16,19 +18,59 @@ const maxJumps = 10
 // An opener opens the byte stream to a server.
 type opener func(ctx context.Context) (net.Conn, error)
 
-// route returns how to reach c's server, having logged in to any jump host on the way.
-func (d *Dialer) route(ctx context.Context, c *config) (opener, error) {
+// route returns the ways to c's server, in the order to try them, having logged in to any jump host on the way.
+func (d *Dialer) route(ctx context.Context, c *config) ([]opener, error) {
 	if jump := jumpArguments(c); jump != nil {
 		bastion, err := d.bastion(ctx, jump)
 		if err != nil {
 			return nil, err
 		}
-		return func(ctx context.Context) (net.Conn, error) { return bastion.ssh.DialContext(ctx, "tcp", c.address()) }, nil
+		return []opener{func(ctx context.Context) (net.Conn, error) { return bastion.ssh.DialContext(ctx, "tcp", c.address()) }}, nil
 	}
-	network := "tcp" + map[string]string{"inet": "4", "inet6": "6"}[c.get("addressfamily")]
-	return func(ctx context.Context) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, network, c.address())
-	}, nil
+	addresses, err := d.lookUp(ctx, c.get("hostname"))
+	if err != nil {
+		return nil, err
+	}
+	var ways []opener
+	for _, address := range addresses {
+		if family := c.get("addressfamily"); family == "inet" && !address.Is4() || family == "inet6" && address.Is4() {
+			continue
+		}
+		ways = append(ways, func(ctx context.Context) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(address.String(), c.get("port")))
+		})
+	}
+	if len(ways) == 0 {
+		return nil, needsSystem("only ssh can say whether the host's name has an address")
+	}
+	return ways, nil
+}
+
+// lookUp returns the addresses that ssh would get for a name, or none if it cannot tell. Without cgo, Go's
+// own resolver knows only /etc/hosts and DNS, and not the other sources of nsswitch.conf, such as mDNS or libvirt.
+func (d *Dialer) lookUp(ctx context.Context, name string) (addresses []netip.Addr, err error) {
+	if address, err := netip.ParseAddr(name); err == nil {
+		return []netip.Addr{address}, nil
+	}
+	if runtime.GOOS == "darwin" { // there Go always asks the system, which has no getent
+		addresses, _ = net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+		for i := range addresses {
+			addresses[i] = addresses[i].Unmap()
+		}
+		return addresses, context.Cause(ctx)
+	}
+	out, _, _ := d.query(ctx, "getent", "ahosts", name) // if it fails, ssh gives the reason
+	for line := range strings.Lines(out) {
+		first, _, _ := strings.Cut(line, " ")
+		address, err := netip.ParseAddr(first)
+		if address.IsLinkLocalUnicast() && address.Is6() && address.Zone() == "" {
+			return nil, nil // an older getent leaves out the interface
+		}
+		if err == nil && !slices.Contains(addresses, address) {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses, context.Cause(ctx)
 }
 
 // jumpArguments returns the arguments of the ssh that OpenSSH would start to

@@ -1,22 +1,16 @@
 package ssh
 
 import (
-	"cmp"
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/eetune/eetune/remote"
 	"github.com/eetune/eetune/remote/internal/child"
@@ -30,152 +24,135 @@ const sshFailure = 255
 // ErrUnknownHostKey is the failure of a login at which ssh, on a terminal, may ask whether to accept the key.
 var ErrUnknownHostKey = errors.New("the host key is not known; log in once with ssh to check and accept it")
 
-//go:embed master.sh
-var masterScript string
+// A system is a transport over the system's ssh, with one ssh for each process. Each of those
+// uses the master at socket. Without a socket, each logs in by itself.
+type system struct {
+	dialer  *Dialer
+	config  *config
+	options Options
+	socket  string
 
-// A master is a transport over the system's ssh: a ControlMaster of its own,
-// and one more ssh for each process.
-type master struct {
-	exe         string
-	options     []string
-	host        string
-	dir         string
-	environment []string
-	process     *child.Process
-	stderr      tail
-	sessions    limiter
-	close       func()
+	agent    agentSettings
+	sessions limiter
+	life     context.Context
+	close    func()
 }
 
-func (m *master) socket() string { return filepath.Join(m.dir, "control") }
-
-func (d *Dialer) startMaster(ctx context.Context, c *config, o Options) (conn *Conn, err error) {
-	release, err := d.limits.acquire(ctx, c.firstHop())
-	if err != nil {
-		return nil, err
-	}
-	defer release()
-
-	m := &master{exe: o.executable(), options: c.args[:len(c.args)-1], host: o.Host}
-	if m.dir, err = socketDir(); err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			os.RemoveAll(m.dir)
-		}
-	}()
-	// These come first because ssh keeps the first value of an option. For -S it keeps the last.
-	own := []string{"-N", "-o", "ControlMaster=yes", "-o", "ControlPersist=no", "-o", "ClearAllForwardings=yes"}
-	agentVariable, stopAgent := o.agentVariable(), func() {}
-	if len(o.KeyText) > 0 {
-		socket := filepath.Join(m.dir, "agent")
-		if stopAgent, err = serveKey(o, socket); err != nil {
-			return nil, err
-		}
-		defer func() {
-			if err != nil {
-				stopAgent()
-			}
-		}()
-		own = append(own, "-o", "IdentityAgent="+quoteValue(socket), "-o", "IdentitiesOnly=no")
-		if o.Agent == privateAgent {
-			agentVariable = socket // a jump host inherits the variable, but not the option
-		}
-	}
-	own = append(own, "-o", "ConnectTimeout="+strconv.Itoa(int(c.timeout().Seconds())),
-		"-o", "ServerAliveInterval="+strconv.Itoa(cmp.Or(c.number("serveraliveinterval"), aliveSeconds)))
-	ask, err := newAskpass(d, c, o, m.dir)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { ask.close(err) }()
-
-	started := time.Now()
-	cmd := exec.Command("/bin/sh", slices.Concat([]string{"-c", masterScript, "sh", m.dir, m.exe}, own, m.options, []string{"-S", m.socket(), m.host})...)
-	m.environment = append(os.Environ(), "SSH_AUTH_SOCK="+agentVariable)
-	cmd.Env, cmd.Stderr = slices.Concat(m.environment, ask.variables()), &m.stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // with a terminal, ssh would ask there
-	if m.process, err = child.Start(cmd, false); err != nil {
-		return nil, err
-	}
-	m.close = d.closeWith(func() {
-		m.process.Stop()
-		<-m.process.Done()
-		stopAgent()
-		os.RemoveAll(m.dir)
+// newSystem returns a transport that calls cleanup when it is closed.
+func (d *Dialer) newSystem(c *config, o Options, cleanup func()) *system {
+	s := &system{dialer: d, config: c, options: o, agent: agentSettings{variable: o.agentVariable()}}
+	var end context.CancelFunc
+	s.life, end = context.WithCancel(context.Background())
+	s.close = d.closeWith(func() {
+		end()
+		cleanup()
 	})
-	if err := m.awaitLogin(ctx, ask, c.timeout()+authTimeout); err != nil {
-		m.close()
-		return nil, err
-	}
-	return &Conn{Transport: m, Timing: Timing{Auth: time.Since(started)}}, nil
+	return s
 }
 
-// socketDir makes a private folder whose name leaves room for a socket's.
-func socketDir() (string, error) {
-	const longestParent = 50
-	parent := os.TempDir()
-	if len(parent) > longestParent || strings.ContainsAny(parent, "%$") {
-		parent = "/tmp"
-	}
-	return os.MkdirTemp(parent, "eetune-ssh")
+func (s *system) Close() error {
+	s.close()
+	return nil
 }
 
-// awaitLogin waits for the control socket, which ssh makes once it has authenticated.
-func (m *master) awaitLogin(ctx context.Context, ask *askpass, timeout time.Duration) error {
-	deadline := time.NewTimer(timeout)
-	defer deadline.Stop()
-	poll := time.NewTicker(10 * time.Millisecond)
-	defer poll.Stop()
-	for {
-		select {
-		case <-poll.C:
-			if _, err := os.Stat(m.socket()); err == nil {
-				return m.awaitSession(ctx, deadline.C)
-			}
-		case question := <-ask.questions:
-			if err := ask.respond(ctx, question); err != nil {
-				return err
-			}
-			deadline.Reset(timeout)
-		case <-m.process.Done():
-			return m.explain(ask)
-		case <-deadline.C:
-			return fmt.Errorf("%s opened no control socket within %s; check that it logs in and supports ControlMaster", m.exe, timeout)
-		case <-ctx.Done():
-			return context.Cause(ctx)
+// arguments returns own and Ansible's options, without those whose flag is among drop, for an ssh whose
+// control socket is socket, or "none". Own options come first, because ssh keeps the first value of each.
+func (s *system) arguments(socket string, own []string, drop ...string) []string {
+	socket, drop = escapeTokens(socket), append(drop, "-S")
+	args := slices.Concat([]string{"-o", "ControlPath=" + quoteValue(socket), "-o", "ClearAllForwardings=yes", "-o", "EscapeChar=none"}, own)
+	theirs := s.config.args[:len(s.config.args)-1]
+	for i := 0; i < len(theirs); i++ {
+		if slices.Contains(drop, theirs[i]) {
+			i++
+		} else if !slices.ContainsFunc(drop, func(flag string) bool { return strings.HasPrefix(theirs[i], flag) }) {
+			args = append(args, theirs[i])
 		}
 	}
+	// -S also wins over a wrapper's own ControlPath, but only a program that has answered -G is sure to know it.
+	if s.config.get("controlmaster") != "" {
+		args = append(args, "-S", socket)
+	}
+	return args
 }
 
-// awaitSession runs an empty command: sshd opens the PAM session, which sets the
-// limits, only after it has let us in.
-func (m *master) awaitSession(ctx context.Context, deadline <-chan time.Time) error {
-	p, err := m.Start(ctx, remote.Command{Args: []string{"exit"}, Stdout: io.Discard, Stderr: io.Discard})
+func (s *system) command(name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(name, args...)
+	cmd.Env = append(os.Environ(), "SSH_AUTH_SOCK="+s.agent.variable)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // with a terminal, ssh would ask there
+	return cmd
+}
+
+func (s *system) Start(ctx context.Context, c remote.Command) (remote.Process, error) {
+	if s.life.Err() != nil {
+		return nil, lost("it has been closed")
+	}
+	release, err := s.sessions.acquire(ctx, "")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer p.Stop()
-	select {
-	case <-p.Done():
-		return nil // if it failed, the first script gives a clearer error
-	case <-deadline:
-		return errors.New("the server stalled after authentication; check its PAM stack and the login profile")
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	start := s.startOnMaster
+	if s.socket == "" {
+		start = s.startWithLogin
 	}
+	p, err := start(ctx, c)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	forget := context.AfterFunc(s.life, p.Stop)
+	return &systemSession{p, func() { forget(); release() }}, nil
 }
 
-func (m *master) explain(ask *askpass) error {
-	said := ask.options.Password.Scrub(m.stderr.String())
+func (s *system) startOnMaster(_ context.Context, c remote.Command) (*child.Process, error) {
+	// If the master has gone, ssh would log in by itself. ProxyCommand=false prevents that, and ssh refuses -J beside it.
+	args := s.arguments(s.socket, []string{"-o", "ControlMaster=no", "-o", "ProxyCommand=false", "-o", "PermitLocalCommand=no"}, "-J")
+	terminal := "-T"
+	if c.TTY {
+		terminal = "-tt"
+	}
+	cmd := s.command(s.options.executable(), append(args, terminal, s.options.Host, words.Join(c.Args))...)
+	cmd.Stdout = c.Stdout
+	if !c.TTY { // on a terminal, stderr has only ssh's "Connection closed"
+		cmd.Stderr = c.Stderr
+	}
+	p, err := child.Start(cmd, false)
+	if err != nil {
+		return nil, lost(err.Error())
+	}
+	return p, nil
+}
+
+// A systemSession is an ssh that runs one process.
+type systemSession struct {
+	*child.Process
+	release func()
+}
+
+func (p *systemSession) Err() error {
+	err := p.Process.Err()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && (exit.ExitCode() == sshFailure || !exit.Exited()) {
+		return lost("ssh's connection closed, or the server refused another session")
+	}
+	return err
+}
+
+func (p *systemSession) Stop() {
+	p.Process.Stop()
+	p.release()
+}
+
+// explain words the failure of an ssh that did not log in.
+func (s *system) explain(stderr string, sentPassword bool) error {
+	said := s.options.Password.Scrub(stderr)
 	has := func(phrase string) bool { return strings.Contains(said, phrase) }
 	advice := "see what ssh -v says"
 	switch {
-	case (has("Permission denied") || has("PKCS#11 login failed")) && ask.report != nil:
+	case (has("Permission denied") || has("PKCS#11 login failed") || has("Too many authentication failures")) && sentPassword:
 		return passwordError(secret.ErrRejected)
 	case has("Permission denied"):
-		advice = ask.options.refusalAdvice(said)
+		advice = s.options.refusalAdvice(said)
+	case has("Could not resolve hostname"):
+		advice = "correct ansible_host, or check the controller's name service"
 	case has("IDENTIFICATION HAS CHANGED"):
 		return errors.New("the host key has changed; if that is expected, remove the old one with ssh-keygen -R")
 	case has("REVOKED HOST KEY"), has("revoked by file"):
@@ -187,63 +164,7 @@ func (m *master) explain(ask *askpass) error {
 	case has("_exchange_identification") && onlyHungUp(said):
 		return errDropped
 	}
-	return fmt.Errorf("%s failed (%s); %s", m.exe, words.Excerpt(said), advice)
-}
-
-func (m *master) Close() error {
-	m.close()
-	return nil
-}
-
-func (m *master) Start(ctx context.Context, c remote.Command) (remote.Process, error) {
-	release, err := m.sessions.acquire(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	// If the master has gone, ssh would log in by itself. ProxyCommand=false prevents that.
-	args := []string{"-o", "ControlMaster=no", "-o", "ProxyCommand=false", "-o", "ClearAllForwardings=yes", "-o", "PermitLocalCommand=no"}
-	for i := 0; i < len(m.options); i++ {
-		if m.options[i] == "-J" { // ssh refuses it beside a ProxyCommand
-			i++
-		} else if !strings.HasPrefix(m.options[i], "-J") {
-			args = append(args, m.options[i])
-		}
-	}
-	terminal := "-T"
-	if c.TTY {
-		terminal = "-tt"
-	}
-	cmd := exec.Command(m.exe, append(args, "-S", m.socket(), "-e", "none", terminal, m.host, words.Join(c.Args))...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = m.environment, c.Stdout, c.Stderr
-	if c.TTY {
-		cmd.Stderr = io.Discard // on a terminal it has only ssh's "Connection closed"
-	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	p, err := child.Start(cmd, false)
-	if err != nil {
-		release()
-		return nil, lost(err.Error())
-	}
-	return &muxSession{p, release}, nil
-}
-
-// A muxSession is an ssh that runs one process over the master's connection.
-type muxSession struct {
-	*child.Process
-	release func()
-}
-
-func (p *muxSession) Err() error {
-	err := p.Process.Err()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == sshFailure {
-		return lost("ssh's connection closed, or the server refused another session")
-	}
-	return err
-}
-
-func (p *muxSession) Stop() {
-	p.Process.Stop()
-	p.release()
+	return fmt.Errorf("%s failed (%s); %s", s.options.executable(), words.Excerpt(said), advice)
 }
 
 var hangUpLine = regexp.MustCompile(`(?m)^(\w+_exchange_identification|Connection (closed|reset) by|Warning:).*`)

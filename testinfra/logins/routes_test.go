@@ -111,6 +111,7 @@ var proxyRoutes = []route{
 	{name: "proxy-past-timeout", vars: "ansible_timeout=1", config: "ProxyCommand sh -c 'sleep 3; exec ssh -W %h:%p bastion'", reaches: nobody, system: true},
 	{name: "bound-address", config: "BindAddress 127.0.0.7", sshd: "AllowUsers @USER@127.0.0.7", system: true},
 	{name: "remote-command", config: "RemoteCommand true", reaches: nobody, advice: "RemoteCommand"},
+	{name: "executable-unshared", vars: "ansible_ssh_executable=@KEYS/unshared", system: true},
 	{name: "executable", vars: "ansible_ssh_executable=@KEYS/wrapper", authorized: "own", system: true},
 }
 

@@ -14,7 +14,8 @@ cp own readable
 chmod 644 readable
 ssh-keygen -q -s ca -I user -n staff signed.pub
 printf '#!/bin/sh\nexec ssh -i %s/own "$@"\n' "$PWD" >wrapper
-chmod +x wrapper
+printf '#!/bin/sh\nexec ssh -o ControlMaster=no "$@"\n' >unshared
+chmod +x wrapper unshared
 
 # The agents end with the lab.
 ssh-agent -a "$PWD/agent" >/dev/null

@@ -13,6 +13,7 @@ import (
 	"github.com/eetune/eetune/facts/setup"
 	"github.com/eetune/eetune/plugins"
 	"github.com/eetune/eetune/remote"
+	"github.com/eetune/eetune/remote/ssh"
 )
 
 // A link is one connection to a host, with a runner for each identity.
@@ -23,7 +24,9 @@ type link struct {
 	root  remote.Runner // the way to root, should task not be it
 	// login has the handshake's times. It is nil where the route cannot be timed.
 	login *setup.Login
-	close func()
+	// overOpenMaster says that no new login works, and that the link uses the user's ControlMaster.
+	overOpenMaster bool
+	close          func()
 }
 
 const notPOSIX = "eetune tunes hosts with a POSIX shell, not Windows or network devices"
@@ -56,8 +59,13 @@ func (h *Host) connect(ctx context.Context, spec *inventory.Host) (*link, error)
 		return nil, err
 	}
 
-	took, ms := r.Timing, setup.ToMillis
-	l.login = &setup.Login{Connect: ms(took.Connect), KeyExchange: ms(took.KeyExchange), Auth: ms(took.Auth), Session: ms(took.Session), RoundTrip: ms(took.RoundTrip)}
+	if took, ms := r.Timing, setup.ToMillis; r.Kind == ssh.OwnLogin {
+		l.login = &setup.Login{
+			Connect: ms(took.Connect), KeyExchange: ms(took.KeyExchange), Auth: ms(took.Auth),
+			Session: ms(took.Session), RoundTrip: ms(took.RoundTrip),
+		}
+	}
+	l.overOpenMaster = r.Kind == ssh.OpenMaster
 	l.route.LoginUser, l.route.Multiplexed, l.route.Jail, l.route.Relogin = r.User, r.Endpoint.Multiplexed, r.Jail, r.Relogin
 	if h.jail != "" {
 		l.route.Connection = "jail"

@@ -53,6 +53,10 @@ func (s *session) Info() tune.Info {
 	if s.host.jail != "" {
 		info.Notes = []string{"entered with jexec -U root, as Ansible's jail connection does with ansible_user=root"}
 	}
+	if s.link.overOpenMaster && route.Jail == "" { // into a jail, each jexec is a new login
+		info.Unprovable = "only your open ControlMaster reaches the host, so no new login could prove a change on it"
+		info.Notes = append(info.Notes, "reached through your open ControlMaster, as a new login fails")
+	}
 	return info
 }
 

@@ -130,7 +130,7 @@ func (j *Job) source() inventory.Source {
 
 func (j *Job) newSite(ctx context.Context, source inventory.Source, inv *inventory.Inventory) *host.Site {
 	site := &host.Site{
-		Source: source, Inventory: inv, Project: j.Project(), Dialer: &ssh.Dialer{Log: j.Log},
+		Source: source, Inventory: inv, Project: j.Project(), Dialer: &ssh.Dialer{Log: j.Log, UseOpenMaster: true},
 		Payloads:  &payload.Cache{Ansible: source.Ansible, Inventory: inv, Dir: usercache.Path("payloads")},
 		SystemSSH: j.Settings.SystemSSH, SetupTimeout: j.Settings.SetupTimeout, SettledDir: usercache.Path("settled"),
 	}

@@ -39,6 +39,7 @@ type Route struct {
 
 	// These are set where the route starts with ssh.
 	Endpoint ssh.Endpoint
+	Kind     ssh.Kind
 	Timing   ssh.Timing
 }
 
@@ -63,7 +64,7 @@ func (c *Connector) Open(ctx context.Context, spec *inventory.Host, jail string)
 		if err != nil {
 			return nil, err
 		}
-		outer, r.User, r.Timing = conn, r.Endpoint.User, conn.Timing
+		outer, r.User, r.Kind, r.Timing = conn, r.Endpoint.User, conn.Kind, conn.Timing
 	} else if me, err := user.Current(); err == nil && kind == "local" {
 		r.User = me.Username
 	}
@@ -77,7 +78,7 @@ func (c *Connector) Open(ctx context.Context, spec *inventory.Host, jail string)
 		r.BecomeIsUsed = true
 		r.enter(rootOutside, remote.Jail{Name: jail, User: "root"})
 	case kind == "ssh", kind == "local":
-		r.Login, r.Root, r.Relogin = outer, rootOutside, kind == "ssh"
+		r.Login, r.Root, r.Relogin = outer, rootOutside, kind == "ssh" && r.Kind != ssh.OpenMaster
 	case kind == "jail", kind == "iocage":
 		r.enter(outer, remote.Jail{Name: address, User: cmp.Or(spec.Inner.User, value(spec.User)), Iocage: kind == "iocage"})
 	case kind == "sshjail":

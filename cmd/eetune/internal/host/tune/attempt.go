@@ -124,6 +124,8 @@ func (t *Tuner) reopen(ctx context.Context, c change) (Session, error) {
 		return nil, err
 	case !allows(session, c.Backend):
 		err = leftOut("the host's eetune_backends does not list " + c.Backend)
+	case session.Info().Unprovable != "" && c.Candidate.Change.OnSubject():
+		err = leftOut(session.Info().Unprovable)
 	case session.Info().Fingerprint != c.fingerprint:
 		err = fmt.Errorf("its identity, route, limits or interpreter have %w", journal.ErrStale)
 	default:

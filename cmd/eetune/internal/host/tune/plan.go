@@ -177,6 +177,9 @@ func (t *Tuner) askBackend(ctx context.Context, ts *timings, p *Plan, backend Ba
 
 // tryFix runs a fix's trial, and has the subject review it. It returns the fix with what that showed, or why it is of no use.
 func (t *Tuner) tryFix(ctx context.Context, ts *timings, fix Fix) (_ Fix, reason string, err error) {
+	if why := ts.session.Info().Unprovable; why != "" && fix.Candidate.Change.OnSubject() {
+		return fix, why, nil
+	}
 	proposal := Proposal{Record: t.record(fix), Forced: t.Preferences.Force}
 	if fix.Candidate.Trial != nil && ts.mayRepeat() {
 		trial, v, err := ts.try(ctx, *fix.Candidate.Trial, t.MinGain)

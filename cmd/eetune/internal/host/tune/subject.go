@@ -60,6 +60,8 @@ type Info struct {
 	Measure string
 	// Disrupts says that measuring interrupts the subject's work, as a restart does.
 	Disrupts bool
+	// Unprovable, unless empty, says why no change on the subject itself could be proven over a new login.
+	Unprovable string
 	// AllowedBackends, unless nil, lists the only backends that may change the subject.
 	AllowedBackends []string
 	Notes           []string
