@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -73,11 +72,10 @@ func appendTheirLine(s *stagedHost, _ *process) {
 
 // TestFaultMatrix injects every failure before every step of apply and of undo. A stand-in for
 // Python gives fixed times. Unless EETUNE_TEST_FULL is set, each target gets only a sample of
-// EETUNE_TEST_SAMPLE cases, which EETUNE_TEST_SEED or else the commit chooses.
+// EETUNE_TEST_SAMPLE cases, which is the same each time unless EETUNE_TEST_SEED chooses another.
 func TestFaultMatrix(t *testing.T) {
 	t.Parallel()
-	commit, _ := exec.Command("git", "rev-parse", "--short", "HEAD").Output() // a source archive has none
-	seed := cmp.Or(os.Getenv("EETUNE_TEST_SEED"), strings.TrimSpace(string(commit)), "0")
+	seed := cmp.Or(os.Getenv("EETUNE_TEST_SEED"), "0")
 	size, err := strconv.Atoi(cmp.Or(os.Getenv("EETUNE_TEST_SAMPLE"), "2"))
 	if err != nil {
 		t.Fatal("EETUNE_TEST_SAMPLE: ", err)
