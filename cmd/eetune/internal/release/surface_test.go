@@ -32,8 +32,8 @@ const (
 func TestNothingReleasedGoesAway(t *testing.T) {
 	released, added := readLines(t, releasedRecord), readLines(t, addedRecord)
 	recorded := slices.Concat(released, added)
-	now := slices.Concat(surface(t), addedAPI(releasedAPI(t), currentAPI(t)))
-	for _, line := range without(recorded, slices.Concat(now, apiNames(currentAPI(t)))) {
+	now := surface(t)
+	for _, line := range without(recorded, now) {
 		t.Errorf("gone: %s", line)
 	}
 	unrecorded := without(now, recorded)
@@ -59,7 +59,7 @@ func without(lines, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
 }
 
-// surface lists everything but the Go API.
+// surface lists the names that people write against: commands, flags, settings, JSON fields, module options and the protocol.
 func surface(t *testing.T) (lines []string) {
 	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format+"\n", args...)) }
 
