@@ -80,7 +80,7 @@ func TestThatGuardCanFail(t *testing.T) {
 		`func f() { use(route.GatherSubset) }`,
 		`func f() bool { return fix.Backend == "pam-limits" }`,
 		`func f() { use(vars["ansible_python_module_rlimit_nofile"]) }`,
-		`import "` + module + `plugins/hostsfile"`,
+		`import "` + module + `plugins/internal/host/hostsfile"`,
 	} {
 		if len(backendKnowledge(t, "planted.go", "package tune\n"+code)) == 0 {
 			t.Errorf("it passes %s", code)

@@ -3,9 +3,15 @@ package builtin
 
 import (
 	"github.com/eetune/eetune/plugins"
-	"github.com/eetune/eetune/plugins/connection"
-	"github.com/eetune/eetune/plugins/gathersubset"
-	"github.com/eetune/eetune/plugins/hostsfile"
+	"github.com/eetune/eetune/plugins/internal/host/connection"
+	"github.com/eetune/eetune/plugins/internal/host/gathersubset"
+	"github.com/eetune/eetune/plugins/internal/host/hostsfile"
+	"github.com/eetune/eetune/plugins/internal/host/loginconf"
+	"github.com/eetune/eetune/plugins/internal/host/modulerlimit"
+	"github.com/eetune/eetune/plugins/internal/host/nofile"
+	"github.com/eetune/eetune/plugins/internal/host/pamlimits"
+	"github.com/eetune/eetune/plugins/internal/host/slowstep"
+	"github.com/eetune/eetune/plugins/internal/host/wrapper"
 	"github.com/eetune/eetune/plugins/internal/playbook/controller"
 	"github.com/eetune/eetune/plugins/internal/playbook/gathering"
 	"github.com/eetune/eetune/plugins/internal/playbook/overhead"
@@ -13,12 +19,6 @@ import (
 	"github.com/eetune/eetune/plugins/internal/playbook/repetition"
 	"github.com/eetune/eetune/plugins/internal/playbook/startup"
 	"github.com/eetune/eetune/plugins/internal/playbook/waiting"
-	"github.com/eetune/eetune/plugins/loginconf"
-	"github.com/eetune/eetune/plugins/modulerlimit"
-	"github.com/eetune/eetune/plugins/nofile"
-	"github.com/eetune/eetune/plugins/pamlimits"
-	"github.com/eetune/eetune/plugins/slowstep"
-	"github.com/eetune/eetune/plugins/wrapper"
 )
 
 // Backends is the list. A new cause or cure is one package and one line here.

@@ -2,12 +2,13 @@ package freebsd
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/eetune/eetune/facts"
 	"github.com/eetune/eetune/plugins"
-	"github.com/eetune/eetune/plugins/loginconf"
+	"github.com/eetune/eetune/plugins/builtin"
 	"github.com/eetune/eetune/remote"
 )
 
@@ -27,6 +28,8 @@ func refusalsHold(t *testing.T, h *Host) {
 		Wishes: plugins.Preferences{Nofile: plugins.DefaultNofile},
 		Admin:  jailRunner{h.Root()},
 	}
+	named := func(b plugins.Backend) bool { return b.Info().Name == "login-conf" }
+	loginConf := builtin.Backends[slices.IndexFunc(builtin.Backends, named)].(plugins.Planner)
 	for _, test := range []struct{ reason, setUp, tearDown string }{
 		{"is a symbolic link", "mv etc/login.conf etc/real; ln -s real etc/login.conf", "rm etc/real"},
 		{"is owned by uid 1", "chown 1 etc/login.conf", ":"},
@@ -41,7 +44,7 @@ func refusalsHold(t *testing.T, h *Host) {
 			h.Preserve(t)
 			h.Sh(t, atJailsRoot+test.setUp)
 			defer h.Sh(t, atJailsRoot+test.tearDown)
-			_, err := loginconf.Backend.(plugins.Planner).Plan(t.Context(), subject, plugins.Finding{Cause: "nofile"})
+			_, err := loginConf.Plan(t.Context(), subject, plugins.Finding{Cause: "nofile"})
 			if err == nil || !strings.Contains(err.Error(), test.reason) {
 				t.Errorf("got %v", err)
 			}

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/eetune/eetune/plugins/loginconf/capfile"
+	"github.com/eetune/eetune/plugins/capfile"
 	"github.com/eetune/eetune/remote"
 )
 
@@ -117,7 +117,7 @@ func damage(random *rand.Rand, text string) string {
 // capMkdbAgrees has the real cap_mkdb compile every recorded case, damaged copies
 // of them and a file that spans many pages, and compares all with the prediction.
 func capMkdbAgrees(t *testing.T, h *Host) {
-	paths, err := filepath.Glob("../../plugins/loginconf/capfile/testdata/cases/*.conf")
+	paths, err := filepath.Glob("../../plugins/capfile/testdata/cases/*.conf")
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no cases: %v", err)
 	}

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/eetune/eetune/plugins/loginconf/capfile"
+	"github.com/eetune/eetune/plugins/capfile"
 )
 
 // capMkdb rests on capfile's prediction, which other tests hold to the real program.

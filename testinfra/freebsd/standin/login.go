@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/eetune/eetune/plugins/loginconf/capfile"
+	"github.com/eetune/eetune/plugins/capfile"
 )
 
 const loginConf = "/etc/login.conf"

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/base/rewrite"
-	"github.com/eetune/eetune/plugins/loginconf/capfile"
+	"github.com/eetune/eetune/plugins/capfile"
 )
 
 const long = `Show the open-files limits that a FreeBSD login.conf gives a user, read as

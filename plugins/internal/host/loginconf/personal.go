@@ -5,7 +5,7 @@ import (
 	"path"
 
 	"github.com/eetune/eetune/plugins"
-	"github.com/eetune/eetune/plugins/loginconf/capfile"
+	"github.com/eetune/eetune/plugins/capfile"
 )
 
 // checkPersonal declines if a record "me" would override the cap. FreeBSD

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/eetune/eetune/plugins"
-	"github.com/eetune/eetune/plugins/internal/limitcap"
+	"github.com/eetune/eetune/plugins/internal/host/limitcap"
 	"github.com/eetune/eetune/remote"
 )
 

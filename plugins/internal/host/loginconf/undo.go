@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/eetune/eetune/plugins"
-	"github.com/eetune/eetune/plugins/loginconf/capfile"
+	"github.com/eetune/eetune/plugins/capfile"
 )
 
 // Undo keeps later edits in the text, and out of the database if nobody has compiled them yet.

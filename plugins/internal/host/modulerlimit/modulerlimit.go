@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/eetune/eetune/plugins"
-	"github.com/eetune/eetune/plugins/internal/limitcap"
+	"github.com/eetune/eetune/plugins/internal/host/limitcap"
 )
 
 // Backend is the planner.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/eetune/eetune/plugins"
-	"github.com/eetune/eetune/plugins/internal/limitcap"
-	"github.com/eetune/eetune/plugins/loginconf/capfile"
+	"github.com/eetune/eetune/plugins/capfile"
+	"github.com/eetune/eetune/plugins/internal/host/limitcap"
 	"github.com/eetune/eetune/remote"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/eetune/eetune/plugins"
-	"github.com/eetune/eetune/plugins/loginconf/capfile"
+	"github.com/eetune/eetune/plugins/capfile"
 	"github.com/eetune/eetune/remote"
 )
 

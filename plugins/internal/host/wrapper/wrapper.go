@@ -9,7 +9,7 @@ import (
 
 	"github.com/eetune/eetune/facts"
 	"github.com/eetune/eetune/plugins"
-	"github.com/eetune/eetune/plugins/internal/limitcap"
+	"github.com/eetune/eetune/plugins/internal/host/limitcap"
 	"github.com/eetune/eetune/remote"
 )
 
