@@ -58,7 +58,7 @@ func AreEvents(start []byte) bool { return bytes.HasPrefix(start, []byte(`{"even
 var ErrNoEvents = errors.New("nothing was recorded")
 
 // ReadEvents makes a recording of what the callback eetune.host.profile wrote. It reads a
-// file that was cut short as far as it goes, and passes over lines that it cannot read.
+// file that was cut short as far as it goes, and counts the lines that it cannot read.
 func ReadEvents(r io.Reader) (*Recording, error) {
 	b := &builder{runs: map[int]*pending{}, tasks: map[int]int{}}
 	lines := bufio.NewScanner(r)
@@ -67,7 +67,12 @@ func ReadEvents(r io.Reader) (*Recording, error) {
 	for lines.Scan() {
 		clear(e.Parts[:cap(e.Parts)])
 		e = event{Parts: e.Parts[:0]}
-		if json.Unmarshal(lines.Bytes(), &e) != nil || e.At <= 0 {
+		if len(lines.Bytes()) == 0 {
+			continue
+		}
+		// A crash can leave a file with blocks of zeros, which may join the start of one line to the end of another.
+		if bytes.IndexByte(lines.Bytes(), 0) >= 0 || json.Unmarshal(lines.Bytes(), &e) != nil || e.At <= 0 {
+			b.Damaged++
 			continue
 		}
 		if e.Event == "recording" && e.Version != eventsVersion {
@@ -146,13 +151,18 @@ func (b *builder) add(e *event) {
 				run.Before = append(run.Before, Part{Kind: Loading, Time: b.loading})
 			}
 			b.runs[e.Run], b.order = run, append(b.order, run)
+		} else {
+			b.Damaged++
 		}
 	case e.Event == "stats":
 		b.sawStats, b.ExitStatus, b.Ending, b.Controller.CPU = true, e.ExitStatus, tidy(e.Parts, 0), e.CPU
+		b.HostsFailed = b.HostsFailed || e.ExitStatus != 0
 	case e.Event == "exited":
 		b.ExitStatus = e.ExitStatus
 	case run != nil:
 		run.add(e, at)
+	case e.Event == "result":
+		b.Damaged++
 	}
 }
 

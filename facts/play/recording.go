@@ -16,6 +16,10 @@ type Recording struct {
 	Time Split `json:"time_ms"`
 	// Unfinished says that the recording stops before the playbook's end.
 	Unfinished bool `json:"unfinished,omitempty"`
+	// HostsFailed says that the recap counts a failed or unreachable host, which a wrapper script's status may not show.
+	HostsFailed bool `json:"hosts_failed,omitempty"`
+	// Damaged counts the events that could not be read, or that belong to others which are missing.
+	Damaged int `json:"damaged,omitempty"`
 
 	Controller Controller `json:"controller"`
 	Plays      []Play     `json:"plays"`

@@ -1,7 +1,9 @@
 package cure
 
 import (
+	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -13,14 +15,21 @@ func TestTheWalkThrough(t *testing.T) {
 	p.Must(err)
 	p.Sh(0, "git init -q; git config user.name test; git config user.email test@lab.test; git add .; git commit -qm start")
 	before := p.Read("ansible.cfg")
-	// Nobody is there to answer, and other tests may slow any one run by seconds.
-	unattended := strings.NewReplacer("eetune apply", "eetune apply --yes", "eetune undo", "eetune undo --yes", "--exit-code", "--exit-code --min-gain 6s")
+	recordings, err := filepath.Abs("../../cmd/eetune/internal/cli/testdata/recordings")
+	p.Must(err)
+	// Nobody is there to answer.
+	unattended := strings.NewReplacer("eetune apply", "eetune apply --yes", "eetune undo", "eetune undo --yes")
 	var said string
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(page, -1) {
 		script := unattended.Replace(string(block[1]))
-		said += p.says(0, script, "")
-		if strings.Contains(script, "--exit-code") {
-			p.says(3, "sed -i 's|command: touch|command: sleep 12 #|' site.yml\n"+script, "site.yml:7")
+		script, gate, isGate := strings.Cut(script, "eetune report")
+		if said += p.says(0, script, ""); isGate {
+			// Other tests may slow any one run by seconds, so the gate is given fixed recordings under the same names.
+			judge := "cp " + recordings + "/good.json good.json; cp " + recordings + "/%s.json now.json; eetune report" + gate
+			p.Sh(0, "eetune report good.json now.json")
+			p.says(0, fmt.Sprintf(judge, "again"), "Nothing is slower")
+			p.says(3, fmt.Sprintf(judge, "slower"), "migrate")
+			p.says(2, fmt.Sprintf(judge, "failed"), "cannot be judged")
 		}
 	}
 	if !regexp.MustCompile(`(?s)connection.*Kept \(fast-connection\).*site.yml: .* before, .* after.*\+connection_plugins`).MatchString(said) {

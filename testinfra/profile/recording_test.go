@@ -126,6 +126,19 @@ func TestThePlaybookRunsIfTheRecorderCannot(t *testing.T) {
 	}
 }
 
+func TestARunWithoutATaskLeavesTheEarlierRecording(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "")
+	p.WriteText(oneTask + "-- broken.yml --\n- hosts: [\n-- base.json --\nearlier\n")
+	for playbook, status := range map[string]int{"mistyped.yml": 1, "broken.yml": 4} {
+		if _, said := p.Sh(status, "eetune profile --out base.json -- ansible-playbook "+playbook); !strings.Contains(said, "base.json is left as it was") {
+			t.Error(said)
+		}
+		p.Sh(0, `test "$(cat base.json*)" = earlier`)
+	}
+	p.Sh(0, `chmod 640 base.json; eetune profile --out base.json -- ansible-playbook site.yml; eetune report base.json; test "$(stat -c %a base.json*)" = 640`)
+}
+
 // As in AWX, eetune is not there while the playbook runs.
 func TestTheCallbackAloneWritesARecording(t *testing.T) {
 	t.Parallel()

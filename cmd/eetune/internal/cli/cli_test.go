@@ -37,7 +37,9 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Setenv("FILES_DIR", filepath.Join(env.WorkDir, "objects"))
-			return nil
+			recordings, err := filepath.Abs("testdata/recordings")
+			env.Setenv("RECORDINGS", recordings)
+			return err
 		},
 		Condition: func(name string) (bool, error) { return name == "root" && os.Getuid() == 0, nil },
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){

@@ -76,10 +76,10 @@ holds names, places and times, and no arguments, results or values of variables.
 }
 
 // explain only warns of its own failures, as the exit status is the playbook's.
-func (a *app) explain(j *job.Job, recording *job.Recording, code int, checkHosts bool, argv []string) {
+func (a *app) explain(j *job.Job, recording *playbook.RecordingFile, code int, checkHosts bool, argv []string) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	profile, err := j.FinishRecording(ctx, recording, code, checkHosts)
+	profile, err := j.FinishRecording(ctx, recording, argv, code, checkHosts)
 	if err != nil {
 		a.log.Warn().Msg(err.Error())
 	}

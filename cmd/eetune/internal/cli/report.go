@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 )
 
 func (a *app) reportCommand() *cobra.Command {
@@ -34,7 +34,7 @@ in the second.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if slices.ContainsFunc(args, playbook.IsRecording) {
+			if slices.ContainsFunc(args, result.IsProfile) {
 				return a.reportProfiles(cmd.Context(), args, page, trace)
 			}
 			if trace != "" || a.exitCode {
@@ -61,7 +61,7 @@ in the second.`,
 	}
 	cmd.Flags().StringVar(&page, "html", "", "write one self-contained page to `FILE`")
 	cmd.Flags().StringVar(&trace, "trace", "", "write a recording to `FILE` in Chrome's trace format, for Perfetto")
-	cmd.Flags().BoolVar(&a.exitCode, "exit-code", false, "exit with 3 if the second of two recordings is slower beyond the noise")
+	cmd.Flags().BoolVar(&a.exitCode, "exit-code", false, "exit with 3 if the second of two recordings is slower beyond the noise, and with 2 if they cannot be judged")
 	a.show(cmd.Flags(), "min-gain", "plugin-dirs")
 	cmd.Flags().CountVarP(&a.verbose, "verbose", "v", "list every host, with where its time goes")
 	return cmd
@@ -74,7 +74,7 @@ func writeFile(path string, write func(io.Writer) error) error {
 	}
 	// `--html *.json` takes the first run for the page's name.
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-		if _, err := report.Read(path); err == nil || playbook.IsRecording(path) {
+		if _, err := report.Read(path); err == nil || result.IsProfile(path) {
 			return fmt.Errorf("%s is a saved run, and would be overwritten; give the new file a name of its own", path)
 		}
 	}

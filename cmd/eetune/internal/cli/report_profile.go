@@ -3,19 +3,19 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 )
 
 // reportProfiles shows the last of one or two recordings, and how it differs from the first.
 func (a *app) reportProfiles(ctx context.Context, paths []string, page, trace string) error {
-	switch {
-	case slices.ContainsFunc(paths, func(path string) bool { return !playbook.IsRecording(path) }):
-		return errors.New("a recording of a playbook cannot be merged with other files; name one recording, or two to compare them")
+	switch other := slices.IndexFunc(paths, func(path string) bool { return !result.IsProfile(path) }); {
+	case other >= 0:
+		return fmt.Errorf("%s is missing, damaged or no recording of a playbook; name one recording, or two to compare them", paths[other])
 	case len(paths) > 2:
 		return errors.New("name one recording, or two to compare them")
 	case a.exitCode && len(paths) == 1:
@@ -25,18 +25,10 @@ func (a *app) reportProfiles(ctx context.Context, paths []string, page, trace st
 	if err != nil {
 		return err
 	}
-	var shown report.Profiled
-	if shown.Profile, err = j.ReadProfile(ctx, paths[len(paths)-1]); err != nil {
+	shown, err := j.ReportProfiles(ctx, paths)
+	if err != nil {
 		return err
 	}
-	if len(paths) == 2 {
-		var earlier result.Profile
-		if earlier, err = playbook.Read(paths[0]); err != nil {
-			return err
-		}
-		shown.Difference = new(playbook.Compare(earlier.Playbook, shown.Playbook, a.settings.MinGain))
-	}
-
 	if err := errors.Join(
 		writeFile(page, func(w io.Writer) error { return report.WriteTimeline(w, shown) }),
 		writeFile(trace, func(w io.Writer) error { return report.WriteTrace(w, shown.Playbook) }),
@@ -53,8 +45,8 @@ func (a *app) reportProfiles(ctx context.Context, paths []string, page, trace st
 			}
 		}
 	}
-	if err == nil && a.exitCode && shown.Difference.Regressed() {
-		return exitStatus(report.ExitWaiting)
+	if err == nil && a.exitCode {
+		return status(shown.ExitStatus())
 	}
 	return err
 }

@@ -28,13 +28,56 @@ func Compare(before, after *play.Recording, least verdict.Gain) result.Differenc
 		pairs[i] = verdict.Pair{Before: t.Before, After: t.After}
 	}
 
-	d := result.Difference{Before: before.Wall, After: after.Wall, Tasks: []result.SlowerTask{}}
+	d := result.Difference{Before: before.Wall, After: after.Wall, Tasks: []result.SlowerTask{}, CannotJudge: cannotJudge(before, after)}
 	d.Slower = verdict.SlowerRun(verdict.Pair{Before: before.Wall, After: after.Wall}, least)
 	for _, i := range verdict.SlowerTasks(pairs, least) {
 		d.Tasks = append(d.Tasks, tasks[i])
 	}
 	slices.SortStableFunc(d.Tasks, func(a, b result.SlowerTask) int { return cmp.Compare(b.After-b.Before, a.After-a.Before) })
 	return d
+}
+
+// cannotJudge says why the later run could be quick without being good, or returns "".
+func cannotJudge(before, after *play.Recording) string {
+	if why := cmp.Or(flaw(after, "the later"), flaw(before, "the earlier")); why != "" {
+		return why
+	}
+	if before.Controller.CheckMode != after.Controller.CheckMode {
+		return "only one of them ran under --check"
+	}
+	// Any two playbooks may gather facts, so that counts only if they do nothing else.
+	earlier, later := writtenTasks(before), writtenTasks(after)
+	shared := slices.ContainsFunc(later, func(key string) bool { return slices.Contains(earlier, key) })
+	if !shared && len(earlier)+len(later) > 0 {
+		return "they share no task"
+	}
+	return ""
+}
+
+func flaw(r *play.Recording, which string) string {
+	switch {
+	case r.Damaged > 0:
+		return which + " recording is damaged"
+	case r.Unfinished:
+		return which + " run was cut short"
+	case r.ExitStatus != 0:
+		return fmt.Sprintf("%s run failed, with status %d", which, r.ExitStatus)
+	case r.HostsFailed:
+		return which + " run failed on a host"
+	case len(r.Tasks) == 0:
+		return which + " run has no task"
+	}
+	return ""
+}
+
+// writtenTasks returns the keys of all tasks but the plays' own gathering of facts.
+func writtenTasks(r *play.Recording) (keys []string) {
+	for i, key := range taskKeys(r) {
+		if !r.Tasks[i].Implicit {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 // taskKeys names tasks so that they are found again after an edit has moved their lines.

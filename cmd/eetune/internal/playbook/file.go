@@ -1,148 +1,81 @@
 package playbook
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"os"
-	"regexp"
-
-	"github.com/google/renameio/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"path/filepath"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 	"github.com/eetune/eetune/facts/play"
 )
 
-const maxFileSize = 512 << 20
-
-var profileStart = regexp.MustCompile(`"command":\s*"` + result.ProfileCommand + `"|^\{\s*"(playbook|findings)":`)
-
-// open skips the byte order mark with which a shell on Windows saves redirected output.
-func open(path string) (*bufio.Reader, *os.File, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, nil, err
-	}
-	return bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), 1<<20), file, nil
+// A RecordingFile is the recording of a command that the user watches, on its way to a file.
+type RecordingFile struct {
+	// Path is where the profile is saved. It is empty if there is no such place.
+	Path string
+	// events is the file that grows while the playbook runs.
+	events string
+	// replaces says that Path holds an earlier file.
+	replaces bool
+	recorder *Recorder
 }
 
-// IsRecording reports whether a file is a recording of a playbook, in either form.
-func IsRecording(path string) bool {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // a pipe can be read only once
-		return false
-	}
-	reader, file, err := open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	start, _ := reader.Peek(100)
-	return play.AreEvents(start) || profileStart.Match(start)
-}
-
-// Read opens what profile saved, or the callback's events. A file that was cut short is read
-// as far as it goes. Findings is nil unless the file holds them whole.
-func Read(path string) (profile result.Profile, err error) {
-	reader, file, err := open(path)
-	if err != nil {
-		return profile, err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.Size() > maxFileSize {
-		return profile, fmt.Errorf("%s is above the size limit of %d MiB for a recording; record fewer hosts, with --limit", path, maxFileSize>>20)
-	}
-	if start, _ := reader.Peek(100); play.AreEvents(start) {
-		profile.Playbook, err = play.ReadEvents(reader)
-	} else {
-		profile, err = readProfile(reader)
-	}
-	if err != nil {
-		return profile, fmt.Errorf("%s: %w", path, err)
-	}
-	return profile, nil
-}
-
-// readProfile decodes one task at a time, so that those before a cut are kept.
-func readProfile(r io.Reader) (result.Profile, error) {
-	profile, d := result.Profile{Playbook: new(play.Recording)}, json.NewDecoder(r)
-	recording := profile.Playbook
-	tasks := func() error {
-		return eachElement(d, '[', func() error {
-			var task play.Task
-			err := d.Decode(&task)
-			if err == nil {
-				recording.Tasks = append(recording.Tasks, task)
-			}
-			return err
-		})
-	}
-	err := decodeFields(d, &profile, "playbook", func() error {
-		if profile.Version > result.ProfileVersion {
-			return errors.ErrUnsupported // the rest may mean something else
+// RecordTo prepares the command to be recorded. Its events are written where they outlast a killed eetune:
+// to path if there is no such file, and otherwise beside it, so that the earlier file stays until there is a new one.
+func (c *Command) RecordTo(ctx context.Context, path string) (_ *RecordingFile, err error) {
+	f := &RecordingFile{Path: path}
+	if _, err := os.Lstat(path); path != "" && errors.Is(err, fs.ErrNotExist) {
+		f.events = path
+	} else if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		f.replaces = true
+		if beside, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".unfinished-"); err == nil {
+			f.events = beside.Name()
+			beside.Close()
 		}
-		return decodeFields(d, recording, "tasks", tasks)
-	})
-	switch cut := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF); {
-	case profile.Version > result.ProfileVersion:
-		return profile, fmt.Errorf("it has format version %d, and this eetune reads version %d; upgrade eetune", profile.Version, result.ProfileVersion)
-	case err != nil && !cut:
-		return profile, fmt.Errorf("it is not a recording (%w); make one with `eetune profile --out`", err)
-	case cut && len(recording.Tasks) == 0:
-		return profile, errors.New("it is truncated before its first task; save the recording again")
-	case cut:
-		profile.Findings = nil
-		recording.EndAtLastRun()
 	}
-	return profile, recording.Validate()
-}
-
-// decodeFields decodes an object into a struct, but for one field, which read takes.
-func decodeFields(d *json.Decoder, into any, field string, read func() error) error {
-	return eachElement(d, '{', func() error {
-		name, err := d.Token()
+	if f.events == "" {
+		dir, err := c.TempDir()
 		if err != nil {
-			return err
-		} else if name == field {
-			return read()
+			return nil, err
 		}
-		var value json.RawMessage
-		if err := d.Decode(&value); err != nil {
-			return err
-		}
-		one, _ := json.Marshal(map[string]any{fmt.Sprint(name): value})
-		return json.Unmarshal(one, into)
-	})
+		f.events = filepath.Join(dir, "events")
+	}
+	if f.recorder, err = c.Record(ctx, f.events); err != nil {
+		os.Remove(f.events)
+	}
+	return f, err
 }
 
-func eachElement(d *json.Decoder, opening json.Delim, read func() error) error {
-	token, err := d.Token()
-	if err == nil && token != opening {
-		err = fmt.Errorf("%v stands where %v belongs", token, opening)
+// Finish returns the recording of the command, which has ended with status. That is nil if the command ran no playbook.
+func (f *RecordingFile) Finish(status int) (*play.Recording, error) {
+	finishErr := f.recorder.Finish(status) // what was written is still of use
+	read, err := result.ReadProfile(f.events)
+	if err != nil && !errors.Is(err, play.ErrNoEvents) {
+		return nil, errors.Join(finishErr, err)
 	}
-	for err == nil && d.More() {
-		err = read()
+	switch noTask := err != nil || len(read.Playbook.Tasks) == 0; {
+	case noTask && f.replaces:
+		return nil, errors.Join(fmt.Errorf("no task ran, so %s is left as it was", f.Path), os.Remove(f.events))
+	// A command that succeeds without a play, as with --list-tasks, has still read its inventory.
+	case err != nil, noTask && status == 0 && read.Playbook.Unfinished:
+		return nil, os.Remove(f.events)
 	}
-	if err == nil {
-		_, err = d.Token()
-	}
-	return err
+	return read.Playbook, nil
 }
 
-// Save writes a profile, without the indentation that would treble its size.
-func Save(path string, profile result.Profile) error {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(profile); err != nil {
-		return err
+// Save puts the explained recording in the place of the events.
+func (f *RecordingFile) Save(profile result.Profile) error {
+	if f.Path == "" {
+		return nil
 	}
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() { // such as /dev/stdout, or a link
-		return os.WriteFile(path, text.Bytes(), 0o666)
+	if err := profile.Save(f.Path); err != nil {
+		return fmt.Errorf("the recording cannot be saved: %w", err)
 	}
-	return renameio.WriteFile(path, text.Bytes(), 0o666)
+	if f.events != f.Path {
+		return os.Remove(f.events)
+	}
+	return nil
 }

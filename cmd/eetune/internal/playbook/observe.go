@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 	"github.com/eetune/eetune/facts/play"
 )
 
@@ -100,7 +101,7 @@ func (c *Command) Observe(ctx context.Context, each func(Result)) (Observed, err
 	case err != nil:
 		return Observed{}, err
 	}
-	profile, err := Read(events)
+	profile, err := result.ReadProfile(events)
 	observed.Recording = profile.Playbook
 	return observed, cmp.Or(finishErr, err)
 }

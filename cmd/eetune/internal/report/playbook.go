@@ -20,6 +20,17 @@ type Profiled struct {
 	Difference *result.Difference `json:"comparison,omitempty"`
 }
 
+// ExitStatus is the status of a comparison that is used as a gate.
+func (p Profiled) ExitStatus() int {
+	switch {
+	case p.Difference.Regressed():
+		return ExitWaiting
+	case p.Difference.CannotJudge != "":
+		return ExitFailed
+	}
+	return 0
+}
+
 // A timeShare is one row of a table of where the time went.
 type timeShare struct {
 	Name, Remark string
@@ -101,6 +112,9 @@ func headline(r *play.Recording) string {
 	text := fmt.Sprintf("%s, for %s on %s", r.Wall, english.Plural(len(r.Tasks), "task", ""), english.Plural(len(hosts), "host", ""))
 	if r.Controller.CheckMode {
 		text += ", under --check"
+	}
+	if r.Damaged > 0 {
+		text += fmt.Sprintf(", but the recording is damaged in %s, and may lack tasks", english.Plural(r.Damaged, "place", ""))
 	}
 	if r.Unfinished {
 		return "The playbook did not finish. The recording has " + text
@@ -233,7 +247,12 @@ func beforeWords(task result.SlowerTask) string {
 
 func differenceWords(d result.Difference) string {
 	text := fmt.Sprintf("The playbook took %s before, and %s after. ", d.Before, d.After)
+	if d.CannotJudge != "" {
+		text += "The two runs cannot be judged as a whole, as " + d.CannotJudge + ". "
+	}
 	switch {
+	case d.CannotJudge != "" && !d.Regressed():
+		return strings.TrimSpace(text)
 	case len(d.Tasks) > 0:
 		return text + fmt.Sprintf("%s became slower, beyond the noise:", english.Plural(len(d.Tasks), "task", ""))
 	case d.Slower:

@@ -47,10 +47,15 @@ type Difference struct {
 	Slower bool `json:"slower"`
 	// Tasks has those that are slower beyond the noise, worst first.
 	Tasks []SlowerTask `json:"slower_tasks"`
+	// CannotJudge says why the two cannot show that nothing is slower.
+	CannotJudge string `json:"cannot_judge,omitempty"`
 }
 
 // Regressed reports whether anything is slower beyond the noise.
 func (d Difference) Regressed() bool { return d.Slower || len(d.Tasks) > 0 }
+
+// Passes reports whether the two recordings show that nothing is slower.
+func (d Difference) Passes() bool { return d.CannotJudge == "" && !d.Regressed() }
 
 // A SlowerTask has a task's share of the wall time in two recordings. A new task has none in the first.
 type SlowerTask struct {
