@@ -12,7 +12,6 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/job"
 	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
-	"github.com/eetune/eetune/cmd/eetune/internal/store/project"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -25,7 +24,7 @@ func (a *app) runCommand() *cobra.Command {
 keeps one Python on each host for all tasks. The playbook needs no edit. sudo
 then logs one command for many tasks.
 
-Without --fast, or with --fast and --yes, first tune the playbook's hosts. Their
+Without --fast, or with --check-hosts, first tune the playbook's hosts. Their
 inventory, limit, user, become and vault arguments are taken from the command.
 
 Hosts are changed only with --yes or after asking, and never under --check,
@@ -40,12 +39,8 @@ eetune writes to stderr; the output, signals and exit status are the playbook's.
 			}
 			command := &playbook.Command{Argv: args}
 			defer command.Close()
-			options.Agreed = a.yes
-			var err error
-			// Checking the hosts takes longer than many a fast run, so --fast alone leaves it out.
-			if !a.fast || a.yes || strict || options.Again || options.Prefetch || a.hasHostSettings() {
-				err = a.beforePlaybook(cmd.Context(), command, options)
-			}
+			options.Agreed, options.Fast = a.yes, a.fast
+			err := a.beforePlaybook(cmd.Context(), command, options)
 			err = errors.Join(err, a.useFastConnection(cmd.Context(), command))
 			a.close()
 			switch {
@@ -65,26 +60,24 @@ eetune writes to stderr; the output, signals and exit status are the playbook's.
 	cmd.Flags().SetInterspersed(false)
 	a.show(cmd.Flags(), "project", "forks", "system-ssh", "plugin-dirs", "plugin-timeout", "backend", "nofile", "min-gain", "setup-timeout", "serial", "max-fail", "max-age", "budget")
 	a.fastFlags(cmd)
+	cmd.Flags().BoolVar(&options.CheckHosts, "check-hosts", false, "with --fast, also check the hosts first, and offer their fixes")
 	a.changes(cmd)
 	cmd.Flags().StringArrayVarP(&a.backendOptions, "option", "o", nil, "set a backend's option, as `BACKEND.NAME=VALUE`")
 	cmd.Flags().BoolVar(&options.Again, "force", false, "time unchanged hosts again, and redo what was undone or reverted")
 	cmd.Flags().BoolVar(&options.Prefetch, "prefetch", false, "hand the facts that eetune gathers to the playbook")
-	cmd.Flags().BoolVar(&strict, "strict", false, "do not run the playbook if tuning fails")
+	cmd.Flags().BoolVar(&strict, "strict", false, "do not run the playbook if tuning fails, or eetune cannot prepare the run")
 	return cmd
-}
-
-// hasHostSettings reports whether the project has variables for the playbook, or a fault to report.
-func (a *app) hasHostSettings() bool {
-	settings, err := project.In(a.settings.Project).Read()
-	return err != nil || !settings.Empty()
 }
 
 // beforePlaybook tunes the playbook's hosts. It writes to stderr, as stdout is the playbook's.
 func (a *app) beforePlaybook(ctx context.Context, command *playbook.Command, options job.RunOptions) error {
 	a.out = report.NewTerminal(os.Stderr)
-	j, err := a.newJob(nil, a.user(report.Detail{Recovery: true}))
-	if err != nil {
-		return err
+	user := a.user(report.Detail{Recovery: true})
+	j, err := a.jobWithoutPlugins(nil, user), error(nil)
+	if options.ChecksHosts() { // starting the backends would delay a fast run
+		if j, err = a.newJob(nil, user); err != nil {
+			return err
+		}
 	}
 	applied, err := j.BeforePlaybook(ctx, command, options)
 	switch {

@@ -25,10 +25,15 @@ import (
 type RunOptions struct {
 	// Agreed says that the user has agreed to changes beforehand.
 	Agreed bool
+	// Fast is for a run over the fast connection, before which hosts are checked only with CheckHosts.
+	Fast, CheckHosts bool
 	// Again times settled hosts again, and redoes what was undone or reverted.
 	Again    bool
 	Prefetch bool
 }
+
+// ChecksHosts reports whether the hosts are checked, and perhaps fixed, before the playbook.
+func (o RunOptions) ChecksHosts() bool { return !o.Fast || o.CheckHosts }
 
 // TuningFailed is the error of a job whose playbook can still be run.
 type TuningFailed struct {
@@ -44,6 +49,12 @@ func (t TuningFailed) ExitCode() int { return t.Status }
 // BeforePlaybook tunes the hosts of a playbook, and prepares its command. The result is nil
 // if no host was looked at. It may come with an error, after which the command can still be run.
 func (j *Job) BeforePlaybook(ctx context.Context, command *playbook.Command, o RunOptions) (*Applied, error) {
+	if !o.ChecksHosts() {
+		if o.Prefetch {
+			j.Log.Warn().Msg("facts are not prefetched: they come from a check of the hosts, which --fast makes only with --check-hosts")
+		}
+		return nil, j.passSettings(ctx, command)
+	}
 	b := &budget{j.Settings.Budget}
 	overBudget := TuningFailed{fmt.Sprintf("tuning did not finish within the --budget of %s", b.left), report.ExitFailed}
 	line, s, err := j.selectForPlaybook(ctx, b, command.Argv)
@@ -65,14 +76,11 @@ func (j *Job) BeforePlaybook(ctx context.Context, command *playbook.Command, o R
 	}
 
 	applied, outcomes := s.tuneForPlaybook(ctx, b, o, line.Has(cmdline.Check))
-	if s.hasSettings() {
-		command.Env = append(command.Env, s.site.Inventory.SettingsEnv(s.site.Project.Dir)...)
+	var specs []*inventory.Host
+	for _, outcome := range outcomes {
+		specs = append(specs, outcome.Plan.Subject.(*host.Host).Spec())
 	}
-	if s.readsLostFacts(ctx, outcomes) {
-		j.Log.Warn().Msg("the playbook now reads facts that eetune leaves out, so this run gathers them all")
-		command.Env, o.Prefetch = append(command.Env, subset.GatherAll), false
-	}
-	if o.Prefetch {
+	if gathersAll := j.addSettings(ctx, command, s.site, specs); o.Prefetch && !gathersAll {
 		err = s.prefetch(command, outcomes)
 	}
 	switch status := applied.ExitStatus(false); {
@@ -160,13 +168,49 @@ func (s *subjects) tuneForPlaybook(ctx context.Context, b *budget, o RunOptions,
 	return applied, outcomes
 }
 
-// readsLostFacts reports whether a playbook that was shown safe has been edited since, and is so no longer.
-func (s *subjects) readsLostFacts(ctx context.Context, outcomes []tune.Outcome) bool {
-	return slices.ContainsFunc(outcomes, func(o tune.Outcome) bool {
-		spec := o.Plan.Subject.(*host.Host).Spec()
+// passSettings hands the project's variables to a playbook whose hosts are not checked. It reaches no host.
+func (j *Job) passSettings(ctx context.Context, command *playbook.Command) error {
+	if settings, err := j.Project().Read(); err != nil || settings.Empty() {
+		return err
+	}
+	line, err := cmdline.Parse(ctx, command.Argv)
+	if err != nil || line.ListsOnly() {
+		return err
+	}
+	j.selectAs(line)
+	source, inv, err := j.resolve(ctx, false)
+	if err != nil {
+		return err
+	}
+	command.PassPasswords(line, source.Ansible, inv)
+	site := j.newSite(ctx, source, inv)
+	defer site.Dialer.Close()
+	var specs []*inventory.Host
+	for _, h := range site.Hosts() {
+		specs = append(specs, h.Spec())
+	}
+	j.addSettings(ctx, command, site, specs)
+	return nil
+}
+
+// addSettings makes the command read the project's variables. If the playbook has been edited to read
+// a fact that those leave out, it makes the command gather all facts, and reports that.
+func (j *Job) addSettings(ctx context.Context, command *playbook.Command, site *host.Site, specs []*inventory.Host) (gathersAll bool) {
+	settings, err := site.Project.Read()
+	if err != nil || settings.Empty() {
+		return false
+	}
+	command.Env = append(command.Env, site.Inventory.SettingsEnv(site.Project.Dir)...)
+	readsLostFacts := func(e journal.Entry) bool { return e.State.Active() && site.ReadsLostFacts(ctx, e) != "" }
+	gathersAll = slices.ContainsFunc(specs, func(spec *inventory.Host) bool {
 		return spec.ExcludeReaches && !slices.Contains(spec.ExcludeIn, subset.Everywhere) &&
-			slices.ContainsFunc(o.Plan.History, func(e journal.Entry) bool { return e.State.Active() && s.site.ReadsLostFacts(ctx, e) != "" })
+			slices.ContainsFunc(settings.Entries(site.Project.Key(spec.Name, spec.InventoryFile)), readsLostFacts)
 	})
+	if gathersAll {
+		j.Log.Warn().Msg("the playbook now reads facts that eetune leaves out, so this run gathers them all")
+		command.Env = append(command.Env, subset.GatherAll)
+	}
+	return gathersAll
 }
 
 // prefetch hands over only facts that were gathered as the play would gather them.
