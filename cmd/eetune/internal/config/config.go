@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -88,7 +86,7 @@ func Load(file string, flags *pflag.FlagSet) (Settings, error) {
 	}
 
 	var s Settings
-	err = v.Unmarshal(&s, viper.DecodeHook(decode), func(c *mapstructure.DecoderConfig) { c.WeaklyTypedInput, c.ErrorUnused = false, true })
+	err = v.Unmarshal(&s, viper.DecodeHook(hooks), func(c *mapstructure.DecoderConfig) { c.WeaklyTypedInput, c.ErrorUnused = false, true })
 	if err == nil {
 		err = s.validate()
 	}
@@ -143,51 +141,6 @@ var decoderNoise = regexp.MustCompile(`(?i)decoding failed due to the following 
 
 func plain(err error) string {
 	return strings.Join(strings.Fields(decoderNoise.ReplaceAllString(err.Error(), "")), " ")
-}
-
-// decode reads a scalar by its text, whether YAML, a flag or a variable gave it.
-// Left to itself, the decoder takes a bare 30 for 30 nanoseconds.
-func decode(from, to reflect.Type, data any) (any, error) {
-	if from.Kind() == reflect.Map || from.Kind() == reflect.Slice {
-		return data, nil
-	}
-	text := fmt.Sprint(data)
-	switch to {
-	case reflect.TypeFor[time.Duration]():
-		d, err := time.ParseDuration(text)
-		if err != nil || d < 0 {
-			return nil, fmt.Errorf("is %q, and needs a unit, as in 30s, 5m or 24h", text)
-		}
-		return d, nil
-	case reflect.TypeFor[verdict.Gain]():
-		return verdict.ParseGain(text)
-	case reflect.TypeFor[fleet.Amount]():
-		return fleet.ParseAmount(text)
-	case reflect.TypeFor[zerolog.Level]():
-		return zerolog.ParseLevel(text)
-	case reflect.TypeFor[[]string]():
-		return []string{text}, nil
-	case reflect.TypeFor[[]fleet.Amount]():
-		return strings.Split(text, ","), nil
-	}
-	var value any
-	var err error
-	switch to.Kind() {
-	case reflect.String:
-		return text, nil
-	case reflect.Int, reflect.Int64:
-		if value, err = strconv.ParseInt(text, 10, 64); err != nil {
-			err = fmt.Errorf("is %q, and must be a whole number", text)
-		}
-	case reflect.Bool:
-		if value = slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(text)); !value.(bool) &&
-			!slices.Contains([]string{"false", "no", "off", "0"}, strings.ToLower(text)) {
-			err = fmt.Errorf("is %q, and must be true or false", text)
-		}
-	default:
-		value = data
-	}
-	return value, err
 }
 
 func (s *Settings) validate() error {

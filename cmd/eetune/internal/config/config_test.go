@@ -30,6 +30,16 @@ func TestFlagBeatsEnvironmentBeatsFileBeatsDefault(t *testing.T) {
 	}
 }
 
+func TestScalarsAreReadByTheirText(t *testing.T) {
+	t.Setenv("EETUNE_SERIAL", "1,50%")
+	t.Setenv("EETUNE_FORKS", "010")
+	s, err := load(t, "log_level: debug\nreason: 42\nmax_fail: 3\nmin_gain: 20%\nsystem_ssh: off\nplugins: [{name: a, options: {n: 1}}]\n")
+	if err != nil || len(s.Serial) != 2 || s.Forks != 10 || s.LogLevel.String() != "debug" || s.Reason != "42" || s.MaxFail.N != 3 ||
+		s.MinGain.Fraction != 0.2 || s.SystemSSH || s.Plugins[0].Options["n"] != "1" {
+		t.Errorf("got %+v, %v", s, err)
+	}
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	for file, want := range map[string]string{
 		"nofiles: 1":                      `no setting "nofiles"`,
@@ -37,6 +47,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"nofile: 1k":                      "whole number",
 		"nofile: 3":                       "must be from 256",
 		"min_gain: 0.1":                   "is no gain",
+		"log_level: loud":                 "loud",
 		"format: xml":                     "text or json",
 		"jails: maybe":                    "true or false",
 		"plugins: [{name: a, pth: x}]":    "pth",
