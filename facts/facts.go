@@ -55,14 +55,6 @@ type Facts struct {
 	HasJournal bool `json:"has_journal,omitempty"`
 }
 
-// JournalDir is where eetune keeps its undo records on this target.
-func (f Facts) JournalDir() string {
-	if f.OS == "Linux" {
-		return "/var/lib/eetune"
-	}
-	return "/var/db/eetune"
-}
-
 //go:embed gather.sh
 var gatherScript string
 

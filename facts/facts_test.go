@@ -45,7 +45,7 @@ func mustParse(t *testing.T, output string, python Python) Facts {
 
 func TestFreeBSDJail(t *testing.T) {
 	f := mustParse(t, freeBSD, Python{})
-	got := fmt.Sprintln(f.Container, f.MaxFiles, f.NofileSoft, f.Limits["stack"].Soft, f.MemoryBytes, f.JournalDir(), f.Init, f.Machine)
+	got := fmt.Sprintln(f.Container, f.MaxFiles, f.NofileSoft, f.Limits["stack"].Soft, f.MemoryBytes, f.System().JournalDir, f.Init, f.Machine)
 	if want := "jail 130703 117,630 536,870,912 4282888192 /var/db/eetune rc.d sec = 1798218000, usec = 5\n"; got != want || !strings.HasPrefix(f.NofileSource, "kern.maxfilesperproc") {
 		t.Errorf("got %q from %q", got, f.NofileSource)
 	}

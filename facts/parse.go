@@ -64,9 +64,9 @@ func parse(output string, python Python) (Facts, error) {
 	if a.number("security.jail.jailed") == 1 {
 		f.Container = "jail"
 	}
-	if f.OS == "FreeBSD" && f.UID == 0 {
+	if f.System().LoginClasses && f.UID == 0 {
 		f.LoginClass = cmp.Or(f.LoginClass, "root")
-	} else if f.OS == "FreeBSD" {
+	} else if f.System().LoginClasses {
 		f.LoginClass = cmp.Or(f.LoginClass, "default")
 	}
 	f.Interpreter, f.InterpreterStamp = python.choose(f, parseFound(a["python"]))

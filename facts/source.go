@@ -18,7 +18,7 @@ func nofileSource(f Facts, who identity, pamLines []string) string {
 	switch {
 	case f.MaxFilesPerProc > 0 && int64(f.NofileSoft) == f.MaxFilesPerProc:
 		return "kern.maxfilesperproc, as no login class sets a lower limit"
-	case f.OS == "FreeBSD":
+	case f.System().LoginClasses:
 		return fmt.Sprintf("login class %s, or inherited from the caller", f.LoginClass)
 	case f.Container != "":
 		return "the container runtime (" + f.Container + "), or the system's default"

@@ -91,8 +91,8 @@ func (d *Dialer) StopMaster(ctx context.Context, o Options) error {
 }
 
 func (d *Dialer) needsOpenMaster(c *config) bool {
-	kind, _ := d.reached.Load(c.account())
-	return kind == OpenMaster
+	sharing, _ := d.reached.Load(c.account())
+	return sharing == OpenMaster
 }
 
 // joinMaster returns a connection over the ControlMaster that Ansible's tasks would use, or nil if none answers.
@@ -106,7 +106,7 @@ func (d *Dialer) joinMaster(ctx context.Context, c *config, o Options) *Conn {
 	}
 	s := d.newSystem(c, o, func() {})
 	s.socket = socket
-	return &Conn{Transport: s, Kind: OpenMaster}
+	return &Conn{Transport: s, Sharing: OpenMaster}
 }
 
 // masterSocket returns the control socket of Ansible's tasks, if it exists.

@@ -57,7 +57,7 @@ type Dialer struct {
 	limits     limiter
 	// noAlgorithm holds the servers with which Go shares no algorithm, so that each is tried only once.
 	noAlgorithm sync.Map
-	// reached holds the Kind by which each account was first reached.
+	// reached holds the Sharing by which each account was first reached.
 	reached sync.Map
 
 	askMu       sync.Mutex
@@ -67,16 +67,16 @@ type Dialer struct {
 // A Conn is one login on a host.
 type Conn struct {
 	remote.Transport
-	Kind   Kind
-	Timing Timing // only of an OwnLogin
+	Sharing Sharing
+	Timing  Timing // only of an OwnLogin
 }
 
-// A Kind says whose login a Conn's processes run over.
-type Kind int
+// A Sharing says whose login a Conn's processes run over.
+type Sharing int
 
 const (
 	// OwnLogin is one new login, which all the processes share.
-	OwnLogin Kind = iota
+	OwnLogin Sharing = iota
 	// LoginPerProcess is a new login for each process, as ssh_executable cannot share one.
 	LoginPerProcess
 	// OpenMaster is the ControlMaster that the user has open, as after a second factor.
@@ -147,7 +147,7 @@ func (d *Dialer) Dial(ctx context.Context, o Options) (*Conn, error) {
 	}
 	conn, err := d.logIn(ctx, c, o)
 	if err == nil {
-		d.reached.Store(c.account(), conn.Kind)
+		d.reached.Store(c.account(), conn.Sharing)
 		return conn, nil
 	}
 	// Where a new login has worked before, its failure may be the doing of a change, and must show.

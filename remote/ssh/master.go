@@ -50,7 +50,7 @@ func (d *Dialer) startMaster(ctx context.Context, c *config, o Options) (conn *C
 		conn = &Conn{Transport: s, Timing: Timing{Auth: time.Since(started)}}
 	default: // the idle process stays, as its group guards the folder
 		s.socket = ""
-		conn = &Conn{Transport: s, Kind: LoginPerProcess}
+		conn = &Conn{Transport: s, Sharing: LoginPerProcess}
 	}
 	if err != nil {
 		s.close()

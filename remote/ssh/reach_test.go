@@ -59,11 +59,11 @@ func TestHostBehindAnOpenMaster(t *testing.T) {
 		d.UseOpenMaster = true
 		return d
 	}
-	dial := func(d *ssh.Dialer, want ssh.Kind) {
+	dial := func(d *ssh.Dialer, want ssh.Sharing) {
 		t.Helper()
 		conn, err := d.Dial(t.Context(), o)
-		if err != nil || conn.Kind != want {
-			t.Fatalf("got %+v, %v; want the kind %d", conn, err, want)
+		if err != nil || conn.Sharing != want {
+			t.Fatalf("got %+v, %v; want the sharing %d", conn, err, want)
 		}
 		defer conn.Close()
 		if out, err := remote.Output(t.Context(), remote.Shell(conn), remote.Script{Text: "id -un"}); string(out) != "lab\n" {
@@ -107,12 +107,12 @@ func TestExecutableWithoutMultiplexing(t *testing.T) {
 	for _, c := range []struct {
 		exe      string
 		password *remote.Password
-		kind     ssh.Kind
+		sharing  ssh.Sharing
 	}{{"plain", sesame, ssh.OwnLogin}, {"unshared", sesame, ssh.LoginPerProcess}, {"last-words", nil, ssh.LoginPerProcess}} {
 		o := ssh.Options{Host: host.Name, Executable: w.keys + "/" + c.exe, Password: c.password, Timeout: time.Minute,
 			Args: "-o PubkeyAuthentication=no -o ControlMaster=auto -o ControlPersist=60", ControlPath: w.keys + "/ansible"}
 		conn, err := w.dialer(t).Dial(t.Context(), o)
-		if err != nil || conn.Kind != c.kind {
+		if err != nil || conn.Sharing != c.sharing {
 			t.Fatalf("%s: got %+v, %v", c.exe, conn, err)
 		}
 		transport, user := remote.Transport(conn), "lab"

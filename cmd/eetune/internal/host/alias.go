@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/route"
 	"github.com/eetune/eetune/cmd/eetune/internal/base/parallel"
 )
 
@@ -34,7 +35,7 @@ func (h *Host) identity(ctx context.Context) string {
 			return h.Name()
 		}
 		place = []any{endpoint.Host, endpoint.Port, endpoint.User, endpoint.Via}
-		if spec.Kind() != "ssh" { // the jail's name may be the inventory name
+		if route.KindOf(spec).Jail { // the jail's name may be the inventory name
 			place = append(place, value(spec.Address), spec.Name)
 		}
 	}

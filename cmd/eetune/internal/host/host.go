@@ -56,7 +56,7 @@ func (h *Host) Open(ctx context.Context) (tune.Session, error) {
 		l.close()
 		return nil, err
 	}
-	s.journal = &hostJournal{session: s, target: journal.Target{Dir: s.facts.JournalDir(), Init: s.facts.Init}}
+	s.journal = &hostJournal{session: s, target: journal.Target{Dir: s.facts.System().JournalDir, Init: s.facts.Init}}
 	return s, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/route"
 	"github.com/eetune/eetune/cmd/eetune/internal/base/parallel"
 	"github.com/eetune/eetune/remote"
 )
@@ -31,7 +32,7 @@ func WithJails(ctx context.Context, hosts []*Host, forks int) (all []*Host, fail
 }
 
 func (h *Host) jails(ctx context.Context) ([]string, error) {
-	if kind := h.spec.Kind(); kind != "ssh" && kind != "local" {
+	if !route.KindOf(h.spec).WholeMachine {
 		return nil, nil
 	}
 	opened, err := h.Open(ctx)
@@ -40,7 +41,7 @@ func (h *Host) jails(ctx context.Context) ([]string, error) {
 	}
 	defer opened.Close()
 	s := opened.(*session)
-	if s.facts.OS != "FreeBSD" {
+	if !s.facts.System().Jails {
 		return nil, nil
 	}
 	names, err := remote.Jails(ctx, s.link.plain)

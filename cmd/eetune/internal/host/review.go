@@ -35,7 +35,7 @@ func (s *session) Review(ctx context.Context, p tune.Proposal) tune.Review {
 
 // undoCommand is what takes a change back without eetune, from the machine's console.
 func (s *session) undoCommand(id string) string {
-	command := "sh " + journal.ScriptPath(s.facts.JournalDir(), id)
+	command := "sh " + journal.ScriptPath(s.facts.System().JournalDir, id)
 	if jail := s.link.route.Jail; jail != "" {
 		return "jexec " + remote.Quote(jail) + " " + command
 	}

@@ -33,14 +33,12 @@ const notPOSIX = "eetune tunes hosts with a POSIX shell, not Windows or network 
 
 // connect enters a host as its connection plugin does.
 func (h *Host) connect(ctx context.Context, spec *inventory.Host) (*link, error) {
-	kind := spec.Kind()
 	l := &link{route: plugins.Route{
-		Connection: kind, LoginUser: value(spec.User), Pipelining: spec.Pipelining,
+		Connection: spec.Kind(), LoginUser: value(spec.User), Pipelining: spec.Pipelining,
 		PipeliningSetBy: spec.SSH.PipeliningSetBy, PipeliningBlocker: spec.SSH.PipeliningBlocker,
 		SSHArgs: spec.SSH.Args, SSHArgsSetBy: spec.SSH.ArgsSetBy, GatherSubset: spec.Setup().GatherSubset,
 	}}
-	switch kind {
-	case "winrm", "psrp", "network_cli", "netconf", "httpapi", "libssh", "grpc":
+	if route.KindOf(spec).NoShell {
 		return nil, tune.Skip(notPOSIX)
 	}
 	if h.site.Bridge != nil {
@@ -59,13 +57,13 @@ func (h *Host) connect(ctx context.Context, spec *inventory.Host) (*link, error)
 		return nil, err
 	}
 
-	if took, ms := r.Timing, setup.ToMillis; r.Kind == ssh.OwnLogin {
+	if took, ms := r.Timing, setup.ToMillis; r.Sharing == ssh.OwnLogin {
 		l.login = &setup.Login{
 			Connect: ms(took.Connect), KeyExchange: ms(took.KeyExchange), Auth: ms(took.Auth),
 			Session: ms(took.Session), RoundTrip: ms(took.RoundTrip),
 		}
 	}
-	l.overOpenMaster = r.Kind == ssh.OpenMaster
+	l.overOpenMaster = r.Sharing == ssh.OpenMaster
 	l.route.LoginUser, l.route.Multiplexed, l.route.Jail, l.route.Relogin = r.User, r.Endpoint.Multiplexed, r.Jail, r.Relogin
 	if h.jail != "" {
 		l.route.Connection = "jail"
@@ -92,13 +90,13 @@ func (s *Site) borrow(ctx context.Context, l *link, spec *inventory.Host) (*link
 	if spec.Escalation.Runs {
 		l.route.Become, l.route.BecomeArgs = spec.Escalation.Method, becomeArgs(spec.Escalation)
 	}
-	switch spec.Kind() {
-	case "ssh":
-		l.route.Relogin = true
-	case "jail", "iocage":
-		l.route.Jail, l.route.Relogin = value(spec.Address), spec.User != nil
-	case "sshjail", "jailexec":
+	switch kind := route.KindOf(spec); {
+	case kind.Jail && kind.OverSSH():
 		l.route.Jail, l.route.LoginUser, l.route.Become = spec.Name, "", ""
+	case kind.Jail:
+		l.route.Jail, l.route.Relogin = value(spec.Address), spec.User != nil
+	case kind.OverSSH():
+		l.route.Relogin = true
 	}
 	return l, s.Bridge.Reconnect(ctx)
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"os/user"
-	"strings"
 	"sync"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
@@ -39,7 +38,7 @@ type Route struct {
 
 	// These are set where the route starts with ssh.
 	Endpoint ssh.Endpoint
-	Kind     ssh.Kind
+	Sharing  ssh.Sharing
 	Timing   ssh.Timing
 }
 
@@ -53,8 +52,11 @@ func (u Unsupported) Error() string { return string(u) }
 
 // Open logs in. With a jail's name, it goes on into that jail of the host, as root.
 func (c *Connector) Open(ctx context.Context, spec *inventory.Host, jail string) (*Route, error) {
-	kind, address := spec.Kind(), value(spec.Address)
-	r, outer := &Route{User: value(spec.User)}, remote.Local()
+	kind := KindOf(spec)
+	if kind.enter == nil && jail == "" {
+		return nil, Unsupported("eetune has no " + spec.Connection + " connection")
+	}
+	r := &Route{Login: remote.Local(), User: value(spec.User)}
 	if options, overSSH := c.SSHOptions(spec); overSSH {
 		var err error
 		if r.Endpoint, err = c.Dialer.Resolve(ctx, options); err != nil {
@@ -64,59 +66,23 @@ func (c *Connector) Open(ctx context.Context, spec *inventory.Host, jail string)
 		if err != nil {
 			return nil, err
 		}
-		outer, r.User, r.Kind, r.Timing = conn, r.Endpoint.User, conn.Kind, conn.Timing
-	} else if me, err := user.Current(); err == nil && kind == "local" {
+		r.Login, r.User, r.Sharing, r.Timing = conn, r.Endpoint.User, conn.Sharing, conn.Timing
+		r.Relogin = conn.Sharing != ssh.OpenMaster
+	} else if me, err := user.Current(); err == nil && kind.WholeMachine {
 		r.User = me.Username
 	}
-
-	toRoot, rootOutside := c.Become(spec.Escalation, ""), outer
-	if r.User != "root" {
-		rootOutside = toRoot.Wrap(outer)
+	toRoot := c.Become(spec.Escalation, "")
+	if r.Root = r.Login; r.User != "root" {
+		r.Root = toRoot.Wrap(r.Login)
 	}
-	switch {
-	case jail != "":
+
+	if jail != "" {
 		r.BecomeIsUsed = true
-		r.enter(rootOutside, remote.Jail{Name: jail, User: "root"})
-	case kind == "ssh", kind == "local":
-		r.Login, r.Root, r.Relogin = outer, rootOutside, kind == "ssh" && r.Kind != ssh.OpenMaster
-	case kind == "jail", kind == "iocage":
-		r.enter(outer, remote.Jail{Name: address, User: cmp.Or(spec.Inner.User, value(spec.User)), Iocage: kind == "iocage"})
-	case kind == "sshjail":
-		name, _, _ := strings.Cut(address, "@")
-		if r.BecomeIsUsed = spec.Escalation.Runs; r.BecomeIsUsed {
-			outer = toRoot.Wrap(outer)
-		}
-		r.enter(outer, remote.Jail{Name: name, ByHostname: true})
-	case kind == "jailexec":
-		if method := cmp.Or(spec.Inner.Escalation, "doas"); method != "none" {
-			outer = remote.Become{Method: method}.Wrap(outer)
-		}
-		jail := remote.Jail{Name: cmp.Or(spec.Inner.Name, spec.Name)}
-		if spec.Inner.User != "root" {
-			jail.User = spec.Inner.User
-		}
-		r.enter(outer, jail)
-	case kind == "docker", kind == "podman":
-		container := remote.Container{
-			Engine: kind, Exe: spec.Inner.Exe, ExtraArgs: spec.Inner.ExtraArgs,
-			Name: cmp.Or(spec.Inner.Name, address), User: cmp.Or(spec.Inner.User, value(spec.User)),
-		}
-		r.Login, container.User = container.Wrap(outer), "0"
-		r.Root = container.Wrap(outer)
-	case kind == "chroot":
-		r.Login = remote.Chroot{Exe: spec.Inner.Exe, Dir: address}.Wrap(outer)
-		r.Root = r.Login
-	default:
-		return nil, Unsupported("eetune has no " + spec.Connection + " connection")
+		r.enterJail(r.Root, remote.Jail{Name: jail, User: "root"})
+	} else {
+		kind.enter(r, spec, toRoot)
 	}
 	return r, nil
-}
-
-func (r *Route) enter(host remote.Transport, jail remote.Jail) {
-	r.Jail, r.User, r.Relogin = jail.Name, jail.User, jail.User != ""
-	// Root goes by plain jexec, which works however broken the jail's login.conf is.
-	r.Login, jail.User = jail.Wrap(host), ""
-	r.Root = jail.Wrap(host)
 }
 
 // Become returns the wrapper that changes to a user. An empty one is root.

@@ -1,7 +1,6 @@
 package route
 
 import (
-	"cmp"
 	"strings"
 	"time"
 
@@ -11,19 +10,13 @@ import (
 
 // SSHOptions reports whether the route starts with ssh, and how.
 func (c *Connector) SSHOptions(spec *inventory.Host) (ssh.Options, bool) {
-	address := value(spec.Address)
-	switch spec.Kind() {
-	case "ssh":
-	case "sshjail":
-		_, address, _ = strings.Cut(address, "@")
-	case "jailexec":
-		address = cmp.Or(spec.Inner.JailHost, address)
-	default:
+	kind := KindOf(spec)
+	if !kind.OverSSH() {
 		return ssh.Options{}, false
 	}
 	from := spec.SSH
 	o := ssh.Options{
-		Host: address, Port: value(spec.Port), User: value(spec.User),
+		Host: kind.sshHost(spec), Port: value(spec.Port), User: value(spec.User),
 		KeyFile: from.KeyFile, KeyText: []byte(from.KeyText), KeyPassphrase: []byte(from.KeyPassphrase), Agent: from.Agent,
 		Password: c.password(from.Password, c.Password), PasswordPrompt: from.PasswordPrompt,
 		PasswordMechanism: from.PasswordMechanism, PKCS11Provider: from.PKCS11Provider,
