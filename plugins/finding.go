@@ -46,7 +46,6 @@ type Candidate struct {
 	// can time the old and the new state in turn, which evens out noise.
 	Baseline *Trial `json:"baseline,omitempty"`
 	// Expect lists what must be true over a new login, or the change is reverted.
-	// If it is empty and Trial lowers the open-file limit, that limit is expected, with the hard limit unchanged.
 	Expect []Expectation `json:"expect,omitempty"`
 	// ChangesFacts names top-level facts, such as ansible_dns, that may differ afterwards.
 	ChangesFacts []string `json:"changes_facts,omitempty"`

@@ -14,10 +14,9 @@ type Subject struct {
 	// Profile is of the run being explained. It is nil in Undo and for objects.
 	Profile *setup.Profile `json:"profile,omitempty"`
 	// Findings lists all that was found on this subject. Only Plan gets it.
-	Findings []Finding `json:"findings,omitempty"`
-	// Wishes is the first name of what [Subject.Preferences] returns, and the one in the protocol.
-	Wishes  Preferences `json:"wishes"`
-	Options Options     `json:"options,omitempty"`
+	Findings    []Finding   `json:"findings,omitempty"`
+	Preferences Preferences `json:"wishes"`
+	Options     Options     `json:"options,omitempty"`
 
 	// Task runs scripts as a task runs. Admin runs them as root, and is nil in
 	// Diagnose or where root cannot be had. Both are nil for objects, and are
@@ -25,9 +24,6 @@ type Subject struct {
 	Task  remote.Runner `json:"-"`
 	Admin remote.Runner `json:"-"`
 }
-
-// Preferences returns the user's settings that concern every backend.
-func (s Subject) Preferences() Preferences { return s.Wishes }
 
 // A Route is the way that Ansible takes to a host.
 type Route struct {
@@ -90,8 +86,3 @@ type Preferences struct {
 	// Force allows edits that another tool is likely to overwrite.
 	Force bool `json:"force,omitempty"`
 }
-
-// Wishes is the earlier name of [Preferences].
-//
-// Deprecated: use Preferences.
-type Wishes = Preferences

@@ -19,13 +19,6 @@ echo
 trap 'kill -KILL $!; wait $!; exit' TERM HUP
 while :; do sleep 3600 & wait $!; done 2>/dev/null`
 
-// Hold is the earlier name of RunBackground.
-//
-// Deprecated: use [Session.RunBackground].
-func (s *Session) Hold(ctx context.Context, text string) (line string, release func(), err error) {
-	return s.RunBackground(ctx, text)
-}
-
 // RunBackground implements BackgroundRunner. The context bounds only the wait for
 // the line, which must not be empty. Stop returns once the shell has ended.
 func (s *Session) RunBackground(ctx context.Context, text string) (line string, stop func(), err error) {

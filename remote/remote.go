@@ -48,10 +48,3 @@ type BackgroundRunner interface {
 	// controller has been silent for half a minute.
 	RunBackground(ctx context.Context, text string) (line string, stop func(), err error)
 }
-
-// A Holder has RunBackground under its earlier name.
-//
-// Deprecated: use [BackgroundRunner].
-type Holder interface {
-	Hold(ctx context.Context, text string) (line string, release func(), err error)
-}

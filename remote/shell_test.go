@@ -163,7 +163,7 @@ func TestRunBackground(t *testing.T) {
 	wantError(t, err, nil, "broken")
 	_, _, err = s.RunBackground(t.Context(), "true")
 	wantError(t, err, nil, "no line")
-	line, stop, err := s.Hold(t.Context(), "echo busy; exit 1") // the released name
+	line, stop, err := s.RunBackground(t.Context(), "echo busy; exit 1")
 	if err != nil || line != "busy" {
 		t.Fatalf("got %q, %v", line, err)
 	}

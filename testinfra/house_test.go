@@ -53,7 +53,7 @@ func TestEveryPackageSaysItsJob(t *testing.T) {
 // The packages of the command are in layers too. None may import one in a row below its own.
 var commandLayers = [][]string{
 	{"base"},
-	{"ansible", "compat"},
+	{"ansible"},
 	{"store", "backend"},
 	{"report"},
 	{"host", "fast"},

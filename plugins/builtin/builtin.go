@@ -1,4 +1,5 @@
 // Package builtin lists the backends that are part of the eetune binary.
+// It is exported only for that binary, and is no part of the API for plugins.
 package builtin
 
 import (

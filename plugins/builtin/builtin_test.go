@@ -3,12 +3,14 @@ package builtin
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/eetune/eetune/facts"
 	"github.com/eetune/eetune/facts/setup"
 	"github.com/eetune/eetune/plugins"
+	"github.com/eetune/eetune/plugins/internal/host/limitcap"
 	"github.com/eetune/eetune/plugins/plugintest"
 	"github.com/eetune/eetune/remote"
 	"github.com/eetune/eetune/remote/ssh"
@@ -29,7 +31,7 @@ func host(t *testing.T, prepare string) plugins.Subject {
 		t.Fatal(err)
 	}
 	s := plugins.Subject{
-		Name: "web", Task: remote.Shell(conn), Admin: remote.Shell(remote.Become{}.Wrap(conn)), Wishes: plugins.Preferences{Nofile: 1024},
+		Name: "web", Task: remote.Shell(conn), Admin: remote.Shell(remote.Become{}.Wrap(conn)), Preferences: plugins.Preferences{Nofile: 1024},
 		Route: plugins.Route{Connection: "ssh", LoginUser: "lab", Relogin: true}, Profile: &setup.Profile{Nofile: 8000, FQDN: "web"},
 	}
 	if s.Facts, err = facts.Gather(t.Context(), s.Task, facts.Python{Configured: "/usr/bin/python3"}); err != nil {
@@ -55,6 +57,12 @@ func TestConformance(t *testing.T) {
 			t.Run(info.Name, func(t *testing.T) {
 				finding := plugins.Finding{Cause: info.Fixes[0], Data: map[string]string{"collectors": "hardware"}}
 				plugintest.Run(t, backend, plugintest.Case{Subject: s, Finding: finding, Watch: []string{"/etc", "/usr/local/bin"}})
+				s := s
+				s.Options, _ = info.Resolve(nil)
+				candidates, err := backend.(plugins.Planner).Plan(t.Context(), s, finding)
+				if err != nil || !slices.Contains(candidates[0].Expect, limitcap.HardLimitStays) {
+					t.Errorf("it does not expect the hard limit to stay: %+v, %v", candidates, err)
+				}
 			})
 		}
 	}

@@ -1,6 +1,6 @@
 // Package protocol carries the backend contract over hashicorp/go-plugin and gRPC.
 //
-// v1.proto is the protocol. A backend's author needs only package serve.
+// v1.proto is the protocol. A backend's author needs only package serve; this one is exported only for eetune itself.
 package protocol
 
 //go:generate go run ../../testinfra/tools/protogen v1.proto internal/pb

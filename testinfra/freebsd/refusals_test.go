@@ -23,10 +23,10 @@ func (r jailRunner) Run(ctx context.Context, script remote.Script) (remote.Resul
 // itself behaves. The backend's own tests have them all, on the stand-in.
 func refusalsHold(t *testing.T, h *Host) {
 	subject := plugins.Subject{
-		Facts:  facts.Facts{OS: "FreeBSD", User: "root", NofileSoft: facts.Unlimited},
-		Route:  plugins.Route{Connection: "jail", Jail: Jail, LoginUser: "root", Relogin: true},
-		Wishes: plugins.Preferences{Nofile: plugins.DefaultNofile},
-		Admin:  jailRunner{h.Root()},
+		Facts:       facts.Facts{OS: "FreeBSD", User: "root", NofileSoft: facts.Unlimited},
+		Route:       plugins.Route{Connection: "jail", Jail: Jail, LoginUser: "root", Relogin: true},
+		Preferences: plugins.Preferences{Nofile: plugins.DefaultNofile},
+		Admin:       jailRunner{h.Root()},
 	}
 	named := func(b plugins.Backend) bool { return b.Info().Name == "login-conf" }
 	loginConf := builtin.Backends[slices.IndexFunc(builtin.Backends, named)].(plugins.Planner)

@@ -152,7 +152,7 @@ func TestOwners(t *testing.T) {
 
 			if c.want[0] != planned {
 				client, subject := s.plugin()
-				subject.Wishes.Force = true
+				subject.Preferences.Force = true
 				candidates, err := client.Plan(t.Context(), subject, plugins.Finding{})
 				must(t, err)
 				expect(t, candidates, "warning: ")

@@ -20,7 +20,7 @@ func (b *Backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding
 		return nil, plugins.Decline("it already has the policy")
 	}
 	owner := ownerOf(w)
-	if owner.ownsField && !s.Preferences().Force {
+	if owner.ownsField && !s.Preferences.Force {
 		return nil, plugins.Decline("%s owns the field, and %s; set this in %s, or pass --force:\n%s", owner.name, owner.effect, owner.source, owner.change)
 	}
 	pods, err := w.Pods(ctx, b.source)

@@ -8,14 +8,15 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/base/rewrite"
 	"github.com/eetune/eetune/cmd/eetune/internal/base/usercache"
-	"github.com/eetune/eetune/cmd/eetune/internal/compat"
 	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
+	"github.com/eetune/eetune/facts/setup"
 	"github.com/eetune/eetune/plugins"
 )
 
@@ -76,7 +77,7 @@ func ReadPlan(path string) (*SavedPlan, error) {
 	for _, r := range run.Hosts {
 		plan, faithful := tune.SavedPlan(r)
 		for cause, fix := range plan.Fixes {
-			fix.Candidate = compat.Candidate(fix.Candidate, r.Profile)
+			fix.Candidate = withExpectations(fix.Candidate, r.Profile)
 			plan.Fixes[cause], faithful = fix, faithful && plainID.MatchString(fix.Backend)
 		}
 		if !faithful {
@@ -85,6 +86,21 @@ func ReadPlan(path string) (*SavedPlan, error) {
 		saved.plans[r.Name] = plan
 	}
 	return saved, nil
+}
+
+// withExpectations gives a candidate that states no expectations those which format 1 left unsaid:
+// the open-file limit is its trial's, and the hard limit stays. The profile may be nil.
+func withExpectations(c plugins.Candidate, profile *setup.Profile) plugins.Candidate {
+	if len(c.Expect) > 0 || profile == nil {
+		return c
+	}
+	if c.Trial != nil && c.Trial.Nofile > 0 {
+		limit := strconv.FormatInt(c.Trial.Nofile, 10)
+		c.Expect = append(c.Expect, plugins.Expectation{What: "a new task's open-file limit", Field: "profile.nofile", Equals: limit})
+		c.Baseline = &plugins.Trial{Nofile: profile.Nofile}
+	}
+	c.Expect = append(c.Expect, plugins.Expectation{What: "the hard limit", Field: "facts.nofile_hard", Unchanged: true})
+	return c
 }
 
 // ApplySaved makes exactly the changes of a saved plan. With narrowed, the user has

@@ -12,6 +12,7 @@ import (
 
 	"github.com/eetune/eetune/facts/setup"
 	"github.com/eetune/eetune/plugins"
+	"github.com/eetune/eetune/plugins/internal/host/limitcap"
 	"github.com/eetune/eetune/remote"
 )
 
@@ -49,14 +50,14 @@ func extraCommands(s plugins.Subject) []plugins.Finding {
 	f := plugins.Finding{Cause: "connection", Shared: true, Measure: plugins.MeasureTask}
 	commands := route.CommandsPerTask()
 	// Pipelining is off by default, and on a near host it saves too little to mention.
-	floor := max(2.5*s.Preferences().MinGain, s.Profile.Imports/2)
+	floor := max(2.5*s.Preferences.MinGain, s.Profile.Imports/2)
 	faults := pipeliningFaults(route)
 	if len(faults) > 0 {
 		f.Cost += setup.Millis(commands-1) * login.Shell
 		f.Evidence = append(f.Evidence, fmt.Sprintf("a task sends %d commands instead of 1, and each takes about %s", commands, login.Shell))
 	}
 	if !route.Multiplexed {
-		f.Cost, floor = f.Cost+setup.Millis(commands)*login.PerConnection(), s.Preferences().MinGain
+		f.Cost, floor = f.Cost+setup.Millis(commands)*login.PerConnection(), s.Preferences.MinGain
 		faults = append(faults, fault{"ssh_args has no ControlPersist", settingAdvice(route.SSHArgsSetBy, "add `"+sharing+"` to ssh_args", "add `"+sharing+"` to %s")})
 		f.Evidence = append(f.Evidence, fmt.Sprintf("every command logs in anew, which takes about %s", login.PerConnection()))
 	}
@@ -115,5 +116,5 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) (
 		return nil, plugins.Decline("%s", strings.Join(obstacles, "; "))
 	}
 	change.Summary, change.Notes = strings.Join(steps, ", and "), append(append(change.Notes, obstacles...), "apply times it with real Ansible on up to three hosts")
-	return []plugins.Candidate{{Change: change}}, nil
+	return []plugins.Candidate{{Change: change, Expect: []plugins.Expectation{limitcap.HardLimitStays}}}, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/eetune/eetune/plugins"
+	"github.com/eetune/eetune/plugins/internal/host/limitcap"
 )
 
 // Backend is the planner.
@@ -65,7 +66,8 @@ func (backend) Plan(_ context.Context, s plugins.Subject, f plugins.Finding) ([]
 	subset = append(subset, exclusions...)
 	list := strings.Join(subset, ",")
 	return []plugins.Candidate{{
-		Trial: &plugins.Trial{GatherSubset: subset},
+		Trial:  &plugins.Trial{GatherSubset: subset},
+		Expect: []plugins.Expectation{limitcap.HardLimitStays},
 		Change: plugins.Change{
 			Summary: "gather the subset " + list,
 			Vars:    map[string]string{"eetune_gather_subset": list},

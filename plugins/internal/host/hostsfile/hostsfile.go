@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/eetune/eetune/plugins"
+	"github.com/eetune/eetune/plugins/internal/host/limitcap"
 	"github.com/eetune/eetune/remote"
 )
 
@@ -52,7 +53,7 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, f plugins.Finding) (
 		return nil, plugins.Decline("%s is read-only; add this line where it comes from:\n%s", file, entry)
 	case is("dns-first"):
 		return nil, plugins.Decline("/etc/nsswitch.conf asks DNS before %s; put files first, or repair the resolver", file)
-	case mark != "" && !s.Preferences().Force:
+	case mark != "" && !s.Preferences.Force:
 		return nil, plugins.Decline("%s says %q, so an edit would be overwritten; pass --force, or add this line to its template:\n%s", file, mark, entry)
 	}
 
@@ -74,7 +75,7 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, f plugins.Finding) (
 		text += "\n"
 	}
 	change.Files = []plugins.Edit{{Path: file, Before: before, After: plugins.Text(text + entry + " # added by eetune\n")}}
-	return []plugins.Candidate{{Change: change}}, nil
+	return []plugins.Candidate{{Change: change, Expect: []plugins.Expectation{limitcap.HardLimitStays}}}, nil
 }
 
 func (backend) Undo(ctx context.Context, s plugins.Subject, applied plugins.Change) (plugins.Change, error) {
@@ -106,7 +107,7 @@ func newEntry(s plugins.Subject, f plugins.Finding, hosts string) (string, error
 
 	// An address that DNS gives, however slowly, is kept: daemons may bind to it.
 	address, err := netip.ParseAddr(f.Data["address"])
-	if err != nil && s.Facts.OS != "Linux" { // only Linux answers on all of 127/8
+	if err != nil && !s.Facts.System().WholeLoopback {
 		address, err = netip.ParseAddr(s.Profile.Address)
 	}
 	if err != nil {

@@ -40,7 +40,7 @@ func (backend) Info() plugins.Info {
 }
 
 func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) ([]plugins.Candidate, error) {
-	if s.Facts.OS != "FreeBSD" {
+	if !s.Facts.System().LoginClasses {
 		return nil, plugins.Decline("%s reads login.conf by other rules than FreeBSD, so the file is left alone", s.Facts.OS)
 	}
 	if err := limitcap.Lowers(s); err != nil {
@@ -78,12 +78,12 @@ func (p planner) plan(ctx context.Context) (plugins.Change, error) {
 	if err != nil {
 		return change, err
 	}
-	edit, err := p.file.Cap(user.User, p.Preferences().Nofile, p.users())
+	edit, err := p.file.Cap(user.User, p.Preferences.Nofile, p.users())
 	if err != nil {
 		return change, plugins.Decline("%s: %v", textPath, err)
 	}
 	edited := &plugins.Content{Data: edit.Data}
-	if mark := plugins.ManagedBy(p.text); mark != "" && !p.Preferences().Force {
+	if mark := plugins.ManagedBy(p.text); mark != "" && !p.Preferences.Force {
 		return change, plugins.Decline("%s says %q, so an edit would be overwritten; use --force, or put these lines in its template:\n%s%s",
 			textPath, mark, changedLines(p.text.String(), edited.String()), nextSteps(user, edit))
 	}
@@ -104,7 +104,7 @@ func (p planner) plan(ctx context.Context) (plugins.Change, error) {
 	if p.usesDB() && !db.Equal(p.rawDB) {
 		change.Files = append(change.Files, plugins.Edit{Path: dbPath, Before: p.rawDB, After: db})
 	}
-	change.Summary = fmt.Sprintf("cap the soft open-file limit of %s at %d in login class %s", user.Name, p.Preferences().Nofile, edit.Class)
+	change.Summary = fmt.Sprintf("cap the soft open-file limit of %s at %d in login class %s", user.Name, p.Preferences.Nofile, edit.Class)
 	change.Notes = p.notes(user, class, edit, pending)
 	return change, nil
 }
@@ -132,7 +132,7 @@ func (p planner) check(ctx context.Context, user account) (class capfile.Class, 
 		}
 	}
 	soft, _ := class.Apply(capfile.Infinity, capfile.Infinity, capfile.Infinity)
-	if soft < p.Preferences().Nofile || soft == p.Wishes.Nofile && len(pending) == 0 {
+	if soft < p.Preferences.Nofile || soft == p.Preferences.Nofile && len(pending) == 0 {
 		return class, nil, plugins.Decline("%s already gives %s a soft limit of %d; if tasks get more, look for a ulimit in a shell profile, or for rlimit_nofile or use_loginclass in sudoers",
 			textPath, user.Name, soft)
 	}

@@ -21,10 +21,10 @@ var finding = plugins.Finding{Cause: "nofile"}
 
 func subject(user string, admin remote.Runner) plugins.Subject {
 	s := plugins.Subject{
-		Facts:  facts.Facts{OS: "FreeBSD", User: user, NofileSoft: 7546230},
-		Route:  plugins.Route{Connection: "ssh", LoginUser: user, Relogin: true},
-		Wishes: plugins.Preferences{Nofile: 4096},
-		Admin:  admin,
+		Facts:       facts.Facts{OS: "FreeBSD", User: user, NofileSoft: 7546230},
+		Route:       plugins.Route{Connection: "ssh", LoginUser: user, Relogin: true},
+		Preferences: plugins.Preferences{Nofile: 4096},
+		Admin:       admin,
 	}
 	if user != "root" {
 		s.Facts.UID = 1001
@@ -216,7 +216,7 @@ func testPlans(t *testing.T, standIn *freebsd.Host) {
 		{name: "FreeBSD ignores a writable own file", setUp: "cd /root; echo me:openfiles=9999: >.login_conf; chmod 666 .login_conf", user: "root", files: 2},
 		{name: "an oddity elsewhere", setUp: "echo news2:openfiles=64k: >>/etc/login.conf" + rebuild, user: "root", files: 2, says: "is read as 64"},
 		{name: "forced", setUp: "echo '# Ansible managed' >>/etc/login.conf", user: "root", files: 2,
-			adjust: func(s *plugins.Subject) { s.Wishes.Force = true }},
+			adjust: func(s *plugins.Subject) { s.Preferences.Force = true }},
 		{name: "a stale database by leave", setUp: addClass, user: "root", files: 2, says: "activates pending edits to late",
 			adjust: func(s *plugins.Subject) { s.Options = plugins.Options{rebuildOption: "true"} }},
 	}

@@ -20,7 +20,7 @@ func (p planner) checkPersonal(ctx context.Context, user account) error {
 		source = textPath
 		me, _ = p.file.Personal()
 	}
-	if me.Soft.Set && me.Soft.Value != p.Preferences().Nofile {
+	if me.Soft.Set && me.Soft.Value != p.Preferences.Nofile {
 		return plugins.Decline(`the record "me" in %s sets the soft limit to %s, which would override the cap; change or remove it there`, source, me.Soft)
 	}
 	return nil

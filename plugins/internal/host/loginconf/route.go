@@ -25,7 +25,7 @@ func entryOf(s plugins.Subject) (entry, error) {
 		return entry{}, plugins.Decline("plain jexec never reads the jail's login.conf, so a cap there would do nothing; %s", jexecRemedy(route.Connection))
 	}
 	if !route.Relogin || route.LoginUser == "" {
-		return entry{}, plugins.Decline("the %s connection does not log in, so no login class applies; start Ansible under `limits -S -n %d`", route.Connection, s.Preferences().Nofile)
+		return entry{}, plugins.Decline("the %s connection does not log in, so no login class applies; start Ansible under `limits -S -n %d`", route.Connection, s.Preferences.Nofile)
 	}
 	// sshd sets limits before it takes on the user's uid, and so sees only root's own file.
 	e := entry{user: route.LoginUser, personal: route.Jail != "" || route.LoginUser == "root" || route.LoginUser == "toor"}

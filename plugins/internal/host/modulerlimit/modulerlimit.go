@@ -29,7 +29,7 @@ func (backend) Plan(_ context.Context, s plugins.Subject, _ plugins.Finding) ([]
 	if err := limitcap.Lowers(s); err != nil {
 		return nil, err
 	}
-	soft := s.Preferences().Nofile
+	soft := s.Preferences.Nofile
 	change := plugins.Change{
 		Summary: fmt.Sprintf("have Ansible cap each module's soft open-file limit at %d", soft),
 		Notes:   []string{"Python modules and all that they start inherit the cap; raw tasks and other logins do not"},

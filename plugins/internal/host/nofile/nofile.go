@@ -35,7 +35,7 @@ const (
 func (backend) Diagnose(ctx context.Context, s plugins.Subject) ([]plugins.Finding, error) {
 	limit := s.Profile.Nofile
 	commands, spawning := s.Profile.Spawns()
-	if limit <= low || spawning < s.Preferences().MinGain {
+	if limit <= low || spawning < s.Preferences.MinGain {
 		return note(s), nil
 	}
 	each, err := loopCost(ctx, s, limit)
@@ -44,7 +44,7 @@ func (backend) Diagnose(ctx context.Context, s plugins.Subject) ([]plugins.Findi
 	}
 	// A first estimate only: the trial decides.
 	cost := min(each*setup.Millis(commands), spawning)
-	if cost < s.Preferences().MinGain {
+	if cost < s.Preferences.MinGain {
 		return note(s), nil
 	}
 	return []plugins.Finding{{
@@ -53,7 +53,7 @@ func (backend) Diagnose(ctx context.Context, s plugins.Subject) ([]plugins.Findi
 		Cost:     cost.Round(),
 		Evidence: append(explain(s, commands, cost), betterPython(s)),
 		Advice:   advise(s),
-		Proof:    &plugins.Trial{Nofile: min(low, s.Preferences().Nofile)},
+		Proof:    &plugins.Trial{Nofile: min(low, s.Preferences.Nofile)},
 	}}, nil
 }
 
@@ -85,7 +85,7 @@ func explain(s plugins.Subject, commands int, cost setup.Millis) (evidence []str
 		evidence = append(evidence, fmt.Sprintf("%s of RAM, kern.maxfiles %s, kern.maxfilesperproc %s",
 			humanize.IBytes(uint64(f.MemoryBytes)), facts.Limit(f.MaxFiles), facts.Limit(f.MaxFilesPerProc)))
 	}
-	if f.OS == "FreeBSD" {
+	if f.System().LoginClasses {
 		evidence = append(evidence, fmt.Sprintf("%s has login class %s", f.User, f.LoginClass))
 	}
 	return append(evidence,
@@ -105,7 +105,7 @@ func betterPython(s plugins.Subject) string {
 }
 
 func advise(s plugins.Subject) string {
-	if s.Preferences().Nofile <= low {
+	if s.Preferences.Nofile <= low {
 		return "Use a Python without the loop."
 	}
 	return fmt.Sprintf("Use a Python without the loop. Or pass --nofile %d for the whole gain, which is too few files for some daemons that a task may start.", low)

@@ -60,7 +60,7 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) (
 	if !plainName.MatchString(user) {
 		return nil, plugins.Decline("limits.conf cannot name the user %q", user)
 	}
-	entry := fmt.Sprintf("%s soft nofile %d\n", user, s.Preferences().Nofile)
+	entry := fmt.Sprintf("%s soft nofile %d\n", user, s.Preferences.Nofile)
 	if conf := host["conf-"+service]; conf != nil {
 		return nil, plugins.Decline("%s runs pam_limits with conf=, so %s is not read; add `%s` to %s", service, folder, strings.TrimSpace(entry), conf[0])
 	}
@@ -81,7 +81,7 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) (
 		text = strings.TrimSuffix(before.String(), "\n") + "\n"
 	}
 	return limitcap.Candidate(s, plugins.Change{
-		Summary: fmt.Sprintf("cap the soft open-file limit of %s at %d", user, s.Preferences().Nofile),
+		Summary: fmt.Sprintf("cap the soft open-file limit of %s at %d", user, s.Preferences.Nofile),
 		Notes: []string{
 			fmt.Sprintf("every new session of %s gets this soft limit, even one that had less, and passes it on; other users and the hard limit stay", user),
 			"overrides " + s.Facts.NofileSource,

@@ -117,7 +117,7 @@ func spent(took setup.Millis, unfinished bool) string {
 }
 
 func (d *diagnosis) bytecode() {
-	if p := d.Profile; p.Compile >= max(d.Preferences().MinGain, d.floor/4) {
+	if p := d.Profile; p.Compile >= max(d.Preferences.MinGain, d.floor/4) {
 		d.charges = append(d.charges, charge{
 			cause: "bytecode", cost: p.Compile, perTask: p.Compile, culprit: p.Stdlib,
 			evidence: fmt.Sprintf("compiling the files of %s that setup imports takes %s, in every task", p.Stdlib, p.Compile),

@@ -23,7 +23,7 @@ func (backend) Diagnose(_ context.Context, s plugins.Subject) ([]plugins.Finding
 	// Importing the module is the same work on every host, so it tells how slow
 	// or busy this one is. A step is slow only beside that.
 	imports := max(p.Imports-p.Compile, 0)
-	d := diagnosis{Subject: s, floor: max(2.5*s.Preferences().MinGain, 0.75*imports), callFloor: max(2.5*s.Preferences().MinGain, 0.25*imports), usualSpawn: imports / 40}
+	d := diagnosis{Subject: s, floor: max(2.5*s.Preferences.MinGain, 0.75*imports), callFloor: max(2.5*s.Preferences.MinGain, 0.25*imports), usualSpawn: imports / 40}
 	for _, collector := range p.Collectors {
 		d.collector(collector)
 	}

@@ -38,7 +38,7 @@ func TestEachPartOfTheTimeGoesToOneCause(t *testing.T) {
 			command("udevadm", 500, 2900, 500), setup.Step{Kind: setup.Mount, Count: 500, Time: 20})}, "dead-mount 10.0 s;many-mounts 3.00 s;"},
 	} {
 		c.profile.Imports = max(c.profile.Imports, 300)
-		findings, _ := backend{}.Diagnose(t.Context(), plugins.Subject{Profile: &c.profile, Wishes: plugins.Preferences{MinGain: 100}})
+		findings, _ := backend{}.Diagnose(t.Context(), plugins.Subject{Profile: &c.profile, Preferences: plugins.Preferences{MinGain: 100}})
 		var got string
 		for _, f := range findings {
 			got += fmt.Sprintf("%s %s;", f.Cause, f.Cost)

@@ -54,12 +54,12 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) (
 	if s.Facts.Interpreter == file {
 		return nil, plugins.Decline("Ansible already uses %s; undo it first to change its limit", file)
 	}
-	after := plugins.Text(header + fmt.Sprintf(lower, s.Preferences().Nofile) + "exec " + facts.ShellCommand(s.Facts.Interpreter) + " \"$@\"\n")
+	after := plugins.Text(header + fmt.Sprintf(lower, s.Preferences.Nofile) + "exec " + facts.ShellCommand(s.Facts.Interpreter) + " \"$@\"\n")
 	if before != nil && !before.Equal(after) {
 		return nil, plugins.Decline("%s exists and is something else; name another place with the option wrapper.path", file)
 	}
 	change := plugins.Change{
-		Summary: fmt.Sprintf("run %s through a script that caps the soft open-file limit at %d", s.Facts.Interpreter, s.Preferences().Nofile),
+		Summary: fmt.Sprintf("run %s through a script that caps the soft open-file limit at %d", s.Facts.Interpreter, s.Preferences.Nofile),
 		Notes:   []string{"Python modules and all that they start inherit the cap; raw tasks and other logins do not"},
 		Vars:    map[string]string{"ansible_python_interpreter": file},
 	}

@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eetune/eetune/facts/setup"
 	"github.com/eetune/eetune/plugins"
 	"github.com/eetune/eetune/plugins/serve"
 )
@@ -106,12 +105,6 @@ func TestOnlyTheHostAtFaultFails(t *testing.T) {
 	for name, want := range map[string]string{"empty": "changes nothing", "template": "is a template", "vague": "either a field or a script"} {
 		_, err := p.Plan(t.Context(), plugins.Subject{Name: name}, plugins.Finding{})
 		expectError(t, err, want)
-	}
-
-	// A plugin that states no expectations gets the checks that it was written for.
-	candidates, err := p.Plan(t.Context(), plugins.Subject{Profile: &setup.Profile{Nofile: 9000}}, plugins.Finding{})
-	if got := fmt.Sprint(candidates[0].Expect, candidates[0].Baseline); err != nil || !strings.Contains(got, "profile.nofile  1024") || !strings.Contains(got, "nofile_hard") || !strings.Contains(got, "9000") {
-		t.Errorf("got %s, %v", got, err)
 	}
 
 	p.timeout = time.Second

@@ -13,7 +13,6 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/compat"
 	"github.com/eetune/eetune/facts/setup"
 	"github.com/eetune/eetune/plugins"
 	"github.com/eetune/eetune/plugins/protocol"
@@ -194,11 +193,7 @@ func (p *Plugin) Diagnose(ctx context.Context, s plugins.Subject) ([]plugins.Fin
 // Plan implements [plugins.Planner].
 func (p *Plugin) Plan(ctx context.Context, s plugins.Subject, f plugins.Finding) ([]plugins.Candidate, error) {
 	return read(ctx, p, func(ctx context.Context, c *protocol.Client) ([]plugins.Candidate, error) {
-		candidates, err := c.Plan(ctx, p.with(s), f)
-		for i := range candidates {
-			candidates[i] = compat.Candidate(candidates[i], s.Profile)
-		}
-		return candidates, err
+		return c.Plan(ctx, p.with(s), f)
 	}, each(func(c plugins.Candidate) error {
 		if c.Change.Empty() {
 			return errors.New("a candidate changes nothing")

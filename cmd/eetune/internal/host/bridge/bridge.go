@@ -19,7 +19,6 @@ import (
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/inventory"
 	"github.com/eetune/eetune/cmd/eetune/internal/base/shtext"
-	"github.com/eetune/eetune/cmd/eetune/internal/compat"
 	"github.com/eetune/eetune/remote"
 )
 
@@ -31,7 +30,6 @@ type Bridge struct {
 	replies chan reply
 	used    bool
 	broken  error
-	task    Task
 }
 
 // A Task is what the action plugin asks for.
@@ -94,7 +92,6 @@ func New(in io.Reader, out io.Writer) (*Bridge, Task, error) {
 	if err := decoder.Decode(&task); err != nil {
 		return nil, task, fmt.Errorf("this command is started by the module eetune.host.tune, whose request cannot be read: %w", err)
 	}
-	b.task = task
 	go func() {
 		defer close(b.replies)
 		for r := (reply{}); decoder.Decode(&r) == nil; r = (reply{}) {
@@ -150,9 +147,6 @@ func (b *Bridge) Reconnect(ctx context.Context) error {
 
 // With asks the play what its host would be with vars in force.
 func (b *Bridge) With(ctx context.Context, vars map[string]string) (*inventory.Host, error) {
-	if b.task.Version == compat.FirstCollection {
-		return compat.With(b.task.Inventory.Hosts[0], vars), nil
-	}
 	output, err := b.send(ctx, call{Op: "describe", Vars: vars}, remote.DefaultTimeout)
 	if err != nil {
 		return nil, err

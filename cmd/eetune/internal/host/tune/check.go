@@ -133,7 +133,7 @@ func (t *Tuner) findCauses(ctx context.Context, ts *timings, d *Diagnosis) (err 
 
 func (t *Tuner) view(session Session, profile *setup.Profile) plugins.Subject {
 	view := session.View()
-	view.Profile, view.Wishes = profile, t.Preferences
+	view.Profile, view.Preferences = profile, t.Preferences
 	return view
 }
 
