@@ -3,8 +3,6 @@ package report
 import (
 	"bytes"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -54,10 +52,8 @@ func (b *browser) report(runs ...Run) {
 	b.t.Helper()
 	var page bytes.Buffer
 	must(b.t, WriteHTML(&page, mergeSaved(b.t, runs...)))
-	path := filepath.Join(b.t.TempDir(), "report.html")
-	must(b.t, os.WriteFile(path, page.Bytes(), 0o644))
 	start := time.Now()
-	b.open(path)
+	b.open(page.Bytes())
 	b.t.Logf("%d kB opened in %s", page.Len()/1000, time.Since(start).Round(time.Millisecond))
 }
 
@@ -83,16 +79,6 @@ func (b *browser) expectText(selector string, texts ...string) {
 	for _, text := range texts {
 		if !strings.Contains(shown, text) {
 			b.t.Errorf("%s does not show %q:\n%s", selector, text, shown)
-		}
-	}
-}
-
-// expectQuiet checks that the page has asked for nothing but itself, and has neither failed nor met its own policy.
-func (b *browser) expectQuiet() {
-	b.t.Helper()
-	for method, want := range map[string]int{"Network.requestWillBeSent": 1, "Log.entryAdded": 0, "Runtime.exceptionThrown": 0} {
-		if len(b.events[method]) != want {
-			b.t.Errorf("%s, want %d: %v", method, want, b.events[method])
 		}
 	}
 }
@@ -177,6 +163,9 @@ func TestPageInChromium(t *testing.T) {
 		b.eval(`document.body.append(Object.assign(document.createElement("script"), {text: "document.title = 'ran'"}))`)
 		if b.eval("document.title").String() == "ran" {
 			b.t.Error("the page ran a script that is not its own")
+		}
+		if _, problems := b.reported(); len(problems) == 0 {
+			b.t.Error("the refused script was not reported, so expectQuiet would see no problem either")
 		}
 	})
 }

@@ -3,8 +3,6 @@ package report
 import (
 	"bytes"
 	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
@@ -19,9 +17,7 @@ func (b *browser) timeline(run madeup.Run) *play.Recording {
 	must(b.t, err)
 	finding := result.PlaybookFinding{Cause: "slow-task", Summary: run.Name(1), Cost: 4000, Where: "site.yml:4", Advice: "Do this:\n<b>so</b>"}
 	must(b.t, WriteTimeline(&page, Profiled{Profile: result.Profile{Playbook: recording, Findings: []result.PlaybookFinding{finding}}}))
-	path := filepath.Join(b.t.TempDir(), "timeline.html")
-	must(b.t, os.WriteFile(path, page.Bytes(), 0o644))
-	b.open(path)
+	b.open(page.Bytes())
 	return recording
 }
 
