@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"flag"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +15,16 @@ import (
 
 	"github.com/eetune/eetune/testinfra/site"
 )
+
+var record = flag.Bool("record", false, "only write each project's recording, for the tests of plugins/builtin")
+
+// keepRecording records a second run, which finds the work done and ssh logged in.
+func (p *project) keepRecording(name string) {
+	p.Sh(0, "ansible-playbook site.yml")
+	recording, _ := p.profile("")
+	text := strings.ReplaceAll(recording.Get("playbook|@ugly").Raw, `{"play":`, "\n"+`{"play":`) + "\n" // a line for each task
+	p.Must(os.WriteFile("../../plugins/builtin/testdata/"+name+".json", []byte(text), 0o644))
+}
 
 // TestPlantedCauses runs each project of testdata/causes. Its comment has these lines:
 //
@@ -39,17 +50,22 @@ func TestPlantedCauses(t *testing.T) {
 			word, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
 			lines[word] = append(lines[word], rest)
 		}
-		if lines["quick"] == nil && !full() {
-			continue
-		}
-		t.Run(strings.TrimSuffix(filepath.Base(file), ".txtar"), func(t *testing.T) {
-			if !full() {
+		name := strings.TrimSuffix(filepath.Base(file), ".txtar")
+		t.Run(name, func(t *testing.T) {
+			if lines["quick"] == nil && !full() && !*record {
+				t.Skip("part of make test-profile; plugins/builtin checks its recording")
+			}
+			if !full() && !*record {
 				t.Parallel()
 			}
 			hosts, _ := strconv.Atoi(lines["hosts"][len(lines["hosts"])-1])
 			p := newProject(t, make([]string, hosts)...)
 			p.Write(archive.Files...)
 			p.Sh(0, strings.Join(lines["before"], "\n"))
+			if *record {
+				p.keepRecording(name)
+				return
+			}
 			p.expectCauses(lines["want"], strings.Join(lines["cure"], "\n"))
 		})
 	}
@@ -110,6 +126,9 @@ func TestATidyPlaybookHasOnlyItsOverhead(t *testing.T) {
 	}
 	p := newProject(t, "", "")
 	p.WriteText(tidy)
+	if *record {
+		p.keepRecording("tidy")
+	}
 	for run := range runs {
 		if recording, said := p.profile(""); recording.Get("findings.#.cause").Raw != `["task-overhead"]` {
 			t.Errorf("run %d:\n%s", run, said)

@@ -115,8 +115,8 @@ func templates(s play.Summary) []plugins.PlaybookFinding {
 
 func callbacks(s play.Summary) (findings []plugins.PlaybookFinding) {
 	for _, u := range uses(s, play.Callback) {
-		// Printing a result takes a millisecond or so, and is sampled now and then.
-		if u.Time/play.Millis(max(u.Count, 1)) > 25 && u.Name != "default" {
+		// Printing a result takes a millisecond or so, and is sampled now and then. The callback profile makes the recording.
+		if u.Time/play.Millis(max(u.Count, 1)) > 25 && u.Name != "default" && u.Name != "profile" {
 			findings = append(findings, plugins.PlaybookFinding{
 				Cause: "slow-callback", Cure: playbook.Without(play.Removal{Kinds: []play.Kind{play.Callback}, Name: u.Name, Share: 1}),
 				Summary: fmt.Sprintf("the callback %s ran %s, and Ansible starts no task meanwhile", u.Name, u.times()),
