@@ -12,7 +12,7 @@ TEST := GORACE=atexit_sleep_ms=0 go test -count=1 -p 1 -timeout 60m
 NEWEST := $(EETUNE_TOOLS)/ansible-newest/bin
 ANSIBLE_UNITS := ./cmd/eetune/internal/ansible/inventory ./cmd/eetune/internal/ansible/cmdline
 
-.PHONY: build install demo test lint dist docs clean test-ansible test-fast test-cure test-profile test-logins test-faults test-freebsd test-kubernetes fuzz bench bench-profile bench-kubernetes
+.PHONY: build install demo test test-quick test-hosts lint dist docs clean test-ansible test-fast test-cure test-profile test-logins test-faults test-freebsd test-kubernetes fuzz bench bench-profile bench-kubernetes
 
 build:
 	$(BUILD) -o bin/ ./cmd/eetune ./cmd/eetune-plugin-fsgroup
@@ -38,6 +38,10 @@ test:
 	$(TEST) -p 2 -parallel 3 $$(go list ./testinfra/... | grep -v /e2e)
 	if [ -x '$(NEWEST)/ansible' ]; then PATH='$(NEWEST)':"$$PATH" $(TEST) -p 2 $(ANSIBLE_UNITS) ./testinfra/profile ./testinfra/e2e \
 		-run 'FactUse|ItsOwnCommandLine|Secrets|TestStories/^(hosts|module)$$'; fi
+
+# It needs no set-up, no root and no Ansible.
+test-quick:
+	go test -short ./...
 
 lint:
 	@testinfra/setup.sh lint
@@ -97,6 +101,10 @@ test-faults:
 	@testinfra/setup.sh test
 	EETUNE_TEST_FULL=1 $(TEST) ./cmd/eetune/internal/store/journal -run RacingAppends
 	EETUNE_TEST_FULL=1 $(TEST) -timeout 120m -v ./testinfra/e2e -run FaultMatrix
+
+test-hosts:
+	@testinfra/setup.sh test
+	EETUNE_TEST_FULL=1 $(TEST) -parallel 4 ./testinfra/e2e ./testinfra/freebsd -skip FaultMatrix
 
 test-freebsd:
 	@test -n "$$EETUNE_TEST_FREEBSD" || { echo 'set EETUNE_TEST_FREEBSD to a disposable FreeBSD host that accepts root by key'; exit 1; }

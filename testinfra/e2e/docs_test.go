@@ -11,6 +11,7 @@ import (
 var shown = regexp.MustCompile(`(?m)^(?:\$ |    - RUN |bin/)?(eetune [a-z-]+.*)$`)
 
 // TestCommandsInTheDocsRun runs every eetune command that stands in a code block, in the docs' order.
+// The short form leaves out those that write no file, and whose flags have all been run with that command.
 func TestCommandsInTheDocsRun(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
@@ -28,7 +29,7 @@ func TestCommandsInTheDocsRun(t *testing.T) {
 	r.write("login.conf", "default:openfiles=unlimited:\nroot:tc=default:\n")
 
 	pages, _ := filepath.Glob(root + "/docs/*.md")
-	ran := 0
+	found, seen := 0, map[string]bool{}
 	for _, page := range append([]string{root + "/README.md"}, pages...) {
 		text, err := os.ReadFile(page)
 		r.must(err)
@@ -39,16 +40,30 @@ func TestCommandsInTheDocsRun(t *testing.T) {
 				if i%2 == 0 || strings.Contains(command, " [") || strings.Contains(command, "--targets") || filepath.Base(page) == "plugins.md" || filepath.Base(page) == "walkthrough.md" {
 					continue
 				}
+				if found++; !addsTo(seen, command) && !full() {
+					continue
+				}
 				command = regexp.MustCompile(`^eetune (apply|undo)`).ReplaceAllString(command, "$0 --yes")
 				p := r.start("sh", "-c", command)
 				if <-p.done; p.ProcessState.ExitCode() != 0 {
 					t.Errorf("%s: %s", filepath.Base(page), p)
 				}
-				ran++
 			}
 		}
 	}
-	if ran < 30 {
-		t.Errorf("only %d commands were found", ran)
+	if found < 30 {
+		t.Errorf("only %d commands were found", found)
 	}
+}
+
+// addsTo notes a command's flags, and reports whether one of them is new to that command, or it writes a file for a later one.
+func addsTo(seen map[string]bool, command string) (adds bool) {
+	command, _, _ = strings.Cut(command, "#")
+	words := strings.Fields(command)
+	for _, word := range words {
+		if word == words[1] || strings.HasPrefix(word, "-") {
+			adds, seen[words[1]+" "+word] = adds || !seen[words[1]+" "+word], true
+		}
+	}
+	return adds || strings.Contains(command, "--out") || strings.Contains(command, ">")
 }

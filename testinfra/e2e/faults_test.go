@@ -70,32 +70,39 @@ func appendTheirLine(s *stagedHost, _ *process) {
 	s.target.MustSh(s.T, fmt.Sprintf("umask 022; echo %q >>%s", theirLine, s.file))
 }
 
-// TestFaultMatrix injects every failure before every step of apply and of undo. A stand-in for
-// Python gives fixed times. Unless EETUNE_TEST_FULL is set, each target gets only a sample of
-// EETUNE_TEST_SAMPLE cases, which is the same each time unless EETUNE_TEST_SEED chooses another.
+// TestFaultMatrix injects every failure before every step of apply and of undo. A stand-in for Python gives
+// fixed times. Unless EETUNE_TEST_FULL is set, it takes a sample that has each failure, each backend and each
+// system. The sample is the same each time, unless EETUNE_TEST_SEED or EETUNE_TEST_SAMPLE chooses another.
 func TestFaultMatrix(t *testing.T) {
 	t.Parallel()
-	seed := cmp.Or(os.Getenv("EETUNE_TEST_SEED"), "0")
-	size, err := strconv.Atoi(cmp.Or(os.Getenv("EETUNE_TEST_SAMPLE"), "2"))
-	if err != nil {
-		t.Fatal("EETUNE_TEST_SAMPLE: ", err)
-	}
 	anywhere := []failure{controllerKilled, pluginsKilled, connectionCut, diskFull}
 	underSystemd := []failure{reboot, logout, someoneEdits, killedAndEdited}
-	for name, failures := range map[string][]failure{
-		"light/pam-limits": anywhere, "light/wrapper": anywhere, "light/hosts-file": anywhere,
-		"systemd/pam-limits": underSystemd, "systemd/wrapper": underSystemd, "systemd/hosts-file": underSystemd,
-		"freebsd/login-conf": append(slices.Clone(anywhere), someoneEdits, killedAndEdited),
+	for _, row := range []struct {
+		system, backend string
+		failures        []failure
+		sample          int
+	}{
+		{"light", "pam-limits", anywhere, 0},
+		{"light", "wrapper", anywhere, len(anywhere)},
+		{"light", "hosts-file", anywhere, 1},
+		{"systemd", "pam-limits", underSystemd, len(underSystemd)},
+		{"systemd", "wrapper", underSystemd, 0},
+		{"systemd", "hosts-file", underSystemd, 0},
+		{"freebsd", "login-conf", append(slices.Clone(anywhere), someoneEdits, killedAndEdited), 2},
 	} {
-		t.Run(name, func(t *testing.T) {
+		t.Run(row.system+"/"+row.backend, func(t *testing.T) {
+			size, err := strconv.Atoi(cmp.Or(os.Getenv("EETUNE_TEST_SAMPLE"), strconv.Itoa(row.sample)))
+			if err != nil {
+				t.Fatal("EETUNE_TEST_SAMPLE: ", err)
+			} else if size == 0 && !full() {
+				t.Skip("part of make test-faults")
+			}
 			t.Parallel()
-			system, backend, _ := strings.Cut(name, "/")
-			s := stageOn(t, backend, system == "systemd")
-			cases := s.faultCases(failures)
+			s := stageOn(t, row.backend, row.system == "systemd")
+			cases := s.faultCases(row.failures)
 			all := len(cases)
 			if !full() {
-				t.Logf("EETUNE_TEST_SEED=%s", seed)
-				cases = sample(cases, size, seed+name)
+				cases = sample(cases, size, os.Getenv("EETUNE_TEST_SEED")+t.Name())
 			}
 			for _, c := range cases {
 				s.survive(c)

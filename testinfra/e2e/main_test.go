@@ -21,6 +21,9 @@ func (r runner) Run() int { return r() }
 
 func TestMain(m *testing.M) {
 	os.Exit(lab.Main(runner(func() int {
+		if testing.Short() {
+			return m.Run() // all the tests skip, so nothing is built
+		}
 		dir, err := os.MkdirTemp("", "eetune-e2e-")
 		defer os.RemoveAll(dir)
 		bin, pluginBin = filepath.Join(dir, "bin"), filepath.Join(dir, "plugins")

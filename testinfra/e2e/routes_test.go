@@ -88,18 +88,31 @@ func TestEveryRouteSeesWhatATaskSees(t *testing.T) {
 	}
 }
 
+// commandLineWithMarker returns one that holds the password, or "".
+func commandLineWithMarker() string {
+	lists, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	for _, list := range lists {
+		// The lab's own set-up script has it, in the target's first process.
+		if text, _ := os.ReadFile(list); strings.Contains(string(text), marker) && !strings.Contains(string(text), "chpasswd") {
+			return string(text)
+		}
+	}
+	return ""
+}
+
 func TestPasswordShowsNowhere(t *testing.T) {
 	t.Parallel()
 	r := routeRig(t)
+	planted := r.start("ssh", "web", "while [ ! -e /tmp/seen ]; do sleep 0.1; done # "+marker)
+	r.await("the search to find a planted password", time.Minute, func() bool { return commandLineWithMarker() != "" })
+	r.expect(0, r.start("ssh", "web", ": >/tmp/seen"))
+	r.expect(0, planted)
+
 	for _, args := range [][]string{{"hosts"}, {"check", "su,tcsh-password", "-vvv", "--out", "plan.json"}, {"facts", "su", "-vvv", "-e", "ansible_become_user=nobody-at-all"}} {
 		p := r.start("eetune", append(append(args, "--format", "json"), routeArgs...)...)
 		for !p.ended() {
-			lists, _ := filepath.Glob("/proc/[0-9]*/cmdline")
-			for _, list := range lists {
-				// The lab's own set-up script has it, in the target's first process.
-				if text, _ := os.ReadFile(list); strings.Contains(string(text), marker) && !strings.Contains(string(text), "chpasswd") {
-					t.Fatalf("the process list shows %q", text)
-				}
+			if line := commandLineWithMarker(); line != "" {
+				t.Fatalf("the process list shows %q", line)
 			}
 			time.Sleep(5 * time.Millisecond)
 		}

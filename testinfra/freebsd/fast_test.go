@@ -18,7 +18,7 @@ const fastPlay = `- hosts: all
 `
 
 // fastConnection has a play note who and where it is, without the fast connection and with it.
-func fastConnection(t *testing.T, h *Host, binary, python string) {
+func fastConnection(t *testing.T, h *Host, binary, python string, everyRoute bool) {
 	for name, line := range map[string]string{
 		"ssh":            "HOST ansible_user=" + User,
 		"su":             "HOST ansible_user=" + User + " ansible_become=true ansible_become_method=su",
@@ -26,6 +26,9 @@ func fastConnection(t *testing.T, h *Host, binary, python string) {
 		"jail as a user": Jail + " ansible_connection=jail ansible_user=" + User,
 	} {
 		t.Run(name, func(t *testing.T) {
+			if !everyRoute && (name == "ssh" || name == "jail") { // the other two go the same way, and then further
+				t.Skip("part of make test-hosts")
+			}
 			p := newProject(t, h, binary, python, line)
 			read := func(name string) string {
 				text, _ := os.ReadFile(filepath.Join(p.dir, name))

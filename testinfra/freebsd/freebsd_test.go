@@ -25,27 +25,37 @@ func buildEetune(t *testing.T) string {
 	return binary
 }
 
-// TestStandIn times the real Python in one scenario. The others are about routes and classes,
-// so they run side by side, with a stand-in for Python that gives fixed times.
+// full reports whether the long form of a test was asked for.
+func full() bool { return os.Getenv("EETUNE_TEST_FULL") != "" }
+
+// TestStandIn's scenarios are about routes and classes, so they run side by side, with a stand-in
+// for Python that gives fixed times. The long form, which needs a quiet machine, also times the real Python.
 func TestStandIn(t *testing.T) {
 	first, binary := StandIn(t), buildEetune(t)
 	t.Run("system", func(t *testing.T) { systemBehaviour(t, first) })
-	t.Run("fast connection", func(t *testing.T) { fastConnection(t, first, binary, "/usr/bin/python3") })
-	timed := scenarios[0]
-	t.Run(timed.name, func(t *testing.T) { timed.run(t, newProject(t, first, binary, Python, timed.inventory)) })
+	t.Run("the real Python", func(t *testing.T) {
+		if !full() {
+			t.Skip("part of make test-hosts")
+		}
+		scenarios[0].run(t, newProject(t, first, binary, Python, scenarios[0].inventory))
+	})
 
 	idle := make(chan *Host, 2)
 	for _, h := range []*Host{first, StandIn(t)} {
 		installFixedPython(t, h)
 		idle <- h
 	}
-	for _, s := range scenarios[1:] {
-		t.Run(s.name, func(t *testing.T) {
+	onIdleHost := func(name string, test func(*testing.T, *Host)) {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			h := <-idle
 			t.Cleanup(func() { idle <- h })
-			s.run(t, newProject(t, h, binary, fixedPython, s.inventory))
+			test(t, h)
 		})
+	}
+	onIdleHost("fast connection", func(t *testing.T, h *Host) { fastConnection(t, h, binary, "/usr/bin/python3", full()) })
+	for _, s := range scenarios {
+		onIdleHost(s.name, func(t *testing.T, h *Host) { s.run(t, newProject(t, h, binary, fixedPython, s.inventory)) })
 	}
 }
 
@@ -74,7 +84,7 @@ func TestReal(t *testing.T) {
 	t.Run("system", func(t *testing.T) { systemBehaviour(t, h) })
 	t.Run("cap_mkdb", func(t *testing.T) { capMkdbAgrees(t, h) })
 	t.Run("refusals", func(t *testing.T) { refusalsHold(t, h) })
-	t.Run("fast connection", func(t *testing.T) { fastConnection(t, h, binary, Python) })
+	t.Run("fast connection", func(t *testing.T) { fastConnection(t, h, binary, Python, true) })
 	raiseLimit(t, h, 471_519) // as with 16 GiB
 	for _, s := range scenarios {
 		t.Run(s.name, func(t *testing.T) { s.run(t, newProject(t, h, binary, Python, s.inventory)) })

@@ -24,6 +24,7 @@ END
 chmod 755 /usr/bin/lsb_release`
 
 func TestGuide(t *testing.T) {
+	t.Parallel()
 	lab.Need(t, "ansible")
 	l := lab.ForTest(t)
 	buildGuide(t, "## Write a backend", "lsb-cache", l)

@@ -1,8 +1,11 @@
 package lab
 
 import (
+	"errors"
+	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -13,8 +16,19 @@ var unavailable = errOutside
 // Main runs the tests inside the lab's namespaces, or outside where it cannot
 // enter them; there, ForTest skips. Use it as os.Exit(lab.Main(m)).
 func Main(m interface{ Run() int }) int {
-	unavailable = Enter()
+	unavailable = EnterForTests()
 	return m.Run()
+}
+
+// EnterForTests is [Enter] for a TestMain. Under -short it stays outside.
+func EnterForTests() error {
+	// The lab's first process has other arguments, and never returns from Enter.
+	if os.Args[0] != initName {
+		if flag.Parse(); testing.Short() {
+			return errors.New("-short leaves out the tests that need a target")
+		}
+	}
+	return Enter()
 }
 
 // ForTest returns a lab that lasts as long as the test. Where none can run, it calls Missing.
@@ -72,11 +86,16 @@ func (t *Target) MustSh(tb testing.TB, script string) string {
 	return out
 }
 
-// Need calls Missing unless every tool is installed.
+// slowTool matches the programs that take a second or more to start.
+var slowTool = regexp.MustCompile(`^(ansible|chromium|podman)`)
+
+// Need calls Missing unless every tool is installed. Under -short, the slow ones count as missing.
 func Need(tb testing.TB, tools ...string) {
 	tb.Helper()
 	for _, tool := range tools {
-		if !installed(tool) {
+		if testing.Short() && slowTool.MatchString(tool) {
+			tb.Skip("-short leaves out the tests that need " + tool)
+		} else if !installed(tool) {
 			Missing(tb, fmt.Errorf("this test needs %s, which is not installed", tool))
 		}
 	}
@@ -92,10 +111,10 @@ func NeedPython27(tb testing.TB) string {
 	return path
 }
 
-// Missing skips the test for lack of something, or fails it when CI=true.
+// Missing skips the test for lack of something, or fails it when CI=true. Tests under -short need no set-up.
 func Missing(tb testing.TB, why error) {
 	tb.Helper()
-	if os.Getenv("CI") == "true" {
+	if os.Getenv("CI") == "true" && !testing.Short() {
 		tb.Fatal(why)
 	}
 	tb.Skip(why)

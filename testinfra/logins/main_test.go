@@ -18,6 +18,9 @@ func (r runner) Run() int { return r() }
 
 func TestMain(m *testing.M) {
 	os.Exit(lab.Main(runner(func() int {
+		if testing.Short() {
+			return m.Run() // all the tests skip, so nothing is built
+		}
 		bin, err := os.MkdirTemp("", "eetune-logins-")
 		defer os.RemoveAll(bin)
 		if err == nil {

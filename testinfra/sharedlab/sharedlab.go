@@ -28,7 +28,7 @@ type Main struct {
 func (m Main) Run() int {
 	// These tests mostly wait, so more can run at once than there are cores. A flag on the command line still wins.
 	_ = flag.Set("test.parallel", "8")
-	if unavailable = lab.Enter(); unavailable != nil {
+	if unavailable = lab.EnterForTests(); unavailable != nil {
 		return m.M.Run()
 	}
 	if err := m.runInLab(); err != nil {
