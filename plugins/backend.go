@@ -42,7 +42,7 @@ type Diagnoser interface {
 	Diagnose(ctx context.Context, s Subject) ([]Finding, error)
 }
 
-// A Planner proposes cures. It leaves nothing behind on the target.
+// A Planner proposes fixes. It leaves nothing behind on the target.
 type Planner interface {
 	// Plan returns candidates, best first, or a [Declined] error. Any other
 	// error means that the backend failed.

@@ -19,7 +19,7 @@ type Finding struct {
 	// Measure is [MeasureTask] for a cause outside the module, and else empty.
 	Measure string `json:"measure,omitempty"`
 	// Shared marks a cause that lies with the controller. It is reported once for
-	// the run, and its cure is timed on a few hosts only.
+	// the run, and its fix is timed on a few hosts only.
 	Shared bool `json:"shared,omitempty"`
 	// Unmeasured makes this a note, for which nothing is ever planned.
 	Unmeasured bool `json:"unmeasured,omitempty"`
@@ -36,7 +36,7 @@ type Trial struct {
 	GatherSubset []string `json:"gather_subset,omitempty"`
 }
 
-// A Candidate is one way to cure a finding.
+// A Candidate is one way to fix a finding.
 type Candidate struct {
 	Change Change `json:"change"`
 	// Trial has the change's effect. If it is given, the candidate is proposed

@@ -19,7 +19,7 @@ type Subject struct {
 	Options     Options     `json:"options,omitempty"`
 
 	// Task runs scripts as a task runs. Admin runs them as root, and is nil in
-	// Diagnose or where root cannot be had. Both are nil for objects, and are
+	// Diagnose or where eetune cannot become root. Both are nil for objects, and are
 	// valid only until the call returns.
 	Task  remote.Runner `json:"-"`
 	Admin remote.Runner `json:"-"`

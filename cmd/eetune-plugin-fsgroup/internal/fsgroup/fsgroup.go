@@ -1,5 +1,5 @@
 // Package fsgroup finds workloads whose pods wait while kubelet gives every file
-// of a volume to their fsGroup, and cures that with fsGroupChangePolicy.
+// of a volume to their fsGroup, and fixes that with fsGroupChangePolicy.
 package fsgroup
 
 import (

@@ -50,7 +50,7 @@ PATTERN defaults to all. With no inventory, the host is this machine. Pass the
 	a.plans(cmd)
 	cmd.Flags().BoolVar(&noTrials, "no-trials", false, "run setup just once on each host")
 	cmd.Flags().StringVar(&out, "out", "", "save the plan to `FILE`, for apply --plan")
-	cmd.Flags().BoolVar(&a.exitCode, "exit-code", false, "exit with 3 if fixes wait")
+	cmd.Flags().BoolVar(&a.exitCode, "exit-code", false, "exit with 3 if a fix is available")
 	return cmd
 }
 

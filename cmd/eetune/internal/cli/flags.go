@@ -56,8 +56,8 @@ func values(f *pflag.Flag) []string {
 	return []string{f.Value.String()}
 }
 
-// spell writes the given flags out again, but for those that keep refuses.
-func spell(flags *pflag.FlagSet, keep func(name string) bool) (words []string) {
+// flagsToArgs writes the given flags out again, but for those that keep refuses.
+func flagsToArgs(flags *pflag.FlagSet, keep func(name string) bool) (words []string) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		if !f.Changed || !keep(f.Name) {
 			return
@@ -118,7 +118,7 @@ func (a *app) changes(cmd *cobra.Command) {
 func again(cmd *cobra.Command, name string, args []string, without ...string) string {
 	other, _, _ := cmd.Root().Find([]string{name})
 	words := append([]string{"eetune", name}, args...)
-	for _, word := range spell(cmd.Flags(), func(flag string) bool {
+	for _, word := range flagsToArgs(cmd.Flags(), func(flag string) bool {
 		known := other.Flags().Lookup(flag) != nil || flag == "config" || cmd.Flags().Lookup(flag).Annotations[providerFlag] != nil
 		return known && !slices.Contains(append(without, "yes", "verbose", "exit-code", "reason", "out"), flag)
 	}) {

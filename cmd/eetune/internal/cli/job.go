@@ -26,7 +26,7 @@ func (a *app) jobWithoutPlugins(args []string, user job.User) *job.Job {
 		Settings: a.settings, Force: a.force, User: user, Progress: a.progress, Log: a.log,
 		Selection: job.Selection{
 			Pattern: strings.Join(args, ""), Limit: limit, Targets: a.targets, Playbooks: a.playbooks,
-			Arguments:   spell(a.ansibleFlags, func(name string) bool { return !isPrompt(name) }),
+			Arguments:   flagsToArgs(a.ansibleFlags, func(name string) bool { return !isPrompt(name) }),
 			AskPassword: set("ask-pass"), AskBecomePassword: set("ask-become-pass"), AskVaultPassword: set("ask-vault-pass"),
 		},
 	}

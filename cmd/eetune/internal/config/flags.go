@@ -27,7 +27,7 @@ func Flags() *pflag.FlagSet {
 
 	f.StringSlice("serial", nil, "batch `SIZES`, such as 1,10%,50% (default: a canary, then fourfold)")
 	f.String("max-fail", "5", "start nothing more once over `N` hosts, or N%, have failed or been reverted")
-	f.Duration("revert-after", 2*time.Minute, "a target reverts an unproven change after this `TIME` without word")
+	f.Duration("revert-after", 2*time.Minute, "a target reverts an unproven change if eetune has not contacted it for `TIME`")
 	f.String("reason", "", "`TEXT` to record with each change")
 
 	f.Duration("max-age", 7*24*time.Hour, "time an unchanged host again after this `TIME`")

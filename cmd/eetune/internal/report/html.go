@@ -71,7 +71,7 @@ type page struct {
 	Statuses []statusTotal
 	Causes   []causeTotal
 	Rows     []row
-	// Saved is by kept changes, and Left the cost of the findings that are not cured.
+	// Saved is by kept changes, and Left the cost of the findings that are not fixed.
 	Saved, Left setup.Millis
 	// Longest is the length of a full bar.
 	Longest  setup.Millis

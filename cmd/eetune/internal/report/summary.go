@@ -16,7 +16,7 @@ import (
 // A causeTotal sums one cause over a run's hosts.
 type causeTotal struct {
 	Cause        string
-	Hosts, Cured int
+	Hosts, Fixed int
 	Cost         setup.Millis
 }
 
@@ -27,7 +27,7 @@ func byCause(run Run) []causeTotal {
 		total := totals[f.Cause]
 		total.Cause, total.Hosts, total.Cost = f.Cause, total.Hosts+hosts, total.Cost+f.Cost*setup.Millis(hosts)
 		if f.Is(result.FixKept) {
-			total.Cured += hosts
+			total.Fixed += hosts
 		}
 		totals[f.Cause] = total
 	}
@@ -84,8 +84,8 @@ func (t *Terminal) summary(run Run, gains map[string]setup.Millis) {
 		rows := [][]string{{"CAUSE", "HOSTS", "TIME LOST, ADDED UP OVER THESE HOSTS"}}
 		for _, total := range totals {
 			hosts := fmt.Sprint(total.Hosts)
-			if total.Cured > 0 {
-				hosts += fmt.Sprintf(", fixed on %d", total.Cured)
+			if total.Fixed > 0 {
+				hosts += fmt.Sprintf(", fixed on %d", total.Fixed)
 			}
 			rows = append(rows, []string{total.Cause, hosts, total.Cost.String()})
 		}

@@ -1,4 +1,4 @@
-// Package connection finds and cures an Ansible that sends several commands, or
+// Package connection finds and fixes an Ansible that sends several commands, or
 // logs in several times, for each task. It also names an ssh master that has gone silent.
 package connection
 

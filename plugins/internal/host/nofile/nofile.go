@@ -95,13 +95,13 @@ func explain(s plugins.Subject, commands int, cost setup.Millis) (evidence []str
 
 func betterPython(s plugins.Subject) string {
 	if s.Facts.OS != "FreeBSD" {
-		return "Python 3 would cure it too: it has no such loop where /proc is mounted"
+		return "Python 3 would fix it too: it has no such loop where /proc is mounted"
 	}
-	cure := "a newer Python would cure it too: 3.9 and later, and FreeBSD's packages since late 2019, have no such loop"
+	advice := "a newer Python would fix it too: 3.9 and later, and FreeBSD's packages since late 2019, have no such loop"
 	if s.Profile.Python >= "3" {
-		cure += "; so would fdescfs, mounted on /dev/fd"
+		advice += "; so would fdescfs, mounted on /dev/fd"
 	}
-	return cure
+	return advice
 }
 
 func advise(s plugins.Subject) string {

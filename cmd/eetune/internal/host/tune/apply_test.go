@@ -126,7 +126,7 @@ func TestAChangeIsReverted(t *testing.T) {
 		"noise hides its gain":        {func(w *world) { w.host.sample, w.RevertAfter = veryNoisy, time.Hour }, "vary too much", false},
 		"it changes a fact":           {func(w *world) { w.backend.candidates[0].Change = write("/cure", "yes", "/rack", "5") }, "did not name: rack", false},
 		"a new login fails":           {func(w *world) { w.host.failWhile("open", w.host.cured) }, "did not work over a new connection", true},
-		"root is lost":                {func(w *world) { w.host.failWhile("renew", always) }, "root could not be had", true},
+		"root is lost":                {func(w *world) { w.host.failWhile("renew", always) }, "cannot become root", true},
 		"setup fails":                 {func(w *world) { w.host.failWhile("measure", w.host.cured) }, "measure failed", false},
 		"a value is not as expected":  {expecting(plugins.Expectation{What: "the mode", Script: "cat /mode", Equals: "fast"}), "the mode is odd, not fast", false},
 		"a value has moved":           {expecting(plugins.Expectation{What: "the mode", Field: "facts.mode", Unchanged: true}), "moved the mode from plain to odd", false},

@@ -2,7 +2,7 @@
 //
 //  1. Log in, lock the subject, and time it. This login stays open, as the way back.
 //  2. Write the undo record, start the revert timer on the target, and make the change.
-//  3. Over a new login, check that root can be had, that the backend's expectations
+//  3. Over a new login, check that become works, that the backend's expectations
 //     hold, that the subject is faster, and that its facts are the same.
 //  4. If all that holds, keep the change, which stops the timer. If not, revert it.
 //
@@ -189,7 +189,7 @@ func (t *Tuner) makeAndProve(ctx context.Context, c change, old Session, changed
 	return a
 }
 
-// logInAgain shows that a new login works under the change. Renewing the timer over it shows that root can still be had.
+// logInAgain shows that a new login works under the change. Renewing the timer over it shows that become still works.
 func (t *Tuner) logInAgain(ctx context.Context, changed Subject, record journal.Record) (Session, *revertTimer, error) {
 	now, err := changed.Open(ctx)
 	if err != nil {
@@ -198,7 +198,7 @@ func (t *Tuner) logInAgain(ctx context.Context, changed Subject, record journal.
 	timer := &revertTimer{journal: now.Journal(), record: record, every: t.RevertAfter / 4}
 	if err := timer.renew(ctx); err != nil {
 		now.Close()
-		return nil, nil, fmt.Errorf("root could not be had over a new connection: %w", err)
+		return nil, nil, fmt.Errorf("cannot become root over a new connection: %w", err)
 	}
 	return now, timer, nil
 }

@@ -141,7 +141,7 @@ func (t *Tuner) planCause(ctx context.Context, ts *timings, p *Plan, cause plugi
 				return err
 			}
 			if adminErr != nil && reason != "" {
-				p.note("root cannot be had: " + adminErr.Error())
+				p.note("cannot become root: " + adminErr.Error())
 			}
 		}
 		if reason != "" {

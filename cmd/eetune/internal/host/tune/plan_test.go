@@ -147,7 +147,7 @@ func TestPlan(t *testing.T) {
 		"it lacks root": {func(w *world) {
 			w.backend.planErr = plugins.Decline("it needs root")
 			w.host.failWhile("admin", always)
-		}, result.Advice, "root cannot be had"},
+		}, result.Advice, "cannot become root"},
 		"it is for another system": {func(w *world) {
 			other := newToy("other")
 			other.info.OS, w.Chosen, w.Backends = []string{"Plan 9"}, []string{"other"}, append(w.Backends, other)
