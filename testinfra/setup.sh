@@ -61,6 +61,12 @@ targets() {
 	python2.7 -c '' 2>/dev/null || ls "${PYENV_ROOT:-$HOME/.pyenv}"/versions/2.7*/bin/python2.7 >/dev/null 2>&1 || forge python2 python2.7 python=2.7
 }
 
+# debian_mirror prints nothing where apt has no Debian source, as on Ubuntu.
+debian_mirror() {
+	# shellcheck disable=SC2016 # apt expands it
+	apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1
+}
+
 # debian13 PACKAGE... builds the root file system of the lab's systemd targets, unless it is there with these packages.
 debian13() {
 	tree=$tools/debian13
@@ -71,9 +77,7 @@ debian13() {
 		return
 	fi
 	echo "setup: building Debian 13 in $tree, with debootstrap"
-	# Where apt has no Debian source, as on Ubuntu, debootstrap takes its default.
-	# shellcheck disable=SC2016 # apt expands it
-	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
+	mirror=$(debian_mirror)
 	eval "$(apt-config shell http_proxy Acquire::http::Proxy https_proxy Acquire::https::Proxy)"
 	export http_proxy https_proxy
 	mkdir -p "$tools"
@@ -90,8 +94,45 @@ debian13() {
 	fi
 }
 
+# from_testing FOLDER PACKAGE... unpacks packages of Debian's testing suite into FOLDER. This machine's apt learns nothing of that suite.
+from_testing() (
+	cd "$1"
+	shift
+	mkdir -p lists/partial cache empty
+	mirror=$(debian_mirror)
+	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] ${mirror:-http://deb.debian.org/debian} testing main" >sources.list
+	private_apt() {
+		apt-get -qq -o Dir::Etc::SourceList="$PWD/sources.list" -o Dir::Etc::SourceParts="$PWD/empty" -o Dir::State::Lists="$PWD/lists" \
+			-o Dir::Cache="$PWD/cache" -o Dir::State::Status=/dev/null -o APT::Sandbox::User=root -o Acquire::Languages=none "$@"
+	}
+	private_apt update && private_apt download "$@" || exit
+	for package in ./*.deb; do
+		dpkg-deb -x "$package" . || exit
+	done
+)
+
+# The newest Ansible is that of Debian's testing suite. It runs on a Python of its own, so no target can import it.
 newest() {
-	forge ansible-newest ansible 'ansible-core>=2.20' bcrypt 'python>=3.12'
+	prefix=$tools/ansible-newest
+	[ ! -e "$prefix/.unpacked" ] || return 0
+	debian debian-archive-keyring
+	rm -rf "$prefix"
+	forge ansible-newest python python=3.13 jinja2 pyyaml cryptography packaging resolvelib netaddr jmespath bcrypt passlib
+	[ -x "$prefix/bin/python" ] || return 0
+	echo "setup: unpacking Ansible and Mitogen from Debian's testing suite into $prefix"
+	new=$(mktemp -d "$prefix.XXXXXX")
+	if from_testing "$new" ansible-core ansible ansible-mitogen python3-mitogen; then
+		mv "$new"/usr/lib/python3/dist-packages/* "$prefix/lib/python3.13/site-packages/"
+		for program in "$new"/usr/bin/*; do
+			sed "1s|.*|#!$prefix/bin/python|" "$program" >"$prefix/bin/${program##*/}"
+			chmod 755 "$prefix/bin/${program##*/}"
+		done
+		"$prefix/bin/python" -m compileall -q "$prefix/lib/python3.13/site-packages/ansible" >/dev/null
+		touch "$prefix/.unpacked"
+	else
+		cannot "apt-get could not fetch Ansible from Debian's testing suite"
+	fi
+	rm -rf "$new"
 }
 
 case ${1-} in
@@ -105,7 +146,9 @@ test)
 lint) CI=true forge lint golangci-lint 'golangci-lint>=2.11' ruff mypy shellcheck ;;
 ansible)
 	debian ansible-core softhsm2
-	CI=true forge ansible-2.16 ansible ansible-core=2.16 python=3.12
+	for core in 2.16 2.19 2.20; do
+		CI=true forge "ansible-$core" ansible "ansible-core=$core" python=3.12 bcrypt netaddr
+	done
 	CI=true newest
 	;;
 newest) newest ;;
