@@ -27,6 +27,8 @@ type Become struct {
 	Prompt string
 	// Dir is entered before the method runs (sudo_chdir).
 	Dir string
+	// Around, if set, builds the method's whole command line around a command, in place of Exe, Flags and Dir.
+	Around func(command string) string
 }
 
 // Wrap returns a transport whose processes run as b.User.
@@ -151,6 +153,12 @@ func (w *becomeTransport) explain(err error) error {
 
 // command returns the arguments that run args as the other user.
 func (w *becomeTransport) command(args []string, mayPrompt bool) ([]string, error) {
+	if _, err := regexp.Compile(w.Prompt); err != nil {
+		return nil, fmt.Errorf("cannot read ansible_%s_prompt_l10n: %w", w.Method, err)
+	}
+	if w.Around != nil {
+		return []string{shellPath, "-c", w.Around(words.Join(args))}, nil
+	}
 	exe, err := words.Split(cmp.Or(strings.TrimSpace(w.Exe), w.Method))
 	if err != nil {
 		return nil, fmt.Errorf("cannot read ansible_become_exe: %w", err)
@@ -158,9 +166,6 @@ func (w *becomeTransport) command(args []string, mayPrompt bool) ([]string, erro
 	flags, err := words.Split(w.Flags)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read ansible_become_flags: %w", err)
-	}
-	if _, err := regexp.Compile(w.Prompt); err != nil {
-		return nil, fmt.Errorf("cannot read ansible_%s_prompt_l10n: %w", w.Method, err)
 	}
 	if err := checkName("user", w.User); err != nil {
 		return nil, err

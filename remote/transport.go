@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 
 	"github.com/eetune/eetune/remote/internal/child"
@@ -42,13 +43,14 @@ type Process interface {
 // with which the program started, and a process group of their own.
 func Local() Transport { return &local{} }
 
-type local struct {
-	_ byte // Go may give all values of an empty struct one address, and transports are compared
-}
+// LocalIn is like Local, with dir as the children's working folder. Their environment stays as it is.
+func LocalIn(dir string) Transport { return &local{dir} }
 
-func (*local) Start(_ context.Context, c Command) (Process, error) {
+type local struct{ dir string }
+
+func (l *local) Start(_ context.Context, c Command) (Process, error) {
 	cmd := exec.Command(c.Args[0], c.Args[1:]...)
-	cmd.Stdout, cmd.Stderr = c.Stdout, c.Stderr
+	cmd.Stdout, cmd.Stderr, cmd.Dir, cmd.Env = c.Stdout, c.Stderr, l.dir, os.Environ()
 	p, err := child.Start(cmd, c.TTY)
 	if err != nil {
 		return nil, &earlyExit{output: fmt.Sprint(err)}

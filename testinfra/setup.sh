@@ -117,7 +117,7 @@ newest() {
 	[ ! -e "$prefix/.unpacked" ] || return 0
 	debian debian-archive-keyring
 	rm -rf "$prefix"
-	forge ansible-newest python python=3.13 jinja2 pyyaml cryptography packaging resolvelib netaddr jmespath bcrypt passlib
+	forge ansible-newest python python=3.13 jinja2 pyyaml cryptography packaging resolvelib netaddr jmespath bcrypt passlib pytest
 	[ -x "$prefix/bin/python" ] || return 0
 	echo "setup: unpacking Ansible and Mitogen from Debian's testing suite into $prefix"
 	new=$(mktemp -d "$prefix.XXXXXX")
@@ -138,7 +138,7 @@ newest() {
 case ${1-} in
 demo) targets ;;
 test)
-	targets sshpass opendoas tcsh fish mksh busybox-static acl attr chromium ansible python3-ansible-runner podman runc
+	targets sshpass opendoas tcsh fish mksh busybox-static acl attr chromium ansible python3-ansible-runner podman runc python3-apt python3-pytest
 	debian13 systemd systemd-sysv libpam-systemd dbus openssh-server openssh-client sudo sudo-rs busybox acl attr python3 iproute2 procps
 	forge ansible-lint ansible-lint ansible-lint 'python>=3.11' 'ansible-core>=2.16'
 	go mod download # the tests build eetune inside the lab, which has no route out

@@ -31,13 +31,14 @@ type client struct {
 	timing       Timing
 	environment  []string
 	forwardAgent bool
+	likeSSH      bool
 	sessions     atomic.Int32 // open now
 	dead         chan struct{}
 	close        func()
 }
 
 func (d *Dialer) newClient(ssh *gossh.Client, c *config, o Options, trusted bool) *client {
-	cl := &client{ssh: ssh, environment: c.environment(), dead: make(chan struct{})}
+	cl := &client{ssh: ssh, environment: c.environment(), dead: make(chan struct{}), likeSSH: d.LikeSSH}
 	cl.close = d.closeWith(func() { ssh.Close() })
 	cl.forwardAgent = trusted && c.forwardAgent(ssh, o)
 	go func() {
@@ -45,9 +46,18 @@ func (d *Dialer) newClient(ssh *gossh.Client, c *config, o Options, trusted bool
 		close(cl.dead)
 		cl.close()
 	}()
-	interval := time.Duration(cmp.Or(c.number("serveraliveinterval"), aliveSeconds)) * time.Second
-	go cl.keepAlive(interval, cmp.Or(c.number("serveralivecountmax"), aliveCount))
+	if seconds := d.aliveInterval(c); seconds > 0 {
+		go cl.keepAlive(time.Duration(seconds)*time.Second, cmp.Or(c.number("serveralivecountmax"), aliveCount))
+	}
 	return cl
+}
+
+// aliveInterval returns the seconds between two signs of life, or zero if none are asked for.
+func (d *Dialer) aliveInterval(c *config) int {
+	if seconds := c.number("serveraliveinterval"); seconds > 0 || d.LikeSSH {
+		return seconds
+	}
+	return aliveSeconds
 }
 
 func (c *client) keepAlive(interval time.Duration, count int) {
@@ -106,7 +116,7 @@ func (c *client) open(ctx context.Context) (*gossh.Session, error) {
 		if err == nil {
 			return s, nil
 		}
-		if _, refused := errors.AsType[*gossh.OpenChannelError](err); !refused {
+		if _, refused := errors.AsType[*gossh.OpenChannelError](err); !refused || c.likeSSH {
 			return nil, lost(err.Error())
 		}
 		if c.sessions.Load() == 0 {

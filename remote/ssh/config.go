@@ -78,6 +78,7 @@ func (c *config) endpoint() Endpoint {
 		User:        c.get("user"),
 		Via:         c.via(),
 		Multiplexed: c.on("controlmaster") && c.on("controlpersist"),
+		Persist:     time.Duration(c.number("controlpersist")) * time.Second,
 		Omitted:     c.omitted(),
 	}
 }

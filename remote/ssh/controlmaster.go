@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"slices"
@@ -93,6 +94,24 @@ func (d *Dialer) StopMaster(ctx context.Context, o Options) error {
 func (d *Dialer) needsOpenMaster(c *config) bool {
 	sharing, _ := d.reached.Load(c.account())
 	return sharing == OpenMaster
+}
+
+// Join returns a connection over the ControlMaster that Ansible's tasks would use, or nil if none listens.
+// Like those tasks, it does not first ask whether the server still answers.
+func (d *Dialer) Join(ctx context.Context, o Options) *Conn {
+	c, err := d.configFor(ctx, o)
+	if err != nil || !d.HasMaster(ctx, o) {
+		return nil
+	}
+	s := d.newSystem(c, o, func() {})
+	s.socket = d.masterSocket(ctx, o)
+	return &Conn{Transport: s, Kind: OpenMaster}
+}
+
+// HasMaster reports whether that ControlMaster listens.
+func (d *Dialer) HasMaster(ctx context.Context, o Options) bool {
+	socket, err := new(net.Dialer).DialContext(ctx, "unix", d.masterSocket(ctx, o))
+	return err == nil && socket.Close() == nil
 }
 
 // joinMaster returns a connection over the ControlMaster that Ansible's tasks would use, or nil if none answers.

@@ -41,6 +41,8 @@ type Dialer struct {
 	Passphrase func(keyFile string) ([]byte, error)
 	// UseOpenMaster lets Dial return an [OpenMaster] connection to an account at which no new login has worked.
 	UseOpenMaster bool
+	// LikeSSH has a connection outlast any silence that ssh would, and fail at once if the server refuses a session.
+	LikeSSH bool
 
 	once     sync.Once
 	life     context.Context

@@ -95,7 +95,7 @@ func (s *system) logInAsMaster(ctx context.Context, dir string) (*child.Process,
 func (s *system) loginArguments(socket string, own ...string) []string {
 	return s.arguments(socket, slices.Concat(own, s.agent.options, []string{
 		"-o", "ConnectTimeout=" + strconv.Itoa(int(s.config.timeout().Seconds())),
-		"-o", "ServerAliveInterval=" + strconv.Itoa(cmp.Or(s.config.number("serveraliveinterval"), aliveSeconds)),
+		"-o", "ServerAliveInterval=" + strconv.Itoa(s.dialer.aliveInterval(s.config)),
 	}))
 }
 

@@ -67,6 +67,8 @@ type Endpoint struct {
 	// Multiplexed says that Ansible's tasks share a connection: ControlMaster
 	// and ControlPersist are both in force.
 	Multiplexed bool
+	// Persist is how long that connection stays open without a session. Zero stands for no limit.
+	Persist time.Duration
 	// Omitted names an option in force that Ansible's ssh would act on beside the login, and
 	// that a Conn leaves out, such as a forwarded port.
 	Omitted string

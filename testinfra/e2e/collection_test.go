@@ -94,6 +94,6 @@ func TestCollectionPassesAnsibleLint(t *testing.T) {
 	tools := filepath.Join(os.Getenv("EETUNE_TOOLS"), "ansible-lint", "bin")
 	lab.Need(t, tools+"/ansible-lint")
 	r.eetune(0, "collection", "install")
-	r.must(os.CopyFS(r.project, os.DirFS(root+"/cmd/eetune/internal/ansible/collection/files")))
+	r.must(os.CopyFS(r.project, os.DirFS(root+"/plugins/ansible")))
 	r.expect(0, r.start("sh", "-c", `PATH=$0:$PATH ansible-lint --offline --strict`, tools))
 }

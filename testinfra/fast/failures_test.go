@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 	"github.com/eetune/eetune/testinfra/site"
 )
 
-const runFast = "eetune run --fast -- ansible-playbook site.yml"
+const runFast = "EETUNE_FAST=require eetune run --fast -- ansible-playbook site.yml"
 
 // tasks writes a site.yml of one play with become, and without gathering.
 func tasks(p *site.Project, tasks ...string) {
@@ -67,17 +68,31 @@ func TestATaskWhoseSessionDiesIsNotRunAgain(t *testing.T) {
 	}
 }
 
-func TestASilentHostFailsAlone(t *testing.T) {
+func TestASilentHostFailsAloneOnceSSHGivesUp(t *testing.T) {
 	long(t)
 	t.Parallel()
 	p := site.New(t, lab.Spec{Proxy: true}, lab.Spec{})
 	tasks(p, "shell: touch /opt/started; sleep 2", "ping:")
-	run, target := start(p, runFast+" -T 3"), p.Targets[0]
+	run, target := start(p, runFast+" --ssh-common-args '-o ServerAliveInterval=1'"), p.Targets[0]
 	await(t, target, "test -e /opt/started")
 	target.Proxy.Silent.Store(true)
-	run.expect(t, 4, `(?s)web1.*UNREACHABLE.*silent for 9s.*web2 +: ok=2`)
-	if took := await(t, target, noResident); took > 5*time.Second {
-		t.Errorf("without a heartbeat, the resident stayed for another %s", took)
+	run.expect(t, 4, `(?s)web1.*UNREACHABLE.*web2 +: ok=2`)
+}
+
+func TestCtrlCStopsATask(t *testing.T) {
+	t.Parallel()
+	p := site.New(t, lab.Spec{})
+	tasks(p, "shell: touch /opt/started; sleep 100")
+	for _, command := range []string{"ansible-playbook site.yml", runFast} {
+		run, target := &background{Cmd: p.Script("exec env --default-signal=INT " + command)}, p.Targets[0]
+		run.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		p.Must(run.Start())
+		await(t, target, "rm /opt/started")
+		p.Must(syscall.Kill(-run.Process.Pid, syscall.SIGINT))
+		_ = run.Wait()
+		if took := await(t, target, "! pgrep -x sleep"); took > 20*time.Second {
+			t.Errorf("%s: the task went on for %s", command, took)
+		}
 	}
 }
 
@@ -99,7 +114,7 @@ func TestResidentsEndWithTheRelayAndAsyncJobsDoNot(t *testing.T) {
 	t.Parallel()
 	p := site.New(t, lab.Spec{})
 	tasks(p, "{shell: 'until [ -e /opt/go ]; do sleep 0.1; done; touch /opt/job', async: 100, poll: 0}", "shell: touch /opt/started; sleep 20")
-	run, target := start(p, "exec "+runFast), p.Targets[0]
+	run, target := start(p, "exec env "+runFast), p.Targets[0]
 	await(t, target, "test -e /opt/started")
 	findRelay := fmt.Sprintf(`relay=$(pgrep -f 'eetune [r]elay.*"run": '$(pgrep -P %d),)
 		folder=$(dirname "$(ss -Hlxp | awk "/pid=$relay,/ { print \$5 }")"); `, run.Process.Pid)
@@ -111,8 +126,7 @@ func TestResidentsEndWithTheRelayAndAsyncJobsDoNot(t *testing.T) {
 	}
 	p.Sh(0, findRelay+`kill -KILL "$relay"; rm "$folder/socket"; rmdir "$folder"`)
 	run.expect(t, 4, "relay has ended")
-	// A task's own process is a fork of the resident, and runs on as it does under pipelined ssh.
-	if took := await(t, target, `test "$(pgrep -fc 'sys.stdin.[r]eadline')" = 1`); took > 5*time.Second {
+	if took := await(t, target, noResident); took > 5*time.Second {
 		t.Errorf("the residents stayed for %s", took)
 	}
 	await(t, target, "touch /opt/go; test -e /opt/job")

@@ -28,8 +28,8 @@ import (
 //	fallbacks    has a pattern for each reason that eetune must give; it may give no other
 //	differs      has a pattern for each text that differs by nature
 //
-// In the archive's comment, "[short]" puts it into every test run. "[collections]", "[two hosts]"
-// and "[python2.7]" say what it needs.
+// In the archive's comment, "[short]" puts it into every test run. "[collections]", "[two hosts]", "[python2.7]" and
+// "[core 2.19]" say what it needs. Unless it has "[never fast]", the run fails if no task has used the fast connection.
 func TestResultsAreThoseOfSSH(t *testing.T) {
 	names, _ := filepath.Glob("testdata/plays/*.txtar")
 	for _, name := range names {
@@ -42,8 +42,15 @@ func TestResultsAreThoseOfSSH(t *testing.T) {
 			if !p.has("[short]") {
 				long(t)
 			}
+			if p.has("[python2.7]") && coreMinor(t) > 16 || p.has("[core 2.19]") && coreMinor(t) < 19 {
+				t.Skip("it needs another release of Ansible")
+			}
 			t.Parallel()
-			plain, fast := p.run(t, "ansible-playbook site.yml"), p.run(t, "eetune run --fast --format json -- ansible-playbook site.yml")
+			command := "eetune run --fast --format json -- ansible-playbook site.yml"
+			if !p.has("[never fast]") {
+				command = "EETUNE_FAST=require " + command
+			}
+			plain, fast := p.run(t, "EETUNE_FAST=require ansible-playbook site.yml"), p.run(t, command)
 			if diff := gocmp.Diff(plain.results, fast.results); diff != "" {
 				t.Errorf("results (-ssh +eetune):\n%s", diff)
 			}
@@ -91,9 +98,6 @@ func (p play) run(t *testing.T, command string) (o outcome) {
 	project.Must(err)
 	project.Write(append(slices.Clone(p.Files), txtar.File{Name: "callback_plugins/results.py", Data: callback})...)
 	if p.has("[python2.7]") {
-		if version, _ := project.Sh(0, "ansible --version"); !regexp.MustCompile(`core 2\.1[456]\b`).MatchString(version) {
-			t.Skip("this Ansible has no Python 2.7")
-		}
 		command += " -e ansible_python_interpreter=" + lab.NeedPython27(t)
 	}
 	if p.has("[collections]") {

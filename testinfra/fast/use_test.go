@@ -19,18 +19,20 @@ func TestAModuleCostsOneRoundTripAndIsSentOnce(t *testing.T) {
 	t.Parallel()
 	p := site.New(t, lab.Spec{RoundTrip: 20 * time.Millisecond})
 	proxy := p.Targets[0].Proxy
-	cost := func(times int) (turns, sent int64) {
+	cost := func(pipelining string, times int) (turns, sent int64) {
 		tasks(p, slices.Repeat([]string{"stat: path=/etc", "template: src=hosts dest=/opt/hosts"}, times)...)
-		p.Sh(0, runFast)
+		p.Sh(0, "ANSIBLE_PIPELINING="+pipelining+" "+runFast)
 		return proxy.Turns.Swap(0), proxy.Sent.Swap(0)
 	}
-	cost(1)
-	fewTurns, fewBytes := cost(1)
-	turns, bytes := cost(11)
-	// A template that is in place runs stat and file. Making and removing its temporary folder
-	// are two more turns, for which nothing waits. Heartbeats add a few.
-	if turns, bytes = turns-fewTurns, bytes-fewBytes; turns < 25 || turns > 60 || bytes > 30*3000 {
-		t.Errorf("30 more modules took %d more round trips, and %d more bytes", turns, bytes)
+	cost("1", 1)
+	// A template that is in place runs stat and file. Making and removing a temporary folder are two more turns, for which
+	// nothing waits. With pipelining only the 10 templates have such a folder, and without it all 20 tasks do.
+	for pipelining, folders := range map[string]int64{"1": 10, "0": 20} {
+		fewTurns, fewBytes := cost(pipelining, 1)
+		turns, bytes := cost(pipelining, 11)
+		if turns, bytes = turns-fewTurns, bytes-fewBytes; turns < 25 || turns > 30+2*folders+10 || bytes > 30*3000 {
+			t.Errorf("with %d folders, 30 more modules took %d more round trips, and %d more bytes", folders, turns, bytes)
+		}
 	}
 }
 
@@ -99,7 +101,7 @@ class Connection(local.Connection):
         return 0, b"from my plugin", b""
 `)
 	tasks(p, "{raw: id, become: false}")
-	if out, said := p.Sh(0, runFast+" -v -i web1, -c own"); !strings.Contains(out, "from my plugin") || !strings.Contains(said, "the connection is own") {
+	if out, said := p.Sh(0, "eetune run --fast -- ansible-playbook site.yml -v -i web1, -c own"); !strings.Contains(out, "from my plugin") || !strings.Contains(said, "the connection is own") {
 		t.Errorf("%s%s", out, said)
 	}
 }
@@ -132,7 +134,7 @@ func TestKeptModulesGiveWayToAProjectsOwnModuleUtils(t *testing.T) {
 	t.Parallel()
 	p := site.New(t, lab.Spec{})
 	tasks(p, "ping:")
-	p.Sh(0, runFast+"; ls ~/.cache/eetune/modules/*/*ping*")
+	p.Sh(0, runFast+"; ls ~/.cache/eetune/modules/*/payload-*")
 	p.Sh(0, `mkdir module_utils; core=$(ansible --version | sed -n 's/.*python module location = //p')
 		{ cat "$core/module_utils/basic.py"; echo 'open("/opt/own", "w")'; } >module_utils/basic.py`)
 	for _, play := range []string{"ansible-playbook site.yml", runFast} {

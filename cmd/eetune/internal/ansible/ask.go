@@ -3,34 +3,27 @@ package ansible
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"encoding/json"
 	"errors"
 	"io"
-	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bundle"
 )
 
-// A Question is Python code to run inside an ad hoc ansible command, which has then
-// loaded the configuration and the inventory. eetune_helper.py says what the code must offer.
+// A Question is for Python code that runs inside an ad hoc ansible command, which has then loaded the configuration and the inventory.
 type Question struct {
-	// Module names the Python module that answers. It is among Folders and Files, with all that it imports.
-	Module  string
-	Folders []fs.FS
-	Files   map[string][]byte
+	// Module names the module in the collection's plugin_utils/ask that answers.
+	Module string
 	// Request is passed to the module as JSON.
 	Request any
 
 	Arguments, Env           []string
 	Password, BecomePassword Secret
 }
-
-//go:embed eetune_helper.py
-var callback []byte
 
 const maxAnswer = 256 << 20
 
@@ -41,7 +34,12 @@ func (a *Ansible) Ask(ctx context.Context, q Question, answer any) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if err := q.unpack(dir); err != nil {
+	folder, err := bundle.Unpack(dir)
+	if err != nil {
+		return err
+	}
+	question := JSON(map[string]any{"module": q.Module, "request": q.Request})
+	if err := os.WriteFile(filepath.Join(dir, "question.json"), question, 0o600); err != nil {
 		return err
 	}
 	arguments := slices.Clone(a.Arguments)
@@ -59,8 +57,8 @@ func (a *Ansible) Ask(ctx context.Context, q Question, answer any) error {
 		arguments = append(arguments, flag+"="+file)
 	}
 	raw, err := a.runForAnswer(ctx, append(arguments, q.Arguments...), append([]string{
-		"ANSIBLE_CALLBACK_PLUGINS=" + filepath.Join(dir, "callback"), "ANSIBLE_STDOUT_CALLBACK=eetune_helper",
-		"ANSIBLE_LOAD_CALLBACK_PLUGINS=1", "ANSIBLE_CALLBACKS_ENABLED=eetune_helper", "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=1",
+		"ANSIBLE_CALLBACK_PLUGINS=" + folder.Loaders(bundle.Ask), "ANSIBLE_STDOUT_CALLBACK=eetune_ask", "_EETUNE_QUESTION=" + dir,
+		"ANSIBLE_LOAD_CALLBACK_PLUGINS=1", "ANSIBLE_CALLBACKS_ENABLED=eetune_ask", "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=1",
 	}, q.Env...))
 	if err != nil {
 		return err
@@ -70,23 +68,6 @@ func (a *Ansible) Ask(ctx context.Context, q Question, answer any) error {
 		return Explain(failure.Error)
 	}
 	return json.Unmarshal(raw, answer)
-}
-
-// unpack gives the callback a folder of its own, as Ansible takes every file there for a callback.
-func (q Question) unpack(dir string) (err error) {
-	files := map[string][]byte{
-		"callback/eetune_helper.py": callback,
-		"question.json":             JSON(map[string]any{"module": q.Module, "request": q.Request}),
-	}
-	maps.Copy(files, q.Files)
-	for name, data := range files {
-		path := filepath.Join(dir, name)
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600))
-	}
-	for _, folder := range q.Folders {
-		err = errors.Join(err, os.CopyFS(dir, folder))
-	}
-	return err
 }
 
 // runForAnswer reads the answer from a pipe, as it may hold passwords.

@@ -42,6 +42,15 @@ func (a *Ansible) Setting(ctx context.Context, name string, value any) error {
 	return json.Unmarshal(settings[name], value)
 }
 
+// FirstCollectionPath returns the folder in which Ansible looks first for a collection.
+func (a *Ansible) FirstCollectionPath(ctx context.Context) (string, error) {
+	var paths []string
+	if err := a.Setting(ctx, "COLLECTIONS_PATHS", &paths); len(paths) == 0 {
+		return "", fmt.Errorf("ansible-config does not say where collections go (%w); install ansible-core, or name a folder with -p", err)
+	}
+	return paths[0], nil
+}
+
 // WouldAskVaultPassword reports whether Ansible, left to itself, would have prevented
 // this failure by asking. Looking only afterwards spares every other run a process.
 func (a *Ansible) WouldAskVaultPassword(ctx context.Context, failure error) (asks bool) {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/collection"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bundle"
 	"github.com/eetune/eetune/cmd/eetune/internal/backend/launch"
 	"github.com/eetune/eetune/cmd/eetune/internal/config"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
@@ -126,7 +126,7 @@ func (a *app) listPlugins() error {
 	for _, p := range a.backends {
 		entry := report.Plugin{Info: p.Description().Info, Path: p.Path, State: "ready", Values: p.Options(), Targets: p.Description().Provides}
 		if p.Path == "" {
-			entry.Version = collection.Version()
+			entry.Version = bundle.Version()
 		}
 		if err := p.Ready(); err != nil {
 			entry.State, entry.Error = "broken", err.Error()

@@ -7,7 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/collection"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bundle"
 	"github.com/eetune/eetune/cmd/eetune/internal/host/bridge"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 )
@@ -61,14 +62,20 @@ an earlier copy there.`,
 		Example: "  eetune collection install\n  eetune collection install -p collections",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			dir, err := collection.Install(cmd.Context(), path)
+			root, err := path, error(nil)
+			if root == "" {
+				if root, err = new(ansible.Ansible).FirstCollectionPath(cmd.Context()); err != nil {
+					return err
+				}
+			}
+			dir, err := bundle.Install(root)
 			if err != nil {
 				return err
 			}
 			if a.settings.Format == "json" {
 				return report.WriteJSON(a.stdout, map[string]any{"version": report.Version, "path": dir})
 			}
-			a.out.Say("Installed eetune.host %s in %s", collection.Version(), dir)
+			a.out.Say("Installed eetune.host %s in %s", bundle.Version(), dir)
 			a.out.Command("To tune before a playbook, put this at its top:", "- ansible.builtin.import_playbook: eetune.host.tune")
 			return nil
 		},

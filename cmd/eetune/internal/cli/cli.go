@@ -18,6 +18,7 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/config"
 	"github.com/eetune/eetune/cmd/eetune/internal/fast/relay"
 	"github.com/eetune/eetune/cmd/eetune/internal/host/payload"
+	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 	"github.com/eetune/eetune/plugins/builtin"
 	"github.com/eetune/eetune/plugins/serve"
@@ -68,6 +69,15 @@ func Main() int {
 			fmt.Println(err) // the plugin reads this in place of an address
 			return report.ExitNotRun
 		}
+		return 0
+	}
+	if len(os.Args) == 3 && os.Args[1] == playbook.LoaderCommand {
+		file, err := playbook.StartFile(os.Args[2])
+		if err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			return report.ExitNotRun
+		}
+		fmt.Println(file)
 		return 0
 	}
 	if payload.Save() {

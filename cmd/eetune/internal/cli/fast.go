@@ -10,6 +10,7 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/fast/relay"
 	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 )
 
 // fastFlags gives a command that runs a playbook the choice of the fast connection.
@@ -31,15 +32,24 @@ func (a *app) useFastConnection(ctx context.Context, command *playbook.Command) 
 	return command.UseFastConnection(ctx, playbook.FastOptions{Linger: a.linger, SystemSSH: a.settings.SystemSSH})
 }
 
-// sayFallbacks writes to stderr, as stdout is the playbook's.
-func (a *app) sayFallbacks(command *playbook.Command) {
-	switch fallbacks := command.Fallbacks(); {
-	case len(fallbacks) == 0:
+// sayFastUse writes to stderr, as stdout is the playbook's. It returns the exit status, given the playbook's.
+func (a *app) sayFastUse(command *playbook.Command, status int) int {
+	use := command.FastUse()
+	switch {
+	case !a.fast, !use.Loaded && status != 0, use.Loaded && len(use.Fallbacks)+len(use.Off) == 0:
+		return status
 	case a.settings.Format == "json":
-		_ = report.WriteJSON(os.Stderr, map[string]any{"version": report.Version, "fallbacks": fallbacks}) // there is nowhere else to say so
+		_ = report.WriteJSON(os.Stderr, struct { // there is nowhere else to say so
+			result.FastUse
+			Version int `json:"version"`
+		}{use, report.Version})
 	default:
-		report.NewTerminal(os.Stderr).Fallbacks(fallbacks)
+		report.NewTerminal(os.Stderr).FastUse(use)
 	}
+	if !use.Loaded && os.Getenv("EETUNE_FAST") == "require" {
+		return 1
+	}
+	return status
 }
 
 func (a *app) disconnectCommand() *cobra.Command {

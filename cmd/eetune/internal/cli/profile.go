@@ -57,7 +57,7 @@ holds names, places and times, and no arguments, results or values of variables.
 			a.stopTrapping()
 			code, err := command.Run()
 			if a.settings.Format != "json" { // the recording has them
-				a.sayFallbacks(command)
+				code = a.sayFastUse(command, code)
 			}
 			if recording != nil {
 				a.explain(j, recording, code, checkHosts, args)

@@ -53,8 +53,7 @@ eetune writes to stderr; the output, signals and exit status are the playbook's.
 			}
 			a.stopTrapping()
 			code, err := command.Run()
-			a.sayFallbacks(command)
-			return cmp.Or(err, status(code))
+			return cmp.Or(err, status(a.sayFastUse(command, code)))
 		},
 	}
 	cmd.Flags().SetInterspersed(false)

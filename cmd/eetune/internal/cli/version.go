@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/collection"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bundle"
 )
 
 // commit is set by the linker; without it, the Go tool's record is used.
@@ -30,5 +30,5 @@ func version() string {
 			}
 		}
 	}
-	return fmt.Sprintf("%s (commit %.12s)", collection.Version(), cmp.Or(revision, "unknown"))
+	return fmt.Sprintf("%s (commit %.12s)", bundle.Version(), cmp.Or(revision, "unknown"))
 }

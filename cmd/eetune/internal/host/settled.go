@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/collection"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bundle"
 )
 
 // settledKey changes with all that could make an earlier result wrong.
@@ -17,7 +17,7 @@ func (s *session) settledKey(options string) string {
 			changes = append(changes, e.Backend+e.Summary)
 		}
 	}
-	return digest(options, s.host.Name(), s.host.spec.Address, s.Info().Fingerprint, changes, s.host.spec.Backends, site.Inventory.Version, collection.Version())
+	return digest(options, s.host.Name(), s.host.spec.Address, s.Info().Fingerprint, changes, s.host.spec.Backends, site.Inventory.Version, bundle.Version())
 }
 
 // The controller's mark is an empty file, whose time is when it was made.

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/collection"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bundle"
 	"github.com/eetune/eetune/cmd/eetune/internal/host/bridge"
 	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
@@ -28,8 +28,8 @@ type TaskResult struct {
 
 // Task does the work of one of the collection's modules, over the connection that its play lends.
 func (j *Job) Task(ctx context.Context, play *bridge.Bridge, task bridge.Task) (m TaskResult, err error) {
-	if task.Version != collection.Version() {
-		return m, fmt.Errorf("the collection eetune.host is version %s, and this eetune is version %s; run `eetune collection install`", task.Version, collection.Version())
+	if task.Version != bundle.Version() {
+		return m, fmt.Errorf("the collection eetune.host is version %s, and this eetune is version %s; run `eetune collection install`", task.Version, bundle.Version())
 	}
 	if len(task.Inventory.Hosts) != 1 {
 		return m, errors.New("a task concerns exactly one host")

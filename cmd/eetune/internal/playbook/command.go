@@ -22,7 +22,7 @@ type Command struct {
 	// fastNotes is the file in which the fast connection notes what went without it.
 	fastNotes string
 	// callbacks are loaded beside the recorder, by name.
-	callbacks map[string][]byte
+	callbacks []string
 }
 
 // TempDir makes a private folder that lasts until Close.

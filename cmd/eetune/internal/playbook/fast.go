@@ -5,14 +5,16 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/fast"
-	"github.com/eetune/eetune/cmd/eetune/internal/base/usercache"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bundle"
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 )
 
@@ -33,26 +35,45 @@ func (c *Command) UseFastConnection(ctx context.Context, o FastOptions) error {
 	if err != nil {
 		return err
 	}
-	path, err := fast.Path(ctx, &ansible.Ansible{Program: ansible.Beside(c.Argv[0])}, cacheOr(dir))
+	folder, err := bundle.Unpack(dir)
+	if err != nil {
+		return err
+	}
+	paths, err := c.pathsWith(ctx, folder.Loaders(bundle.Run))
 	if err != nil {
 		return err
 	}
 	c.fastNotes = filepath.Join(dir, "notes")
-	settings := map[string]any{"binary": self, "system_ssh": o.SystemSSH, "notes": c.fastNotes, "restore": valuesNow(fast.PathVariable)}
+	restore := valuesNow(slices.Collect(maps.Keys(paths))...)
+	settings := map[string]any{"binary": self, "system_ssh": o.SystemSSH, "notes": c.fastNotes, "restore": restore}
 	if o.Linger > 0 {
 		settings["linger"] = o.Linger.String()
 	}
-	c.Env = append(c.Env, fast.PathVariable+"="+path, "_EETUNE_FAST="+string(ansible.JSON(settings)))
+	for variable, path := range paths {
+		c.Env = append(c.Env, variable+"="+path)
+	}
+	c.Env = append(c.Env, "_EETUNE_FAST="+string(ansible.JSON(settings)))
 	return nil
 }
 
-// cacheOr returns the user's cache folder, if that is this user's own. Under sudo it may be another's, and Ansible runs what is there.
-func cacheOr(other string) string {
-	cache := usercache.Path("fast")
-	if os.MkdirAll(cache, 0o700) != nil || !usercache.IsPrivate(cache) {
-		return other
+// pathsWith returns the variables that have Ansible load the plugin in a folder.
+func (c *Command) pathsWith(ctx context.Context, folder string) (map[string]string, error) {
+	const connections, callbacks = "ANSIBLE_CONNECTION_PLUGINS", "ANSIBLE_CALLBACK_PLUGINS"
+	// ansible-playbook loads the plugin before it looks for any other, and the plugin puts the user's own path back.
+	if ansible.Beside(c.Argv[0]) != "" {
+		return map[string]string{connections: folder}, nil
 	}
-	return cache
+	settings, err := new(ansible.Ansible).Settings(ctx)
+	paths := map[string]string{}
+	for variable, setting := range map[string]string{connections: "DEFAULT_CONNECTION_PLUGIN_PATH", callbacks: "DEFAULT_CALLBACK_PLUGIN_PATH"} {
+		var own []string
+		if err = cmp.Or(err, json.Unmarshal(settings[setting], &own)); err != nil {
+			return nil, fmt.Errorf("cannot read Ansible's settings: %w", err)
+		}
+		own = slices.DeleteFunc(own, func(path string) bool { return strings.HasSuffix(path, "/.eetune/"+LoaderFolder) })
+		paths[variable] = strings.Join(append(own, folder), ":")
+	}
+	return paths, nil
 }
 
 // valuesNow returns what a plugin has to set variables back to. Nil stands for one that is not set.
@@ -67,26 +88,39 @@ func valuesNow(variables ...string) map[string]*string {
 	return values
 }
 
-// Fallbacks returns those of a command that has ended, the most frequent first.
-func (c *Command) Fallbacks() (all []result.Fallback) {
+// FastUse says how a command that has ended used the fast connection. Its fallbacks are sorted, the most frequent first.
+func (c *Command) FastUse() (use result.FastUse) {
 	file, err := os.Open(c.fastNotes)
 	if err != nil {
-		return nil
+		return use
 	}
 	defer file.Close()
+	use.Loaded = true
 	for lines := bufio.NewScanner(file); lines.Scan(); {
-		var note struct{ Host, Text string }
-		if json.Unmarshal(lines.Bytes(), &note) != nil {
-			continue
+		var note struct {
+			Host, Part, Text string
+			Used             bool
 		}
-		i := slices.IndexFunc(all, func(f result.Fallback) bool { return f.Reason == note.Text })
-		if i < 0 {
-			i, all = len(all), append(all, result.Fallback{Reason: note.Text})
-		}
-		if all[i].Tasks++; !slices.Contains(all[i].Hosts, note.Host) {
-			all[i].Hosts = append(all[i].Hosts, note.Host)
+		switch err := json.Unmarshal(lines.Bytes(), &note); {
+		case err != nil || note.Text == "":
+			use.Used = use.Used || note.Used
+		case note.Part == "":
+			use.Fallbacks = withFallback(use.Fallbacks, note.Host, note.Text)
+		case !slices.Contains(use.Off, result.PartOff{Name: note.Part, Reason: note.Text}):
+			use.Off = append(use.Off, result.PartOff{Name: note.Part, Reason: note.Text})
 		}
 	}
-	slices.SortStableFunc(all, func(a, b result.Fallback) int { return cmp.Compare(b.Tasks, a.Tasks) })
+	slices.SortStableFunc(use.Fallbacks, func(a, b result.Fallback) int { return cmp.Compare(b.Tasks, a.Tasks) })
+	return use
+}
+
+func withFallback(all []result.Fallback, host, reason string) []result.Fallback {
+	i := slices.IndexFunc(all, func(f result.Fallback) bool { return f.Reason == reason })
+	if i < 0 {
+		i, all = len(all), append(all, result.Fallback{Reason: reason})
+	}
+	if all[i].Tasks++; !slices.Contains(all[i].Hosts, host) {
+		all[i].Hosts = append(all[i].Hosts, host)
+	}
 	return all
 }

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,9 +20,6 @@ import (
 	"github.com/eetune/eetune/facts/play"
 )
 
-//go:embed results.py
-var resultsPlugin []byte
-
 // A Result is what one task gave on one host. It may hold secrets, and is never stored.
 type Result struct {
 	Host string `json:"host"`
@@ -37,9 +33,9 @@ type Result struct {
 	Changed  bool `json:"changed"`
 	Implicit bool `json:"implicit"`
 	NoLog    bool `json:"no_log"`
-	// Register is the variable that gets the result, and Words has every name that the task's text may read.
-	Register string   `json:"register"`
-	Words    []string `json:"words"`
+	// Registers are the variables that get the result, and Words has every name that the task's text may read.
+	Registers []string `json:"register"`
+	Words     []string `json:"words"`
 	// Complaint is a failure's message, less the values of -e.
 	Complaint string         `json:"complaint"`
 	Values    map[string]any `json:"result"`
@@ -59,7 +55,7 @@ func (c *Command) Observe(ctx context.Context, each func(Result)) (Observed, err
 		return Observed{}, err
 	}
 	events := filepath.Join(dir, "events")
-	c.callbacks = map[string][]byte{"results": resultsPlugin}
+	c.callbacks = []string{"results"}
 	recorder, err := c.Record(ctx, events)
 	if err != nil {
 		return Observed{}, err

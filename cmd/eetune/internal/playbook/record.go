@@ -2,11 +2,9 @@ package playbook
 
 import (
 	"context"
-	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,11 +12,8 @@ import (
 	"time"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/collection"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bundle"
 )
-
-//go:embed start.py
-var startPlugin []byte
 
 // A Recorder adds the callback to a command. Its events go to a file as they happen, so that they outlast any process.
 type Recorder struct{ file *os.File }
@@ -34,25 +29,24 @@ func (c *Command) Record(ctx context.Context, path string) (*Recorder, error) {
 		return nil, fmt.Errorf("cannot read Ansible's settings: %w", err)
 	}
 	dir, err := c.TempDir()
-	collectionDir, callbacks := filepath.Join(dir, "ansible_collections", "eetune", "recorder"), "eetune.recorder.profile"
-	if err == nil {
-		err = writeCollection(collectionDir)
-	}
-	for name, text := range c.callbacks {
-		if callbacks += ",eetune.recorder." + name; err == nil {
-			err = os.WriteFile(filepath.Join(collectionDir, "plugins", "callback", name+".py"), text, 0o600)
-		}
-	}
 	if err != nil {
 		return nil, err
+	}
+	folder, err := bundle.Unpack(dir)
+	if err != nil {
+		return nil, err
+	}
+	callbacks := bundle.Name + ".profile"
+	for _, name := range c.callbacks {
+		callbacks += "," + bundle.Name + "." + name
 	}
 
 	// Each of these is added to the user's own list, and the callback takes it out of the environment again.
 	env, changed := []string{"_EETUNE_RECORDING=" + path}, []string{}
 	for _, add := range []struct{ setting, variable, separator, first, last string }{
-		{"COLLECTIONS_PATHS", "ANSIBLE_COLLECTIONS_PATH", ":", "", dir},
+		{"COLLECTIONS_PATHS", "ANSIBLE_COLLECTIONS_PATH", ":", "", string(folder)},
 		{"CALLBACKS_ENABLED", "ANSIBLE_CALLBACKS_ENABLED", ",", "", callbacks},
-		{"INVENTORY_ENABLED", "ANSIBLE_INVENTORY_ENABLED", ",", "eetune.recorder.start", ""},
+		{"INVENTORY_ENABLED", "ANSIBLE_INVENTORY_ENABLED", ",", bundle.Name + ".start", ""},
 	} {
 		var own []string
 		if err := json.Unmarshal(settings[add.setting], &own); err != nil {
@@ -68,15 +62,6 @@ func (c *Command) Record(ctx context.Context, path string) (*Recorder, error) {
 	c.Env = append(append(c.Env, env...), "_EETUNE_RESTORE="+string(ansible.JSON(valuesNow(changed...))))
 	r := &Recorder{file}
 	return r, r.write("launched", 0)
-}
-
-// writeCollection gives the callback a collection of its own, which no installed version of eetune.host can hide.
-func writeCollection(dir string) error {
-	plugins, _ := fs.Sub(collection.Source(), "plugins")
-	return errors.Join(
-		os.CopyFS(filepath.Join(dir, "plugins"), plugins),
-		os.Mkdir(filepath.Join(dir, "plugins", "inventory"), 0o700),
-		os.WriteFile(filepath.Join(dir, "plugins", "inventory", "start.py"), startPlugin, 0o600))
 }
 
 func (r *Recorder) write(event string, status int) error {

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing/fstest"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/collection"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bundle"
 )
 
 // nfpm is run rather than imported, to keep its many modules out of plugin authors' builds.
@@ -40,7 +40,7 @@ func writeDist(dir, ldflags string) error {
 		return err
 	}
 	defer os.RemoveAll(stage)
-	version, tree := collection.Version(), filepath.Join(stage, "tree")
+	version, tree := bundle.Version(), filepath.Join(stage, "tree")
 	if err := errors.Join(os.MkdirAll(dir, 0o755), writeShare(filepath.Join(tree, "share")),
 		os.CopyFS(filepath.Join(tree, "share/doc/eetune"), os.DirFS("docs")), writeCollection(dir, version)); err != nil {
 		return err
@@ -91,7 +91,7 @@ func writePackages(dir, stage, tree, version, arch string) error {
 }
 
 func writeCollection(dir, version string) error {
-	files, err := collection.Files()
+	files, err := bundle.Collection()
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/collection"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bundle"
 	"github.com/eetune/eetune/testinfra/lab"
 )
 
@@ -22,7 +22,7 @@ func TestReferenceMatchesTheHelp(t *testing.T) {
 func TestGalaxyTakesTheTarball(t *testing.T) {
 	lab.Need(t, "ansible-galaxy")
 	dir := t.TempDir()
-	if err := writeCollection(dir, collection.Version()); err != nil {
+	if err := writeCollection(dir, bundle.Version()); err != nil {
 		t.Fatal(err)
 	}
 	tarballs, _ := filepath.Glob(dir + "/*.tar.gz")

@@ -1,14 +1,13 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra/doc"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/collection"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bundle"
 	"github.com/eetune/eetune/cmd/eetune/internal/cli"
 )
 
@@ -19,9 +18,9 @@ func writeShare(dir string) error {
 		_ = os.MkdirAll(filepath.Join(dir, folder), 0o755) // writing the file reports it
 		return filepath.Join(dir, folder, name)
 	}
-	_, err := collection.Install(context.Background(), in("ansible/collections", ""))
+	_, err := bundle.Install(in("ansible/collections", ""))
 	return errors.Join(err,
-		doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "eetune " + collection.Version()}, in("man/man1", "")),
+		doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "eetune " + bundle.Version()}, in("man/man1", "")),
 		root.GenBashCompletionFileV2(in("bash-completion/completions", "eetune"), true),
 		root.GenZshCompletionFile(in("zsh/site-functions", "_eetune")),
 		root.GenFishCompletionFile(in("fish/vendor_completions.d", "eetune.fish"), true),

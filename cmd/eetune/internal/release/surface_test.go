@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/collection"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bundle"
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/inventory"
 	"github.com/eetune/eetune/cmd/eetune/internal/cli"
 	"github.com/eetune/eetune/cmd/eetune/internal/config"
@@ -85,7 +85,7 @@ func surface(t *testing.T) (lines []string) {
 	fields(reflect.TypeFor[inventory.Public](), "json", "json of hosts: ", add)
 	fields(reflect.TypeFor[report.Plugins](), "json", "json of plugins: ", add)
 
-	files, err := collection.Files()
+	files, err := bundle.Collection()
 	if err != nil {
 		t.Fatal(err)
 	}

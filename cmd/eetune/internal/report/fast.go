@@ -9,10 +9,23 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 )
 
-// Fallbacks lists the tasks that went without the fast connection.
-func (t *Terminal) Fallbacks(all []result.Fallback) {
-	t.say(0, bold, "eetune: some tasks ran without the fast connection, at their usual speed.")
-	for _, f := range all {
+// FastUse lists the parts that were off, and the tasks that went without the fast connection.
+func (t *Terminal) FastUse(use result.FastUse) {
+	if !use.Loaded {
+		t.Say("eetune: no task used the fast connection, as the command did not load it; see whether it sets ANSIBLE_CONNECTION_PLUGINS itself.")
+	}
+	for _, part := range use.Off {
+		t.Say("eetune: ran without %s: %s.", part.Name, part.Reason)
+	}
+	if len(use.Fallbacks) == 0 {
+		return
+	}
+	if use.Used {
+		t.say(0, bold, "eetune: some tasks ran without the fast connection, at their usual speed.")
+	} else {
+		t.say(0, bold, "eetune: no task used the fast connection.")
+	}
+	for _, f := range use.Fallbacks {
 		t.say(2, normal, "%s on %s: %s", english.Plural(f.Tasks, "task", ""), wording.List(f.Hosts), f.Reason)
 	}
 	t.Say("To see which tasks, add -v to ansible-playbook.")

@@ -4,7 +4,6 @@ package cmdline
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -47,9 +46,6 @@ const (
 	Forks             = "forks"
 )
 
-//go:embed eetune_cmdline.py
-var helper []byte
-
 // Parse reads argv, whose first word must be an ansible-playbook.
 func Parse(ctx context.Context, argv []string) (*Line, error) {
 	if !strings.HasPrefix(filepath.Base(argv[0]), "ansible-playbook") {
@@ -63,7 +59,7 @@ func Parse(ctx context.Context, argv []string) (*Line, error) {
 	answer.Program = ansible.Beside(argv[0])
 	installed := &ansible.Ansible{Program: answer.Program}
 	err := installed.Ask(ctx, ansible.Question{
-		Module: "eetune_cmdline", Files: map[string][]byte{"eetune_cmdline.py": helper}, Request: argv,
+		Module: "cmdline", Request: argv,
 		Arguments: []string{"all", "--inventory=eetune,", "--module-name=ansible.builtin.debug"},
 		Env:       []string{"ANSIBLE_INVENTORY_ENABLED=host_list", "ANSIBLE_CACHE_PLUGIN=memory"},
 	}, &answer)

@@ -4,16 +4,12 @@ package inventory
 import (
 	"cmp"
 	"context"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"strings"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/collection"
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/varsplugin"
 )
 
 // An Inventory is the selected hosts, with the settings that concern them all.
@@ -59,7 +55,7 @@ type Source struct {
 	SettingsDir string
 }
 
-// request is what eetune_resolve.py is asked.
+// request is what resolve.py is asked.
 type request struct {
 	Secrets     bool     `json:"secrets"`
 	Playbooks   []string `json:"playbooks"`
@@ -75,9 +71,6 @@ type request struct {
 	// Task, if given, is run on each host.
 	Task *task `json:"task"`
 }
-
-//go:embed *.py
-var helpers embed.FS
 
 // Resolve returns the hosts that pattern selects, in one Ansible process that connects to nothing.
 func (s Source) Resolve(ctx context.Context, pattern string, secrets bool) (*Inventory, error) {
@@ -122,18 +115,5 @@ func (s Source) question(r request, arguments ...string) (q ansible.Question, er
 	if r.SettingsDir, err = filepath.Abs(s.SettingsDir); err != nil {
 		return q, err
 	}
-	files := map[string][]byte{}
-	for _, name := range []string{"installation.py", "options.py", "origin.py"} {
-		if files[name], err = fs.ReadFile(collection.Source(), "plugins/plugin_utils/"+name); err != nil {
-			return q, err
-		}
-	}
-	for name, text := range varsplugin.Files() {
-		files["vars/"+name] = text
-	}
-	return ansible.Question{
-		Module: "eetune_resolve", Request: r, Arguments: arguments, Folders: []fs.FS{helpers},
-		Files: files,
-		Env:   []string{"_EETUNE_SETTINGS_DIR=" + r.SettingsDir},
-	}, nil
+	return ansible.Question{Module: "resolve", Request: r, Arguments: arguments, Env: []string{"_EETUNE_SETTINGS_DIR=" + r.SettingsDir}}, nil
 }

@@ -31,7 +31,7 @@ func TestEveryPluginOptionIsClassified(t *testing.T) {
 			}
 		}
 	}
-	const check = `import sys; sys.path.append("../collection/files/plugins/plugin_utils"); import options; ` +
+	const check = `import sys; sys.path.append("../../../../../plugins/ansible/plugins/plugin_utils"); import options; ` +
 		`print(*(arg for arg in sys.argv[1:] if not options.classified(*arg.split(":"))))`
 	out, err := exec.Command("python3", append([]string{"-B", "-c", check, "ssh:made_up"}, options...)...).CombinedOutput()
 	if others, ok := strings.CutPrefix(strings.TrimSpace(string(out)), "ssh:made_up"); err != nil || !ok || others != "" {

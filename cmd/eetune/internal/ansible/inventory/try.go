@@ -56,7 +56,7 @@ type Task struct {
 	Password, BecomePassword ansible.Secret
 }
 
-// task is a Task as eetune_resolve.py takes it: the variables to set, by host.
+// task is a Task as resolve.py takes it: the variables to set, by host.
 type task struct {
 	Vars map[string]map[string]any `json:"vars"`
 }

@@ -3,7 +3,6 @@ package option
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
@@ -37,13 +36,10 @@ type Answer struct {
 	Relative []string `json:"relative"`
 }
 
-//go:embed eetune_option.py
-var helper []byte
-
 // Ask runs program, the ansible command, which reads no inventory for this.
 func Ask(ctx context.Context, program string, wanted []Wanted) (answer Answer, err error) {
 	err = (&ansible.Ansible{Program: program}).Ask(ctx, ansible.Question{
-		Module: "eetune_option", Files: map[string][]byte{"eetune_option.py": helper}, Request: append([]Wanted{}, wanted...),
+		Module: "option", Request: append([]Wanted{}, wanted...),
 		Arguments: []string{"all", "--inventory=eetune,", "--module-name=ansible.builtin.debug"},
 		Env:       []string{"ANSIBLE_INVENTORY_ENABLED=host_list"},
 	}, &answer)

@@ -15,8 +15,8 @@ import (
 	"io"
 )
 
-// ErrRubbish means that what came is no frame, or one past the limits.
-var ErrRubbish = errors.New("the answer is not in eetune's format")
+// ErrBadFrame means that what came is no frame, or one past the limits.
+var ErrBadFrame = errors.New("the answer is not in eetune's format")
 
 // Limits are the longest header and body that a reader takes.
 type Limits struct{ Header, Body int }
@@ -40,14 +40,14 @@ func Read(r io.Reader, header any, limits Limits) ([]byte, error) {
 	}
 	headerSize, bodySize := int64(binary.BigEndian.Uint32(lengths[:4])), int64(binary.BigEndian.Uint32(lengths[4:]))
 	if headerSize > int64(limits.Header) || bodySize > int64(limits.Body) {
-		return nil, ErrRubbish
+		return nil, ErrBadFrame
 	}
 	data := make([]byte, headerSize+bodySize)
 	if _, err := io.ReadFull(r, data); err != nil {
 		return nil, err
 	}
 	if err := json.Unmarshal(data[:headerSize], header); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrRubbish, err)
+		return nil, fmt.Errorf("%w: %w", ErrBadFrame, err)
 	}
 	return data[headerSize:], nil
 }
@@ -88,11 +88,11 @@ func (t *terminalReader) Read(p []byte) (int, error) {
 		}
 		if text, ours := bytes.CutPrefix(line, []byte(linePrefix)); ours {
 			if t.decoded, err = base64.StdEncoding.AppendDecode(nil, text); err != nil {
-				return 0, ErrRubbish
+				return 0, ErrBadFrame
 			}
 		}
 		if noise += len(line); noise > maxNoise {
-			return 0, ErrRubbish
+			return 0, ErrBadFrame
 		}
 	}
 	n := copy(p, t.decoded)

@@ -40,7 +40,7 @@ func TestRubbishIsRefused(t *testing.T) {
 		"no base64":       FromTerminal(strings.NewReader(linePrefix + "!!!!\n")),
 		"noise unlimited": FromTerminal(rand.NewChaCha8([32]byte{})),
 	} {
-		if _, err := Read(r, new(header), Limits{10, 10}); !errors.Is(err, ErrRubbish) {
+		if _, err := Read(r, new(header), Limits{10, 10}); !errors.Is(err, ErrBadFrame) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

@@ -7,12 +7,8 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/fast/resident"
 	"github.com/eetune/eetune/remote"
 )
-
-// This file is the one place that knows the command lines which Ansible's sh plugin builds.
-// Each is accepted only if quoting its parts again, as Ansible does, gives the very same line.
 
 var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
@@ -24,42 +20,7 @@ func quote(word string) string {
 	return "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'"
 }
 
-// lastWord returns the last word of a line, if that is quoted as Ansible quotes, and what stands before it.
-func lastWord(line string) (before, word string, ok bool) {
-	words, err := shellquote.Split(line)
-	if err != nil || len(words) == 0 {
-		return "", "", false
-	}
-	word = words[len(words)-1]
-	before, ok = strings.CutSuffix(line, " "+quote(word))
-	return before, word, ok
-}
-
-// unwrap takes off the shell that Ansible puts around a command, and become, if marker is set.
-func unwrap(command, marker string) (string, error) {
-	const errShell = plain("its shell is not /bin/sh")
-	shell, script, ok := lastWord(command)
-	script, sleeps := strings.CutSuffix(script, " && sleep 0")
-	if !ok || !sleeps {
-		return "", errNoModule
-	} else if shell != "/bin/sh -c" {
-		return "", errShell
-	}
-	if marker == "" {
-		return script, nil
-	}
-	for range 2 { // su takes the shell's command line as one more word
-		if shell, script, ok = lastWord(script); !ok {
-			break
-		}
-		if inner, found := strings.CutPrefix(script, "echo "+marker+" ; "); found && strings.HasSuffix(" "+shell, " /bin/sh -c") {
-			return inner, nil
-		}
-	}
-	return "", errShell
-}
-
-// A moduleCommand is the line that runs a module.
+// A moduleCommand is the line that runs a module. It is taken as one only if quoting its parts again gives the very same line.
 type moduleCommand struct {
 	environment [][2]string
 	interpreter string
@@ -97,52 +58,38 @@ func parseModuleCommand(line string) (c moduleCommand, ok bool) {
 // and those by which a script in front of Python may choose one.
 var readAtStart = regexp.MustCompile(`^(PYTHON|LD_|DYLD_|LC_|OPENSSL_|MALLOC_|GLIBC_|PYENV_|NSS_|RES_)|^(PATH|HOME|LANG|LANGUAGE|TZ|TZDIR|LOCPATH|GCONV_PATH|VIRTUAL_ENV|UNIXCONFDIR|UNIXUSRLIBDIR)$`)
 
-// python returns the Python that the command would start.
-func (c moduleCommand) python(nofile int) resident.Python {
-	var exports string
+// holdsNoFile matches those of them that lead a Python to no file of the user's.
+var holdsNoFile = regexp.MustCompile(`^(LC_\w+|LANG|LANGUAGE|TZ|HOME|PATH)$`)
+
+var systemPython = regexp.MustCompile(`^(/usr/local/bin|/usr/bin|/usr/libexec|/bin)/(platform-)?python[\d.]*( -\w+)*$`)
+
+// A python is the one that a command would start.
+type python struct {
+	// line starts it from a shell.
+	line string
+	// own is empty for the system's Python. Otherwise it has what another task could find in the list of processes, or find in use.
+	own string
+}
+
+func (c moduleCommand) python() (p python) {
+	isSystem := systemPython.MatchString(c.interpreter)
 	for _, variable := range c.environment {
-		if readAtStart.MatchString(variable[0]) {
-			exports += "export " + variable[0] + "=" + remote.Quote(variable[1]) + "; "
+		if export := "export " + variable[0] + "=" + remote.Quote(variable[1]) + "; "; readAtStart.MatchString(variable[0]) {
+			if p.line += export; !isSystem || !holdsNoFile.MatchString(variable[0]) {
+				p.own += export
+			}
 		}
 	}
-	return resident.Python{Command: exports + "exec " + c.interpreter, Interpreter: c.interpreter, Nofile: nofile}
+	if p.line += "exec " + c.interpreter; !isSystem {
+		p.own += c.interpreter
+	}
+	return p
 }
 
 // anyPython returns a Python for commands and files, which is needed before Ansible has found the host's.
 // It imports nothing but the standard library, so it matters little which one it is.
-func anyPython(known []string) resident.Python {
+func anyPython(known []string) python {
 	candidates := slices.Concat([]string{"/usr/bin/python3", "/usr/local/bin/python3"}, known, []string{"python2.7"})
 	candidates = slices.DeleteFunc(candidates, func(name string) bool { return !needsNoQuotes.MatchString(name) })
-	return resident.Python{Command: "for python in " + strings.Join(candidates, " ") + `; do command -v "$python" >/dev/null && break; done; exec "$python" -ES`}
-}
-
-const safePath = `/[\w@%+=:,./-]*`
-
-var (
-	mkdirCommand = regexp.MustCompile("^\\( umask 77 && mkdir -p \"` echo (" + safePath + ") `\" ?&& mkdir \"` echo (" + safePath + "/(ansible-tmp-[\\d.-]+)) `\" && echo ([\\w.-]+)=\"` echo (" + safePath + ") `\" \\)$")
-	chmodCommand = regexp.MustCompile(`^chmod u\+x((?: ` + safePath + `)+)$`)
-	rmCommand    = regexp.MustCompile(`^rm -f -r (` + safePath + `) > /dev/null 2>&1$`)
-)
-
-// parseMkdir reads the command that makes a temporary folder, and says what it prints.
-func parseMkdir(line string) (parent, folder, output string) {
-	found := mkdirCommand.FindStringSubmatch(line)
-	if found == nil || found[2] != strings.TrimSuffix(found[1], "/")+"/"+found[3] || found[4] != found[3] || found[5] != found[2] {
-		return "", "", ""
-	}
-	return found[1], found[2], found[3] + "=" + found[2] + "\n"
-}
-
-func parseChmod(line string) (paths []string) {
-	if found := chmodCommand.FindStringSubmatch(line); found != nil {
-		return strings.Fields(found[1])
-	}
-	return nil
-}
-
-func parseRemove(line string) (folder string) {
-	if found := rmCommand.FindStringSubmatch(line); found != nil {
-		return strings.TrimSuffix(found[1], "/")
-	}
-	return ""
+	return python{line: "for python in " + strings.Join(candidates, " ") + `; do command -v "$python" >/dev/null && break; done; exec "$python" -ES`}
 }

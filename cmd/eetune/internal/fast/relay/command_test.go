@@ -1,7 +1,7 @@
 package relay
 
 import (
-	"fmt"
+	"cmp"
 	"math/rand/v2"
 	"os/exec"
 	"strings"
@@ -52,9 +52,9 @@ func FuzzCommand(f *testing.F) {
 			line = inner
 		}
 		c, _ := parseModuleCommand(line)
-		parent, folder, _ := parseMkdir(line)
+		step := cmp.Or(storedStep(line), &tempStep{})
 		// These go into a shell or stand for one, so none may hold its syntax.
-		if words := fmt.Sprint(c.interpreter, c.script, parent, folder, parseRemove(line), strings.Join(parseChmod(line), "")); strings.ContainsAny(words, "$`'\"\\;&|<>*\n") {
+		if words := c.interpreter + c.script + strings.Join(step.Paths, ""); strings.ContainsAny(words, "$`'\"\\;&|<>*\n") {
 			t.Errorf("%q came out of %q", words, line)
 		}
 	})

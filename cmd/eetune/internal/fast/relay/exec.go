@@ -1,6 +1,8 @@
 package relay
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -9,32 +11,38 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/fast/resident"
 )
 
-// These get a terminal from ssh, and may depend on it.
-const errNoModule = plain("it is raw, a script, or a module that is not in Python")
+const (
+	// What ssh itself prints is a part of these tasks' results.
+	errNoModule = plain("it is raw, or a script")
+	errNoShape  = plain("eetune cannot find the command in the line that this Ansible builds around it")
+)
 
 func (w *worker) exec(ctx context.Context, req *request, input []byte) (reply, error) {
-	line, err := unwrap(req.Command, req.Marker)
-	if err != nil {
-		return reply{}, err
+	if req.Line == "" {
+		if err := req.readStored(); err != nil {
+			return reply{}, err
+		}
 	}
-	if !req.Sudoable {
-		return w.housekeeping(ctx, req, line, input)
+	if !req.Sudoable && len(req.Become) == 0 {
+		return w.housekeeping(ctx, req, input)
 	}
-	command, isSimple := parseModuleCommand(line)
-	wrapper := input
+	script := input
 	if len(input) == 0 {
-		wrapper = w.temp.wrapperIn(line)
+		script = w.temp.wrapperIn(req.Line)
 	}
 	switch {
-	case resident.IsWrapper(wrapper):
-	case len(input) > 0:
-		return w.runCommand(ctx, req, line, input, nil)
-	default:
+	case len(script) == 0 && strings.Contains(req.Line, "/AnsiballZ_"):
+		return reply{}, cmp.Or(w.lastFallback, "Ansible has copied the module by itself")
+	case len(script) == 0:
 		return reply{}, errNoModule
+	case req.Shape == shape{}:
+		return reply{}, errNoShape
 	}
 
 	var slower string
-	switch module, err := w.relay.payloads.Parse(wrapper); {
+	command, isSimple := parseModuleCommand(req.Line)
+	switch module, err := w.relay.payloads.Split(script); {
+	case errors.Is(err, resident.ErrNoZip) && !bytes.Contains(bytes.ToLower(script), []byte("ansiballz")): // it is not in Python
 	case err != nil:
 		slower = err.Error()
 	case isSimple:
@@ -43,10 +51,10 @@ func (w *worker) exec(ctx context.Context, req *request, input []byte) (reply, e
 			return result, err
 		}
 		slower = err.Error()
-	case !strings.Contains(line, "async_wrapper"):
-		slower = "the interpreter is more than a program's name"
+	case !strings.Contains(req.Line, "async_wrapper"):
+		slower = "ansible_python_interpreter is a command line, or the task's environment has an odd name"
 	}
-	result, err := w.runCommand(ctx, req, line, input, nil)
+	result, err := w.runCommand(ctx, req, input, io.Discard)
 	result.Slower = slower
 	return result, err
 }
@@ -54,71 +62,78 @@ func (w *worker) exec(ctx context.Context, req *request, input []byte) (reply, e
 // runModule has a resident fork for a module.
 func (w *worker) runModule(ctx context.Context, req *request, command moduleCommand, module *resident.Module) (reply, error) {
 	restore := w.temp.withhold(command.script)
-	exit, err := w.runTask(ctx, req, func(*login) residentKey {
-		return residentKey{req.Run, string(req.Become), command.python(module.Nofile)}
-	},
-		resident.Task{Module: module, Environment: command.environment, Stdout: w.stream("stdout")})
-	if errors.As(err, new(plain)) {
+	key := func(*login) residentKey { return residentKey{req.Run, req.Shape, string(req.Become), command.python()} }
+	result, err := w.runTask(ctx, req, key, resident.Task{Module: module, Script: command.script, Environment: command.environment, Stdout: io.Discard})
+	if errors.As(err, new(plain)) || errors.Is(err, errLogIn) {
 		restore()
 	}
-	return reply{Status: exit.Status, ModuleMillis: float64(exit.Took.Microseconds()) / 1000}, err
+	return result, err
 }
 
-// runCommand has /bin/sh run a line. If also is set, it gets the line's stdout too.
-func (w *worker) runCommand(ctx context.Context, req *request, line string, input []byte, also io.Writer) (reply, error) {
-	key := func(l *login) residentKey {
-		key := l.helper()
-		if len(req.Become) > 0 {
-			key.run, key.become = req.Run, string(req.Become)
+// runCommand has /bin/sh run a request's command. What that prints also goes to stdout.
+func (w *worker) runCommand(ctx context.Context, req *request, input []byte, stdout io.Writer) (reply, error) {
+	key, command := (*login).helper, req.Command
+	if len(req.Become) > 0 {
+		key = func(l *login) residentKey {
+			return residentKey{req.Run, req.Shape, string(req.Become), l.helper().python}
 		}
-		return key
+		command = req.Line
 	}
-	task := resident.Task{Command: line, Stdin: input, Stdout: w.stream("stdout")}
-	if also != nil {
-		task.Stdout = io.MultiWriter(task.Stdout, also)
+	result, err := w.runTask(ctx, req, key, resident.Task{Command: command, Stdin: input, Stdout: stdout})
+	if !req.Sudoable {
+		result.ModuleMillis = 0
 	}
-	exit, err := w.runTask(ctx, req, key, task)
-	return reply{Status: exit.Status}, err
+	return result, err
 }
 
 // runTask runs a task once at most, and only after the temporary files that were promised are there.
-func (w *worker) runTask(ctx context.Context, req *request, keyOf func(*login) residentKey, task resident.Task) (exit resident.Exit, err error) {
-	task.HangUp, task.Stderr = req.HangUp, w.stream("stderr")
+func (w *worker) runTask(ctx context.Context, req *request, keyOf func(*login) residentKey, task resident.Task) (result reply, err error) {
+	printed := &firstBytes{limit: maxResult}
+	task.Stdout, task.Stderr, task.Terminal = io.MultiWriter(w.stream("stdout"), printed, task.Stdout), w.stream("stderr"), req.Terminal
 	err = w.withLogin(ctx, req, func(l *login) error {
-		key := keyOf(l)
-		r, err := l.resident(ctx, key, w.takeSpare(l, key))
+		key, need := keyOf(l), upToDate
+		if req.Step != nil { // it depends on nothing that a new login would change
+			need = asItIs
+		}
+		if req.Sudoable {
+			l.clearWayFor(ctx, key)
+		}
+		r, err := l.resident(ctx, key, need)
 		if err != nil {
 			return err
-		}
-		l.startHelper()
-		if r.Root && req.Sudoable {
-			l.endUnprivileged(ctx)
 		}
 		sent, err := w.sendPending(ctx)
 		if err != nil {
 			return err
 		}
-		task.After = sent.condition()
-		exit, err = r.Run(ctx, task)
+		task.After, task.Interrupt, task.SparesChildren = sent.condition(), l.runsBelowAnsible(), key.become != ""
+		exit, err := r.Run(ctx, task)
 		if refusal, ok := errors.AsType[resident.NotStarted](err); ok {
-			l.retireIfStale(r, refusal)
+			if refusal.Stale {
+				r.Retire()
+			}
 			if failure := sent.wait(); failure != nil {
 				return failure
 			}
+			return err
+		}
+		result = reply{Status: exit.Status, ModuleMillis: float64(exit.Took.Microseconds()) / 1000}
+		if req.Sudoable && l.mayHaveChanged(req, exit, printed.data) {
+			w.relay.noteChange(l, req.Task)
+			l.checkAhead(key)
 		}
 		return err
 	})
-	return exit, err
+	return result, err
 }
 
-// retireIfStale acts on a resident's refusal of a task.
-func (l *login) retireIfStale(r *resident.Resident, why resident.NotStarted) {
-	if !why.Stale || !r.Usable() {
-		return
-	}
-	r.Retire()
-	// Without ControlPersist, Ansible's next task would also see what a new login sees.
-	if l.spec.Kind() == "ssh" && !l.route.Endpoint.Multiplexed {
-		l.retire()
-	}
+// firstBytes keeps the start of what is written to it.
+type firstBytes struct {
+	data  []byte
+	limit int
+}
+
+func (f *firstBytes) Write(p []byte) (int, error) {
+	f.data = append(f.data, p[:min(len(p), f.limit-len(f.data))]...)
+	return len(p), nil
 }

@@ -32,8 +32,13 @@ type logins struct {
 	bySpec map[string]*login
 	names  map[*login][]string
 	// refused has the hosts that are left to Ansible's own plugin.
-	refused map[string]plain
+	refused map[string]refusal
 	dialer  *dialer
+}
+
+type refusal struct {
+	why  plain
+	task string
 }
 
 // A dialer remembers ssh_config, keys and known hosts, which a playbook may change. So one serves
@@ -49,7 +54,7 @@ type dialer struct {
 const dialerServes = 2 * time.Second
 
 func newLogins(systemSSH bool) *logins {
-	return &logins{systemSSH: systemSSH, bySpec: map[string]*login{}, names: map[*login][]string{}, refused: map[string]plain{}}
+	return &logins{systemSSH: systemSSH, bySpec: map[string]*login{}, names: map[*login][]string{}, refused: map[string]refusal{}}
 }
 
 // existing returns nil if there is no login yet.
@@ -78,7 +83,9 @@ func (ls *logins) get(ctx context.Context, req *request) (*login, error) {
 	})
 	select {
 	case result := <-opened:
-		if result.Err != nil {
+		if errors.Is(result.Err, errLogIn) && !req.CanLogIn { // that was the answer to another worker
+			return nil, errLoginEnded
+		} else if result.Err != nil {
 			return nil, result.Err
 		}
 	case <-ctx.Done():
@@ -93,21 +100,21 @@ func (ls *logins) get(ctx context.Context, req *request) (*login, error) {
 func (ls *logins) open(req *request) error {
 	key := string(req.Login)
 	ls.mu.Lock()
-	why, hosts := ls.refused[key], len(ls.bySpec)
+	refused, hosts := ls.refused[key], len(ls.bySpec)
 	ls.mu.Unlock()
-	if why != "" {
-		return why
+	if refused.why != "" && (refused.task == "" || refused.task == req.Task) {
+		return refused.why
 	}
-	l := &login{spec: loginSpec{text: key}, residents: map[residentKey]*slot{}, refusals: map[residentKey]plain{}, answers: map[string]string{}}
+	l := newLogin(key)
 	if err := json.Unmarshal(req.Login, &l.spec); err != nil {
 		return plain("eetune cannot read the host's settings: " + err.Error())
 	}
 	if err := checkOpenFiles(hosts); err != nil {
 		return err
 	}
-	d, err := ls.takeDialer(), error(nil)
-	if l.route, err = ls.connect(d, &l.spec); err != nil {
-		ls.releaseDialer(d, true)
+	d := ls.takeDialer()
+	if err := ls.connect(d, l, req); err != nil {
+		ls.releaseDialer(d, !errors.Is(err, errLogIn))
 		return err
 	}
 	ls.all.Add(1)
@@ -127,41 +134,59 @@ func (ls *logins) open(req *request) error {
 	return nil
 }
 
-// connect logs in. A failure is final, and not left to Ansible to repeat, since a server counts
-// the refusals and a dead host would take twice the time. The exceptions are those that ssh might get past.
-func (ls *logins) connect(d *dialer, spec *loginSpec) (*route.Route, error) {
+// connect uses the login that Ansible's ssh shares between its commands, if there is one. So ssh alone decides how to reach
+// the host, and a command that falls back needs no second login. Where Ansible logs in for each command, eetune logs in itself.
+func (ls *logins) connect(d *dialer, l *login, req *request) (err error) {
 	ctx := context.Background() // the dialer has timeouts of its own
 	connector := &route.Connector{Dialer: &d.Dialer, SystemSSH: ls.systemSSH}
-	options, overSSH := connector.SSHOptions(&spec.Host)
+	options, overSSH := connector.SSHOptions(&l.spec.Host)
 	if overSSH {
 		endpoint, err := d.Resolve(ctx, options)
-		switch {
-		case err != nil:
-			return nil, plain("ssh's settings cannot be read: " + err.Error())
+		if err != nil {
+			return ls.refuse(l, "", "ssh's settings cannot be read: "+err.Error())
+		}
+		switch conn := d.Join(ctx, options); {
+		case conn != nil:
+			l.route = &route.Route{Login: conn, User: endpoint.User, Endpoint: endpoint}
+			l.master = &master{&d.Dialer, options, options.ControlPath != "" || req.HasLoggedIn}
+			return nil
+		case endpoint.Multiplexed && req.CanLogIn:
+			return errLogIn
+		case endpoint.Multiplexed && req.HasLoggedIn:
+			return ls.refuse(l, "", "its ssh does not share a login between commands")
 		case endpoint.Omitted != "":
-			return nil, ls.refuse(spec, plain("the ssh option "+endpoint.Omitted+" is set"))
+			return ls.refuse(l, "", "the ssh option "+endpoint.Omitted+" is set")
 		}
 	}
-	r, err := connector.Open(ctx, &spec.Host, "")
-	switch {
+	switch l.route, err = connector.Open(ctx, &l.spec.Host, ""); {
 	case err == nil:
-		return r, nil
+		return nil
+	case errors.Is(err, remote.ErrPasswordRejected): // Ansible's own try would be a second failure on the account
+		why := strings.TrimPrefix(err.Error(), remote.ErrUnreachable.Error()+": ")
+		return errors.New("Failed to connect to the host via ssh: " + why) // playbooks look for Ansible's words
 	case errors.Is(err, ssh.ErrUnknownHostKey):
-		return nil, plain("its host key is not known yet")
+		return ls.refuse(l, req.Task, "its host key is not known yet")
+	case !overSSH, errors.As(err, new(*net.OpError)):
+		return ls.refuse(l, req.Task, "eetune cannot log in: "+err.Error())
 	// The dialer is shared, so the key may have been another host's.
-	case d.wantedPassphrase.Load() && !errors.Is(err, remote.ErrPasswordRejected) && !errors.As(err, new(*net.OpError)):
-		return nil, ls.refuse(spec, "its key needs a passphrase; add the key to an agent")
-	case !overSSH, spec.Retries > 0 && !errors.Is(err, remote.ErrPasswordRejected):
-		return nil, plain("eetune cannot log in: " + err.Error())
+	case d.wantedPassphrase.Load():
+		return ls.refuse(l, "", "its key needs a passphrase; add the key to an agent")
 	}
-	return nil, errors.New("Failed to connect to the host via ssh: " + strings.TrimPrefix(err.Error(), remote.ErrUnreachable.Error()+": ")) // playbooks look for Ansible's words
+	return ls.refuse(l, "", "eetune cannot log in: "+err.Error()) // a server counts each refusal
 }
 
-func (ls *logins) refuse(spec *loginSpec, why plain) plain {
+// refuse leaves a host to Ansible's own plugin for one task or, if that is empty, for the rest of the run.
+func (ls *logins) refuse(l *login, task, why string) plain {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	ls.refused[spec.text] = why
-	return why
+	ls.refused[l.spec.text] = refusal{plain(why), task}
+	return plain(why)
+}
+
+// leaveToAnsible frees the sessions of a login whose server has too few.
+func (ls *logins) leaveToAnsible(ctx context.Context, l *login) {
+	_ = ls.refuse(l, "", string(errNoSession))
+	l.await(ctx, l.retire())
 }
 
 func (ls *logins) takeDialer() *dialer {
@@ -169,6 +194,7 @@ func (ls *logins) takeDialer() *dialer {
 	defer ls.mu.Unlock()
 	if ls.dialer == nil || time.Since(ls.dialer.made) > dialerServes {
 		d := &dialer{made: time.Now()}
+		d.LikeSSH = true
 		d.Passphrase = func(string) ([]byte, error) {
 			d.wantedPassphrase.Store(true)
 			return nil, errors.New("there is no terminal to ask on")

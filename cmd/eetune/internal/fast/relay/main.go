@@ -27,7 +27,7 @@ type settings struct {
 // Main prints the address of a relay's socket. Unless that is a lingering relay's, it then serves there.
 func Main(argument string) error {
 	var s settings
-	if err := json.Unmarshal([]byte(argument), &s); err != nil || s.Protocol != protocol || s.Run <= 0 {
+	if err := json.Unmarshal([]byte(argument), &s); err != nil || s.Protocol != protocol && s.Protocol != storedProtocol || s.Run <= 0 {
 		return fmt.Errorf("this eetune speaks version %d of the fast connection, and the plugin does not; upgrade the older one", protocol)
 	}
 	debug.SetGCPercent(50) // most of its memory is the logins' buffers, which stay
@@ -58,6 +58,7 @@ func Main(argument string) error {
 			r.linger = 0 // no later run could find it
 		}
 	}
+	r.lingered = r.linger > 0
 	r.runOf(s.Run)
 	fmt.Println(address)
 	r.serve(listener, ctx.Done())

@@ -6,15 +6,16 @@ package relay
 import (
 	"encoding/json"
 	"errors"
+	"io/fs"
+	"strings"
 	"time"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/inventory"
 	"github.com/eetune/eetune/cmd/eetune/internal/fast/frame"
 )
 
-// protocol is the version of what the connection plugin and the relay say to each other.
-// A project keeps its own copy of the plugin, so within a version fields are only ever added.
-const protocol = 1
+// protocol is the version of what the connection plugin and the relay say to each other. Within a version, fields are only added.
+const protocol = 2
 
 var limits = frame.Limits{Header: 16 << 20, Body: 1 << 30}
 
@@ -28,13 +29,23 @@ type request struct {
 	Name string
 	// Login is a loginSpec, and Become a becomeSpec or nothing. Equal ones are equal as text.
 	Login, Become json.RawMessage
+	// CanLogIn says that the plugin has Ansible's ssh log in if it is told to, and HasLoggedIn that it has just done so.
+	CanLogIn    bool `json:"can_log_in"`
+	HasLoggedIn bool `json:"has_logged_in"`
 
-	Command string
-	// Marker is what become echoes ahead of the command.
-	Marker   string
+	// Task is the same for all hosts that run one task.
+	Task      string
+	CheckMode bool `json:"check_mode"`
+
+	// Line is an action's command. Command is what Ansible has built of it, and Shape, if that is known, how.
+	Line, Command string
+	Shape         shape
+	// Step is set if the line only handles a temporary folder.
+	Step     *tempStep
 	Sudoable bool
-	// HangUp says that Ansible's own plugin would end this command with the session.
-	HangUp bool `json:"hang_up"`
+	// Terminal says that Ansible's own plugin would give the command one.
+	Terminal bool
+	storedRequest
 
 	// Linger is how long a run that begins wants its logins kept.
 	Linger time.Duration
@@ -44,13 +55,34 @@ type request struct {
 	KeepMode bool `json:"keep_mode"`
 }
 
+// A shape is what Ansible puts around a command: its shell, and become.
+type shape struct {
+	Before string
+	// Layers says how many pairs of single quotes stand around the command.
+	Layers int
+	After  string
+}
+
+func (s shape) around(command string) string {
+	for range s.Layers {
+		command = strings.ReplaceAll(command, "'", `'"'"'`)
+	}
+	return s.Before + command + s.After
+}
+
+// A tempStep is what one of Ansible's commands does: "home" prints a user's folder, and the rest are a resident's steps.
+type tempStep struct {
+	Do     string
+	Paths  []string
+	Mode   fs.FileMode
+	Prints string
+}
+
 // A loginSpec is how the plugin would reach a host.
 type loginSpec struct {
 	inventory.Host
 	// Directory is where the local connection runs commands.
 	Directory string
-	// Retries is ssh's reconnection_retries.
-	Retries int
 
 	text string // as the plugin sent it
 }
@@ -68,6 +100,8 @@ type reply struct {
 	Plain       string `json:"plain,omitempty"`
 	Unreachable string `json:"unreachable,omitempty"`
 	Failed      string `json:"failed,omitempty"`
+	// LogIn asks the plugin to have Ansible's ssh log in, and to ask again.
+	LogIn bool `json:"log_in,omitempty"`
 
 	Status int `json:"status"`
 	// ModuleMillis is how long a module ran on the target, without Python's start.
@@ -86,7 +120,12 @@ type (
 func (p plain) Error() string  { return string(p) }
 func (f failed) Error() string { return string(f) }
 
+var errLogIn = errors.New("Ansible's ssh has yet to log in")
+
 func replyFor(err error) reply {
+	if errors.Is(err, errLogIn) {
+		return reply{LogIn: true}
+	}
 	if why, ok := errors.AsType[plain](err); ok {
 		return reply{Plain: string(why)}
 	}

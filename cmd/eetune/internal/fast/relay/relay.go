@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"context"
 	"errors"
 	"net"
 	"sync"
@@ -14,10 +15,12 @@ import (
 type relay struct {
 	logins   *logins
 	payloads resident.Payloads
+	changes  changes
 
-	mu     sync.Mutex
-	runs   map[int]*run
-	linger time.Duration
+	mu       sync.Mutex
+	runs     map[int]*run
+	linger   time.Duration
+	lingered bool
 	// idleSince is when the last run ended.
 	idleSince time.Time
 }
@@ -128,7 +131,13 @@ func (r *relay) isNeeded() bool {
 
 // close ends the logins, and gives them a moment to close in good order. Any that are left end with this process.
 func (r *relay) close() {
-	r.logins.each(func(l *login, _ []string) { l.retire() })
+	r.logins.each(func(l *login, _ []string) {
+		if r.lingered {
+			go l.end(context.Background())
+		} else { // Ansible's own login stays for as long as it would have
+			l.retire()
+		}
+	})
 	closed := make(chan struct{})
 	go func() {
 		r.logins.all.Wait()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path"
 	"slices"
 	"strings"
@@ -68,61 +69,63 @@ func (t *tempFiles) withhold(script string) (restore func()) {
 	return func() { t.pending = append(t.pending, withheld...) }
 }
 
+const askHome = "home"
+
 // housekeeping runs the commands with which Ansible prepares for a module and cleans up after it.
-func (w *worker) housekeeping(ctx context.Context, req *request, line string, input []byte) (reply, error) {
+func (w *worker) housekeeping(ctx context.Context, req *request, input []byte) (reply, error) {
 	if err := w.switchHost(ctx, req); err != nil {
 		return reply{}, err
 	}
-	t := &w.temp
-	if paths := parseChmod(line); paths != nil && !slices.ContainsFunc(paths, func(name string) bool { return t.folderOf(name) == "" }) {
-		for _, name := range paths {
+	t, step := &w.temp, req.Step
+	switch isOutside := func(name string) bool { return t.folderOf(name) == "" }; {
+	case step == nil || len(step.Paths) == 0:
+	case step.Do == askHome:
+		return w.answerAgain(ctx, req, step.Paths[0], "")
+	case step.Do == resident.Mkdir:
+		return w.answerAgain(ctx, req, path.Dir(step.Paths[0]), step.Paths[0])
+	case slices.ContainsFunc(step.Paths, isOutside):
+	case step.Do == resident.Chmod:
+		for _, name := range step.Paths {
 			if strings.TrimSuffix(name, "/") != t.folderOf(name) { // the folder is so already
-				t.add(resident.Step{Do: resident.Executable, Path: name}, nil)
+				t.add(resident.Step{Do: resident.Chmod, Path: name, Mode: step.Mode}, nil)
 			}
 		}
 		return reply{}, nil
+	case step.Do == resident.Remove && slices.Contains(t.folders, strings.TrimSuffix(step.Paths[0], "/")):
+		return reply{}, w.removeFolder(ctx, req, t.folderOf(step.Paths[0]))
 	}
-	if folder := parseRemove(line); folder != "" && slices.Contains(t.folders, folder) {
-		return reply{}, w.removeFolder(ctx, req, folder)
-	}
+	return w.runCommand(ctx, req, input, io.Discard)
+}
 
-	l, err := w.relay.logins.get(ctx, req)
-	if errors.Is(err, errLoginEnded) {
-		return w.runCommand(ctx, req, line, input, nil)
-	} else if err != nil {
+// answerAgain really runs the first command about a path, so that a failure which will repeat is reported in Ansible's own
+// words. It answers later ones itself. If folder is set, the command makes that folder.
+func (w *worker) answerAgain(ctx context.Context, req *request, about, folder string) (reply, error) {
+	var answer string
+	var known bool
+	var asked *login
+	if err := w.withLogin(ctx, req, func(l *login) error {
+		answer, known = l.answer(about)
+		asked = l
+		return nil
+	}); err != nil {
 		return reply{}, err
 	}
-	// The first of each of these is really run, so that a failure which will repeat is reported in Ansible's own words.
-	parent, folder, output := parseMkdir(line)
-	question := "mkdir " + parent
-	if line == "echo ~" || line == "echo ~"+l.route.User {
-		question = line
-	} else if folder == "" {
-		return w.runCommand(ctx, req, line, input, nil)
-	}
-	if answer, known := l.answer(question); known {
+	t := &w.temp
+	if known {
 		if folder != "" {
-			t.folders, answer = append(t.folders, folder), output
+			t.folders, answer = append(t.folders, folder), req.Step.Prints
 			t.add(resident.Step{Do: resident.Mkdir, Path: folder}, nil)
 		}
 		return reply{}, w.send(reply{Stream: "stdout"}, []byte(answer))
 	}
-	var printed firstBytes
-	result, err := w.runCommand(ctx, req, line, input, &printed)
-	if err == nil && result.Status == 0 && (folder == "" || string(printed) == output) {
-		if l.remember(question, string(printed)); folder != "" {
+	printed := &firstBytes{limit: 8 << 10} // no path is longer
+	result, err := w.runCommand(ctx, req, nil, printed)
+	if err == nil && result.Status == 0 && (folder == "" || string(printed.data) == req.Step.Prints) {
+		if asked.remember(about, string(printed.data)); folder != "" {
 			t.folders = append(t.folders, folder)
 		}
 	}
 	return result, err
-}
-
-// firstBytes keeps as much of an output as a path can be long.
-type firstBytes []byte
-
-func (f *firstBytes) Write(p []byte) (int, error) {
-	*f = append(*f, p[:min(len(p), 8<<10-len(*f))]...)
-	return len(p), nil
 }
 
 // switchHost starts afresh where a connection object has been given another host, as in a loop that delegates.
@@ -159,7 +162,7 @@ func (w *worker) removeFolder(ctx context.Context, req *request, folder string) 
 // sendSteps has the login user's helper do steps.
 func (w *worker) sendSteps(ctx context.Context, req *request, steps ...resident.Step) (wait func(context.Context) error, err error) {
 	err = w.withLogin(ctx, req, func(l *login) error {
-		helper, err := l.resident(ctx, l.helper(), nil)
+		helper, err := l.resident(ctx, l.helper(), asItIs)
 		if err == nil {
 			wait, err = helper.Do(steps...)
 		}
@@ -183,12 +186,14 @@ func (w *worker) sendPending(ctx context.Context) (*sentSteps, error) {
 	}
 	var steps []resident.Step
 	for _, s := range t.pending {
-		if s.Do == resident.Create {
+		if s.Do == resident.Create && t.wrappers[s.Path] != nil {
+			s.Module, _ = w.relay.payloads.Split(s.data) // any other script is sent as it is
+		}
+		if s.Do == resident.Create && s.Module == nil {
 			s.Content = bytes.NewReader(s.data)
 		}
 		steps = append(steps, s.Step)
 	}
-	t.pending = nil
 	last := steps[len(steps)-1]
 	sent := &sentSteps{marker: last.Path, done: make(chan struct{})}
 	if last.Do != resident.Mkdir {
@@ -197,6 +202,9 @@ func (w *worker) sendPending(ctx context.Context) (*sentSteps, error) {
 		steps = append(steps, resident.Step{Do: resident.Create, Path: sent.marker, Mode: 0o600})
 	}
 	wait, err := w.sendSteps(ctx, t.owner, steps...)
+	if !errors.Is(err, errLogIn) {
+		t.pending = nil
+	}
 	if why, isPlain := errors.AsType[plain](err); isPlain { // it is too late for that, as the steps have been answered
 		return nil, fmt.Errorf("the task's temporary files cannot be written: %s; run the playbook again", string(why))
 	} else if err != nil {
@@ -244,17 +252,4 @@ func (w *worker) flush(ctx context.Context) error {
 		return err
 	}
 	return sent.wait()
-}
-
-func (l *login) answer(command string) (string, bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	output, known := l.answers[command]
-	return output, known
-}
-
-func (l *login) remember(command, output string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.answers[command] = output
 }

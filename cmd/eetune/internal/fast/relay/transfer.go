@@ -12,8 +12,8 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/fast/resident"
 )
 
-// maxPending is the largest file that waits in memory for the command that needs it.
-const maxPending = 1 << 20
+// These are the largest file, and the largest module, that waits in memory for the command that needs it.
+const maxPending, maxPendingModule = 1 << 20, 64 << 20
 
 // Each plugin has its own idea of where a relative path starts.
 const errRelative = plain("the path on the host is not absolute")
@@ -34,17 +34,18 @@ func (w *worker) put(ctx context.Context, req *request, _ []byte) (reply, error)
 		return reply{}, plain("the source cannot be read: " + err.Error())
 	}
 	defer file.Close()
-	step := resident.Step{Do: resident.Create, Path: req.To, Mode: 0o666, Content: file}
+	step := resident.Step{Do: resident.Create, Path: req.To, Mode: 0o666}
 	if req.KeepMode {
 		step.Mode = info.Mode().Perm()
 	}
 
-	if folder := w.temp.folderOf(req.To); folder == path.Dir(req.To) && info.Size() <= maxPending {
+	isModule := strings.HasPrefix(path.Base(req.To), "AnsiballZ_")
+	if w.temp.folderOf(req.To) == path.Dir(req.To) && (info.Size() <= maxPending || isModule && info.Size() <= maxPendingModule) {
 		data, err := io.ReadAll(file)
 		if err != nil {
 			return reply{}, plain("the source cannot be read: " + err.Error())
 		}
-		if w.temp.add(step, data); strings.HasPrefix(path.Base(req.To), "AnsiballZ_") {
+		if w.temp.add(step, data); isModule {
 			w.temp.wrappers[req.To] = data
 		}
 		return reply{}, nil
@@ -52,6 +53,7 @@ func (w *worker) put(ctx context.Context, req *request, _ []byte) (reply, error)
 	if err := w.flush(ctx); err != nil {
 		return reply{}, err
 	}
+	step.Content = file
 	wait, err := w.sendSteps(ctx, req, step)
 	if err == nil {
 		err = wait(ctx)
@@ -75,15 +77,11 @@ func (w *worker) fetch(ctx context.Context, req *request, _ []byte) (reply, erro
 		return file, err
 	}
 	err := w.withLogin(ctx, req, func(l *login) error {
-		helper, err := l.resident(ctx, l.helper(), nil)
+		helper, err := l.resident(ctx, l.helper(), asItIs)
 		if err != nil {
 			return err
 		}
-		err = helper.Fetch(ctx, req.From, create)
-		if refusal, ok := errors.AsType[resident.NotStarted](err); ok {
-			l.retireIfStale(helper, refusal)
-		}
-		return err
+		return helper.Fetch(ctx, req.From, create)
 	})
 	if file != nil {
 		if failure := file.Close(); failure != nil && err == nil {

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -16,13 +17,16 @@ type worker struct {
 	relay  *relay
 	socket net.Conn
 	run    *run
-	// spare has passed become for the module that is being built.
-	spare *shell
-	temp  tempFiles
+	// current is the request that is being answered, or the last one.
+	current *request
+	// plainOn, if set, is the login on whose host Ansible's own plugin is running a command.
+	plainOn      *login
+	lastFallback plain
+	temp         tempFiles
 }
 
 var operations = map[string]func(*worker, context.Context, *request, []byte) (reply, error){
-	"ready": (*worker).ready, "exec": (*worker).exec, "put": (*worker).put, "fetch": (*worker).fetch,
+	"exec": (*worker).exec, "put": (*worker).put, "fetch": (*worker).fetch,
 	"plain": (*worker).prepareForPlain, "reset": (*worker).reset, "finish": (*worker).finish,
 }
 
@@ -30,8 +34,8 @@ func (r *relay) serveWorker(socket net.Conn) {
 	defer socket.Close()
 	w := &worker{relay: r, socket: socket}
 	// The socket is read all the time, since its end means that the task was stopped.
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
 	type received struct {
 		*request
 		body []byte
@@ -39,11 +43,14 @@ func (r *relay) serveWorker(socket net.Conn) {
 	requests := make(chan received)
 	go func() {
 		defer close(requests)
-		defer cancel()
+		defer cancel(nil)
 		for in := bufio.NewReader(socket); ; {
 			req := new(request)
 			body, err := frame.Read(in, req, limits)
 			if err != nil {
+				return
+			} else if req.Op == "detach" {
+				cancel(resident.ErrDetached)
 				return
 			}
 			requests <- received{req, body}
@@ -52,7 +59,7 @@ func (r *relay) serveWorker(socket net.Conn) {
 	for req := range requests {
 		_ = w.send(w.answer(ctx, req.request, req.body), nil) // a worker that has gone ends the loop
 	}
-	w.dropSpare()
+	w.plainEnded()
 	if len(w.temp.pending) > 0 {
 		w.run.inBackground(func() error { return w.flush(context.Background()) })
 	}
@@ -64,11 +71,14 @@ func (w *worker) answer(ctx context.Context, req *request, body []byte) any {
 	}
 	operation := operations[req.Op]
 	if operation == nil {
-		return reply{Plain: "this eetune is older than its connection plugin"}
+		return reply{Plain: "this eetune does not know the request " + req.Op}
 	}
-	w.run = w.relay.runOf(req.Run)
+	w.plainEnded()
+	w.run, w.current = w.relay.runOf(req.Run), req
+	defer w.relay.beginRequest()()
 	result, err := operation(w, ctx, req, body)
-	if _, isPlain := errors.AsType[plain](err); isPlain && req.Op != "ready" {
+	if why, isPlain := errors.AsType[plain](err); isPlain {
+		w.lastFallback = why
 		if _, failure := w.prepareForPlain(ctx, req, nil); failure != nil {
 			err = failure
 		}
@@ -100,9 +110,11 @@ const attempts = 4
 // withLogin calls do again for as long as it says that its work has not started, and could.
 func (w *worker) withLogin(ctx context.Context, req *request, do func(*login) error) error {
 	for attempt := 1; ; attempt++ {
-		l, err := w.relay.logins.get(ctx, req)
+		l, err := w.login(ctx, req)
 		if err == nil {
+			l.use(req)
 			err = do(l)
+			l.release()
 		}
 		refusal, notStarted := errors.AsType[resident.NotStarted](err)
 		if !notStarted {
@@ -113,44 +125,54 @@ func (w *worker) withLogin(ctx context.Context, req *request, do func(*login) er
 	}
 }
 
-// ready says whether modules can go this way, before the plugin has Ansible pipeline one. If become lets
-// Ansible's commands through but not the resident, a pipelined module could fail where an uploaded one works.
-func (w *worker) ready(ctx context.Context, req *request, _ []byte) (reply, error) {
-	return reply{}, w.withLogin(ctx, req, func(l *login) (err error) {
-		key := residentKey{run: req.Run, become: string(req.Become)}
-		if w.spare != nil && w.spare.login == l && w.spare.key == key {
-			return nil
-		}
-		w.dropSpare()
-		w.spare, err = l.spareShell(key)
-		return err
-	})
-}
-
-// takeSpare returns the spare shell, if it suits.
-func (w *worker) takeSpare(l *login, key residentKey) (spare *shell) {
-	if s := w.spare; s != nil && s.login == l && s.key.run == key.run && s.key.become == key.become {
-		spare, w.spare = s, nil
+// login returns the login for a request, which may be an earlier one whose temporary files are still to be written.
+func (w *worker) login(ctx context.Context, req *request) (*login, error) {
+	if bytes.Equal(req.Login, w.current.Login) {
+		req = w.current
+	} else if req.CanLogIn {
+		req = &request{Run: req.Run, Name: req.Name, Login: req.Login}
 	}
-	return spare
-}
-
-func (w *worker) dropSpare() {
-	w.spare.close()
-	w.spare = nil
+	if l := w.relay.logins.existing(req); l != nil {
+		l.catchUp(ctx, req, w.relay.changes.all())
+	}
+	l, err := w.relay.logins.get(ctx, req)
+	if err == nil {
+		l.catchUp(ctx, req, w.relay.changes.all())
+	}
+	return l, err
 }
 
 // prepareForPlain prepares for Ansible's own plugin, which must find the files that it was promised.
 func (w *worker) prepareForPlain(ctx context.Context, req *request, _ []byte) (reply, error) {
-	w.dropSpare()
-	if l := w.relay.logins.existing(req); l != nil && req.Sudoable {
-		defer l.plainCommandRuns(ctx)
+	if err := w.flush(ctx); err != nil {
+		return reply{}, err
 	}
-	return reply{}, w.flush(ctx)
+	l := w.relay.logins.existing(req)
+	if l == nil || w.plainOn != nil {
+		return reply{}, nil
+	}
+	if l.hasNoSession() {
+		w.relay.logins.leaveToAnsible(ctx, l)
+		return reply{}, nil
+	}
+	if w.plainOn = l; req.Sudoable {
+		l.clearWayFor(ctx, residentKey{})
+	}
+	l.use(req)
+	return reply{}, nil
+}
+
+// plainEnded takes note that Ansible's own plugin is done, as the worker has spoken again or has gone.
+func (w *worker) plainEnded() {
+	if l := w.plainOn; l != nil {
+		if l.release(); w.current.Sudoable {
+			w.relay.noteChange(l, w.current.Task)
+		}
+		w.plainOn = nil
+	}
 }
 
 func (w *worker) reset(ctx context.Context, req *request, _ []byte) (reply, error) {
-	w.dropSpare()
 	err := w.flush(ctx)
 	w.relay.logins.reset(req)
 	return reply{}, err

@@ -18,18 +18,20 @@ const (
 	Mkdir = "mkdir"
 	// Create writes a file. A new one gets Mode, less the umask.
 	Create = "create"
-	// Executable lets the owner execute a file.
-	Executable = "executable"
+	// Chmod adds Mode to a file's mode.
+	Chmod = "chmod"
 	// Remove removes a folder and all that is in it.
 	Remove = "remove"
 )
 
 // A Step is one change to the target's files.
 type Step struct {
-	Do      string      `json:"do"`
-	Path    string      `json:"path,omitempty"`
-	Mode    fs.FileMode `json:"mode,omitempty"`
-	Content io.Reader   `json:"-"`
+	Do   string      `json:"do"`
+	Path string      `json:"path,omitempty"`
+	Mode fs.FileMode `json:"mode,omitempty"`
+	// A new file gets either of these. Of a module, only the files that the resident lacks are sent.
+	Content io.Reader `json:"-"`
+	Module  *Module   `json:"-"`
 }
 
 // A StepError is the target's reason why a step failed. The later steps were not done.
@@ -48,12 +50,14 @@ func (r *Resident) Do(steps ...Step) (wait func(context.Context) error, err erro
 		return nil, err
 	}
 	var frames []byte
-	add := func(step Step, body []byte) {
-		frames = frame.Append(frames, struct {
+	header := func(step Step, zip *zipPlace) any {
+		return struct {
 			request
 			Step
-		}{request{"step", c.id}, step}, body)
+			*zipPlace
+		}{request{"step", c.id}, step, zip}
 	}
+	add := func(step Step, body []byte) { frames = frame.Append(frames, header(step, nil), body) }
 	var piece bytes.Buffer
 	for _, step := range steps {
 		// An answer before the end means that a step has failed.
@@ -63,6 +67,13 @@ func (r *Resident) Do(steps ...Step) (wait func(context.Context) error, err erro
 			if add(Step{Do: "write"}, piece.Bytes()); len(frames) >= chunk {
 				r.send(frames)
 				frames = frames[:0]
+			}
+		}
+		if step.Module != nil {
+			r.send(frames)
+			frames = frames[:0]
+			if r.sendModule(step.Module, func(zip *zipPlace) any { return header(Step{Do: "write"}, zip) }) != nil {
+				add(Step{Do: "write"}, step.Module.whole)
 			}
 		}
 		if errors.Is(err, io.EOF) {
@@ -90,7 +101,7 @@ func (r *Resident) Do(steps ...Step) (wait func(context.Context) error, err erro
 // Fetch reads a file. Once it knows the file's mode, it asks create where to write.
 func (r *Resident) Fetch(ctx context.Context, path string, create func(fs.FileMode) (io.Writer, error)) error {
 	var stderr excerpt
-	exit, err := r.run(ctx, Task{HangUp: true, Stdout: &fetched{create: create}, Stderr: &stderr}, path, math.MaxInt64)
+	exit, err := r.run(ctx, Task{Interrupt: true, Stdout: &fetched{create: create}, Stderr: &stderr}, path, math.MaxInt64)
 	if err == nil && exit.Status != 0 {
 		return StepError{"fetch", stderr.String()}
 	}

@@ -3,21 +3,37 @@ package resident
 import (
 	"archive/zip"
 	"bytes"
+	"compress/zlib"
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"strings"
 	"sync"
 )
 
-// A Payload is the zip of a module and its module_utils.
-type Payload struct {
-	id    string
-	files map[string]*file // by path
-	// respawns says that the module may start again under another Python, which needs the zip on disk.
-	respawns bool
+// A Module is the script in which Ansible sends a Python module. All that eetune knows of it is that it holds one zip, in base64.
+type Module struct {
+	// wrapper is the script without the zip, which stood at offset.
+	wrapper []byte
+	offset  int
+	payload *payload
+	whole   []byte
+}
+
+// A payload is the zip of a module and its module_utils, taken apart so that a file which many zips have is sent once.
+type payload struct {
+	id      string
+	entries []entry
+	// between has all the bytes that are no file's, compressed.
+	between []byte
+}
+
+type entry struct {
+	// gap is the number of bytes between this file and the one before.
+	gap  int64
+	path string
+	*file
 }
 
 // A file is kept as it lay in the zip.
@@ -27,17 +43,56 @@ type file struct {
 	deflated bool
 }
 
-// Payloads unpacks each zip once, and keeps one copy of the files that they share.
-// It is safe for concurrent use, and its zero value is ready.
+// Payloads takes each zip apart once. It is safe for concurrent use, and its zero value is ready.
 type Payloads struct {
-	payloads sync.Map // by hash, of func() (*Payload, error)
+	payloads sync.Map // by hash, of func() (*payload, error)
 	files    sync.Map // by hash, of *file
 }
 
-func (p *Payloads) get(encoded []byte) (*Payload, error) {
+// ErrNoZip is the error for a script that is not a Python module of Ansible's, or is one in another form.
+var ErrNoZip = errors.New("the module's wrapper has no zip in base64")
+
+// zipStart is how every zip begins, in base64.
+const zipStart = "UEsDB"
+
+// Split finds a script's zip. The module's arguments may hold other zips, but not one with Ansible's own package.
+func (p *Payloads) Split(script []byte) (*Module, error) {
+	var found *Module
+	for start, end := 0, 0; ; {
+		i := bytes.Index(script[end:], []byte(zipStart))
+		if i < 0 {
+			break
+		}
+		start = end + i
+		for end = start; end < len(script) && isBase64[script[end]]; end++ {
+		}
+		switch zip, err := p.get(script[start:end]); {
+		case errors.Is(err, ErrNoZip):
+		case err != nil:
+			return nil, err
+		case found != nil:
+			return nil, errors.New("the module's wrapper has more than one zip of Ansible's")
+		default:
+			found = &Module{slices.Concat(script[:start], script[end:]), start, zip, script}
+		}
+	}
+	if found == nil {
+		return nil, ErrNoZip
+	}
+	return found, nil
+}
+
+var isBase64 = func() (is [256]bool) {
+	for _, c := range "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=" {
+		is[c] = true
+	}
+	return is
+}()
+
+func (p *Payloads) get(encoded []byte) (*payload, error) {
 	id := hash(encoded)
-	unpack, _ := p.payloads.LoadOrStore(id, sync.OnceValues(func() (*Payload, error) { return p.unpack(id, encoded) }))
-	return unpack.(func() (*Payload, error))()
+	unpack, _ := p.payloads.LoadOrStore(id, sync.OnceValues(func() (*payload, error) { return p.unpack(id, encoded) }))
+	return unpack.(func() (*payload, error))()
 }
 
 func hash(data []byte) string {
@@ -48,66 +103,34 @@ func hash(data []byte) string {
 // maxSource is the largest file that a resident is given to compile.
 const maxSource = 4 << 20
 
-func (p *Payloads) unpack(id string, encoded []byte) (*Payload, error) {
-	data, err := base64.StdEncoding.AppendDecode(nil, encoded)
+func (p *Payloads) unpack(id string, encoded []byte) (*payload, error) {
+	data, err := base64.StdEncoding.Strict().AppendDecode(nil, encoded)
 	if err != nil {
-		return nil, errUnknownWrapper
+		return nil, ErrNoZip
 	}
 	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
-	if err != nil {
-		return nil, errUnknownWrapper
+	if err != nil || !slices.ContainsFunc(archive.File, func(f *zip.File) bool { return f.Name == "ansible/__init__.py" }) {
+		return nil, ErrNoZip
 	}
-	payload := &Payload{id: id, files: map[string]*file{}}
-	for _, entry := range archive.File {
-		if !strings.HasSuffix(entry.Name, ".py") || entry.Method != zip.Store && entry.Method != zip.Deflate || entry.UncompressedSize64 > maxSource {
-			return nil, fmt.Errorf("the module's zip has %s, which only Python can unpack", entry.Name)
+	var between bytes.Buffer
+	compressor, unpacked, done := zlib.NewWriter(&between), &payload{id: id}, int64(0)
+	for _, each := range archive.File {
+		start, err := each.DataOffset()
+		if err != nil || start < done || each.CompressedSize64 > uint64(len(data)) || start+int64(each.CompressedSize64) > int64(len(data)) {
+			return nil, errors.New("the module's zip is damaged")
 		}
-		f := &file{deflated: entry.Method == zip.Deflate}
-		if f.data, err = readAll(entry.OpenRaw()); err != nil {
-			return nil, errUnknownWrapper
+		if each.Method != zip.Store && each.Method != zip.Deflate || each.UncompressedSize64 > maxSource {
+			return nil, fmt.Errorf("%s in the module's zip is too large, or is compressed in a way that eetune does not know", each.Name)
 		}
-		f.hash = fmt.Sprint(hash(f.data), entry.Method)
-		if known, found := p.files.Load(f.hash); found {
-			f = known.(*file)
-		} else if err := checkSource(entry); err != nil {
-			return nil, err
-		} else {
-			p.files.Store(f.hash, f)
-		}
-		payload.files[entry.Name] = f
+		f := &file{data: bytes.Clone(data[start:][:each.CompressedSize64]), deflated: each.Method == zip.Deflate}
+		f.hash = fmt.Sprint(hash(f.data), each.Method)
+		known, _ := p.files.LoadOrStore(f.hash, f)
+		unpacked.entries = append(unpacked.entries, entry{start - done, each.Name, known.(*file)})
+		_, _ = compressor.Write(data[done:start]) // a buffer takes everything
+		done = start + int64(len(f.data))
 	}
-	payload.respawns = payload.files["ansible/module_utils/common/respawn.py"] != nil
-	return payload, nil
-}
-
-// readsItself has the signs of code that looks for its own files on disk, where a resident has none.
-var readsItself = []string{"__file__", "__loader__", "__path__", "_modlib_path", "get_data(", "importlib.resources", "resource_string", "zipimport"}
-
-// checkedUses lists the files of ansible-core that have one of those signs, and need no file for it.
-var checkedUses = []string{
-	"ansible/__init__.py", "ansible/module_utils/__init__.py", "ansible/module_utils/basic.py", "ansible/module_utils/six/__init__.py",
-	"ansible/module_utils/common/respawn.py", "ansible/module_utils/urls.py",
-}
-
-func checkSource(entry *zip.File) error {
-	if slices.Contains(checkedUses, entry.Name) || strings.HasPrefix(entry.Name, "ansible/module_utils/_internal/") {
-		return nil
-	}
-	source, err := readAll(entry.Open())
-	if err != nil {
-		return errUnknownWrapper
-	}
-	for _, sign := range readsItself {
-		if bytes.Contains(source, []byte(sign)) {
-			return fmt.Errorf("%s uses %s, and so may read the module's own files", entry.Name, strings.TrimSuffix(sign, "("))
-		}
-	}
-	return nil
-}
-
-func readAll[R io.Reader](r R, err error) ([]byte, error) {
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(r)
+	_, _ = compressor.Write(data[done:])
+	compressor.Close()
+	unpacked.between = between.Bytes()
+	return unpacked, nil
 }

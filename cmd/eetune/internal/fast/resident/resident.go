@@ -16,8 +16,11 @@ import (
 	"github.com/eetune/eetune/remote"
 )
 
-// heartbeat is how often each end shows the other that it is there.
-const heartbeat = 3 * time.Second
+// heartbeat is how often a resident is shown that the relay is still there. How long a host may stay silent is left to ssh.
+const heartbeat = time.Minute
+
+// grace is how long a resident has to leave when it is asked to.
+const grace = 3 * time.Second
 
 // A target is not trusted, so it gets no room beyond what a resident needs.
 var limits = frame.Limits{Header: 4 << 10, Body: 64 << 10}
@@ -36,14 +39,13 @@ var errRetired = NotStarted{Reason: "the resident Python has been ended", Stale:
 // A Resident is one Python on a target. It is safe for concurrent use.
 // Any error of its methods but [NotStarted] and [StepError] means that the work may have been done in part.
 type Resident struct {
-	// Root says that it runs as root.
-	Root bool
-
 	process  remote.Process
 	terminal bool
 	output   *io.PipeReader
 	heard    atomic.Pointer[time.Time]
 	done     chan struct{}
+	// hasDetached says that a task may still run, for which nobody waits.
+	hasDetached atomic.Bool
 
 	sending sync.Mutex
 	library library // guarded by sending
@@ -65,9 +67,8 @@ type call struct {
 
 // A message is a frame from the resident.
 type message struct {
-	Op   string
-	ID   int
-	Root bool
+	Op string
+	ID int
 
 	Status         int
 	Seconds        float64
@@ -103,7 +104,7 @@ func (r *Resident) frames(output *bufio.Reader) io.Reader {
 	return output
 }
 
-// maxUnasked is the most frames that may come within one heartbeat for no call at all. Those of a cancelled task do.
+// maxUnasked is the most frames that may come within three seconds for no call at all. Those of a cancelled task do.
 const maxUnasked = 20_000
 
 func (r *Resident) receive(frames io.Reader) error {
@@ -113,6 +114,8 @@ func (r *Resident) receive(frames io.Reader) error {
 		var err error
 		if m.body, err = frame.Read(frames, &m, limits); err != nil {
 			return err
+		} else if m.Op == "left" { // it had no work, and has read none since
+			return errRetired
 		}
 		r.mu.Lock()
 		c := r.calls[m.ID]
@@ -122,38 +125,29 @@ func (r *Resident) receive(frames io.Reader) error {
 			case c.messages <- m:
 			case <-c.ended:
 			}
-		} else if time.Since(since) > heartbeat {
+		} else if time.Since(since) > 3*time.Second {
 			unasked, since = 0, time.Now()
 		} else if unasked++; unasked > maxUnasked {
-			return fmt.Errorf("%w: it sends without end", frame.ErrRubbish)
+			return fmt.Errorf("%w: it sends without end", frame.ErrBadFrame)
 		}
 	}
 }
 
-// keepAlive ends the resident once it has been silent for too long.
-func (r *Resident) keepAlive(silence time.Duration) {
+func (r *Resident) keepAlive() {
 	ticker := time.NewTicker(heartbeat)
 	defer ticker.Stop()
-	var sending atomic.Bool
 	for {
 		select {
 		case <-r.done:
 			return
 		case <-ticker.C:
-		}
-		if time.Since(*r.heard.Load()) > silence {
-			r.end(fmt.Errorf("%w: the host has been silent for %s; check that it is up, and its load", remote.ErrLost, silence))
-		} else if sending.CompareAndSwap(false, true) {
-			go func() { // a write blocks on a connection that has silently died
-				r.send(frame.Append(nil, request{Op: "alive"}, nil))
-				sending.Store(false)
-			}()
+			r.send(frame.Append(nil, request{Op: "alive"}, nil))
 		}
 	}
 }
 
-// Late reports whether the answer to a heartbeat is overdue.
-func (r *Resident) Late() bool { return time.Since(*r.heard.Load()) > heartbeat+2*time.Second }
+// Silence returns how long ago the resident was last heard from.
+func (r *Resident) Silence() time.Duration { return time.Since(*r.heard.Load()) }
 
 func (r *Resident) send(frames []byte) {
 	r.sending.Lock()
@@ -162,10 +156,14 @@ func (r *Resident) send(frames []byte) {
 }
 
 func (r *Resident) write(frames []byte) {
+	_, _ = r.process.Write(r.encode(frames)) // a failure shows as the end of the process
+}
+
+func (r *Resident) encode(frames []byte) []byte {
 	if r.terminal {
-		frames = frame.ForTerminal(frames)
+		return frame.ForTerminal(frames)
 	}
-	_, _ = r.process.Write(frames) // a failure shows as the end of the process
+	return frames
 }
 
 // begin opens a call, which finish must close.
@@ -242,13 +240,19 @@ func (r *Resident) end(why error) {
 		r.process.Stop()
 		return
 	}
-	// Signals do not always get past become, so it is asked to leave, and its process is then seen to end.
-	go func() {
-		defer time.AfterFunc(heartbeat, r.process.Stop).Stop()
-		r.send(frame.Append(nil, request{Op: "leave"}, nil))
-		<-r.process.Done()
-		r.process.Stop()
-	}()
+	go r.leave(r.encode(frame.Append(nil, request{Op: "leave"}, nil)))
+}
+
+// leave asks the process to end, as signals do not always get past become.
+func (r *Resident) leave(words []byte) {
+	defer r.process.Stop()
+	if !r.hasDetached.Load() {
+		defer time.AfterFunc(grace, r.process.Stop).Stop()
+	}
+	r.sending.Lock()
+	_, _ = r.process.Write(words)
+	r.sending.Unlock()
+	<-r.process.Done()
 }
 
 // Done is closed once the resident takes and does no more work.

@@ -5,34 +5,33 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/fast/resident/standin"
 	"github.com/eetune/eetune/remote"
 	"github.com/eetune/eetune/testinfra/lab"
 )
 
-// eachPython runs a test with a resident on this machine, under Python 2.7, the system's Python 3, and any of pyenv's.
+// eachPython runs a test with a resident on this machine, under the system's Python 3, and in a full run under 2.7 and any of pyenv's.
 func eachPython(t *testing.T, test func(t *testing.T, r *Resident, library string)) {
 	lab.Need(t, "python3")
-	system, _ := exec.LookPath("python3")
-	home, _ := os.UserHomeDir()
-	others, _ := filepath.Glob(home + "/.pyenv/versions/3.*/bin/python3")
-	for _, python := range append(others, system, lab.NeedPython27(t)) {
+	pythons := []string{"python3"}
+	if !testing.Short() {
+		home, _ := os.UserHomeDir()
+		others, _ := filepath.Glob(home + "/.pyenv/versions/3.*/bin/python3")
+		pythons = append(append(pythons, others...), lab.NeedPython27(t))
+	}
+	for _, python := range pythons {
 		t.Run(filepath.Base(filepath.Dir(filepath.Dir(python))), func(t *testing.T) {
 			t.Parallel()
 			library := t.TempDir()
-			shell, err := StartShell(t.Context(), remote.Local())
-			if err != nil {
-				t.Fatal(err)
-			}
-			r, err := shell.Start(t.Context(), Python{Command: "PYTHONPATH=" + library + " exec " + python + " -B"}, "nobody", time.Minute)
+			r, err := start(t, "PYTHONPATH="+library+" exec "+python+" -B").Keep(t.Context())
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -43,27 +42,54 @@ func eachPython(t *testing.T, test func(t *testing.T, r *Resident, library strin
 	}
 }
 
-func TestModulesRunSideBySideAndOnlyOnAFreshLibrary(t *testing.T) {
-	const module = "import sys\nfrom ansible.module_utils import basic\nsys.stdout.write(basic._ANSIBLE_ARGS.decode())\nsys.exit(3)"
-	eachPython(t, func(t *testing.T, r *Resident, library string) {
-		var payloads Payloads
-		run := func(arguments string) error {
-			m, err := payloads.Parse(wrap("older", module, arguments))
-			if err != nil {
-				return err
-			}
-			var stdout, stderr strings.Builder
-			exit, err := r.Run(t.Context(), Task{Module: m, Stdout: &stdout, Stderr: &stderr})
-			if err == nil && (exit.Status != 3 || stdout.String() != arguments) {
-				t.Errorf("status %d, with %d of %d bytes: %s", exit.Status, stdout.Len(), len(arguments), &stderr)
-			}
-			return err
+func start(t *testing.T, python string) *Candidate {
+	c, err := Start(t.Context(), remote.Local(), Launch{Python: python, NeverPrompts: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+// run returns what a module of a stand-in prints.
+func run(t *testing.T, r *Resident, files map[string]string, task Task) (string, error) {
+	var output strings.Builder
+	m, err := new(Payloads).Split(standin.Wrapper(files, task.Command))
+	if err == nil {
+		task.Module, task.Command, task.Stdout, task.Stderr = m, "", &output, &output
+		_, err = r.Run(t.Context(), task)
+	}
+	return output.String(), err
+}
+
+const module = "ansible/modules/m.py"
+
+func TestAReportDiffersIfTheStartDoes(t *testing.T) {
+	lab.Need(t, "python3")
+	report := func(before string) string {
+		c := start(t, before+"; exec python3")
+		<-c.Dismiss()
+		return c.Report
+	}
+	usual := report("true")
+	if again := report("export SSH_TTY=/dev/pts/9"); again != usual {
+		t.Errorf("two starts that are alike report %s and %s", usual, again)
+	}
+	for _, change := range []string{"export NEW=1", "umask 071", "ulimit -Sn 99", "cd /"} {
+		if report(change) == usual {
+			t.Errorf("%s is not seen", change)
 		}
+	}
+}
+
+func TestModulesRunSideBySideAndOnlyOnAFreshLibrary(t *testing.T) {
+	files := map[string]string{module: "import sys\nfrom ansible.module_utils import basic\nsys.stdout.write(basic.ARGUMENTS)"}
+	eachPython(t, func(t *testing.T, r *Resident, library string) {
 		var all sync.WaitGroup
-		for _, letter := range strings.Split("abcdefgh", "") {
+		for i, letter := range strings.Split("abcdefgh", "") {
 			all.Go(func() {
-				if err := run(strings.Repeat(letter, 300_000)); err != nil {
-					t.Error(err)
+				arguments := strings.Repeat(letter, 300_000)
+				if got, err := run(t, r, files, Task{Command: arguments, Terminal: i%2 == 0}); err != nil || got != arguments {
+					t.Errorf("%d bytes came back: %.200s: %v", len(got), got, err)
 				}
 			})
 		}
@@ -71,8 +97,39 @@ func TestModulesRunSideBySideAndOnlyOnAFreshLibrary(t *testing.T) {
 		if err := os.WriteFile(library+"/new.py", nil, 0o644); err != nil {
 			t.Fatal(err)
 		}
-		if refusal, _ := errors.AsType[NotStarted](run("late")); !refusal.Stale || !strings.Contains(refusal.Reason, library) {
+		_, err := run(t, r, files, Task{})
+		if refusal, _ := errors.AsType[NotStarted](err); !refusal.Stale || !strings.Contains(refusal.Reason, library) {
 			t.Errorf("after an installation, it said %+v", refusal)
+		}
+	})
+}
+
+func TestOnlyWhatReadsNothingOfTheHostIsImportedAhead(t *testing.T) {
+	// Each file notes the process that has imported it, in a way that reads nothing through os.
+	const note, utils = "\nimport sys\nPID = sys.modules['posix'].getpid()", "ansible/module_utils/"
+	files := map[string]string{
+		utils + "pure.py":      "import re" + note,
+		utils + "uses_pure.py": "from . import pure" + note,
+		utils + "name.py":      "import platform\nplatform.uname()" + note,
+		utils + "uses_name.py": "from ansible.module_utils import name" + note,
+		utils + "file.py":      "open('/dev/null').close()" + note,
+		utils + "variable.py":  "import os\nos.environ.get('A')" + note,
+		utils + "openssl.py":   "import hashlib" + note,
+		utils + "place.py":     "PLACE = __file__" + note,
+		utils + "basic.py":     "from . import name, uses_name, pure, uses_pure, file, variable, openssl, place",
+		module: `import os, sys
+from ansible.module_utils import basic
+print(" ".join(sorted(name for name, each in vars(basic).items() if getattr(each, "PID", os.getpid()) != os.getpid())))
+print(all(each.__file__.startswith(sys.path[0] + "/") for each in (basic.pure, basic.place)))`,
+	}
+	eachPython(t, func(t *testing.T, r *Resident, _ string) {
+		if got, err := run(t, r, files, Task{}); got != "pure uses_pure\nTrue\n" {
+			t.Errorf("got %q, %v", got, err)
+		}
+		other := maps.Clone(files)
+		other[utils+"pure.py"] += "\n# another version"
+		if got, err := run(t, r, other, Task{}); got != "\nTrue\n" {
+			t.Errorf("with another version of a file, got %q, %v", got, err)
 		}
 	})
 }
@@ -91,7 +148,7 @@ func TestFilesGoThereAndBack(t *testing.T) {
 		var back bytes.Buffer
 		var mode fs.FileMode
 		err := errors.Join(
-			do(Step{Do: Mkdir, Path: folder}, Step{Do: Create, Path: folder + "/a", Mode: 0o600, Content: bytes.NewReader(content)}, Step{Do: Executable, Path: folder + "/a"}),
+			do(Step{Do: Mkdir, Path: folder}, Step{Do: Create, Path: folder + "/a", Mode: 0o600, Content: bytes.NewReader(content)}, Step{Do: Chmod, Path: folder + "/a", Mode: 0o100}),
 			r.Fetch(t.Context(), folder+"/a", func(m fs.FileMode) (io.Writer, error) { mode = m; return &back, nil }))
 		if err != nil || mode != 0o700 || !bytes.Equal(back.Bytes(), content) {
 			t.Errorf("%d bytes of mode %v came back: %v", back.Len(), mode, err)

@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/fast/frame"
 	"github.com/eetune/eetune/remote"
@@ -32,22 +31,50 @@ const (
 	maxPreamble = 1 << 20
 )
 
-// A Shell has got past the login's profile and become, and waits to be told which Python to turn into.
-type Shell struct {
+// ErrNoPython marks the failure of a start at which the shell was reached, past any become.
+var ErrNoPython = errors.New("Python did not start")
+
+// A Launch says how to start a Python. Nothing of it but the interpreter stands in the arguments of a process.
+type Launch struct {
+	// Python is one line for the shell. It ends with "exec" and the interpreter, to which arguments are added.
+	Python string
+	// Wrap, if set, puts become or the like around the shell.
+	Wrap func(remote.Transport) remote.Transport
+	// NeverPrompts says that nothing reads the input before the shell does. It is then sent ahead, which spares a round trip.
+	NeverPrompts bool
+}
+
+func (l Launch) input() string {
+	return readLine + `export EETUNE_PATH="$PATH" EETUNE_LC_CTYPE="$LC_CTYPE"; ` +
+		l.Python + ` -c 'import sys; exec(sys.stdin.readline())' eetune` + "\n" + reportProgram()
+}
+
+// A Candidate is a new Python that has said what it has started out with, and waits to be kept as a resident, or dismissed.
+type Candidate struct {
+	// Report is the same for two Pythons if they have the same user, limits, environment, folder and interpreter.
+	Report string
+
 	r      *Resident
 	output *bufio.Reader
 	stderr *excerpt
 }
 
-// StartShell starts a shell. Its errors are the transport's, or [NotStarted].
-func StartShell(ctx context.Context, t remote.Transport) (*Shell, error) {
+// Start starts a Python. Its errors are the transport's, or [NotStarted].
+func Start(ctx context.Context, t remote.Transport, launch Launch) (*Candidate, error) {
 	output, input := io.Pipe()
 	r := &Resident{output: output, done: make(chan struct{}), calls: map[int]*call{}}
-	s := &Shell{r: r, output: bufio.NewReader(readerFunc(r.read)), stderr: new(excerpt)}
+	c := &Candidate{r: r, output: bufio.NewReader(readerFunc(r.read)), stderr: new(excerpt)}
+	early := &inputAhead{Transport: t, input: launch.input()}
+	if launch.NeverPrompts {
+		t = early
+	}
+	if launch.Wrap != nil {
+		t = launch.Wrap(t)
+	}
 	// The output is read from the first, as a wrapper may write to it before Start returns.
-	answer := s.awaitLine("eetune-pipe", "eetune-terminal")
+	shell := c.awaitLine("eetune-pipe", "eetune-terminal")
 	var err error
-	if r.process, err = t.Start(ctx, remote.Command{Args: []string{"/bin/sh", "-c", boot}, Stdout: input, Stderr: s.stderr}); err != nil {
+	if r.process, err = t.Start(ctx, remote.Command{Args: []string{"/bin/sh", "-c", boot}, Stdout: input, Stderr: c.stderr}); err != nil {
 		output.Close()
 		return nil, err
 	}
@@ -55,9 +82,32 @@ func StartShell(ctx context.Context, t remote.Transport) (*Shell, error) {
 		<-r.process.Done()
 		input.Close()
 	}()
-	line, err := s.await(ctx, answer)
-	r.terminal = line == "eetune-terminal"
-	return s, err
+	line, err := c.await(ctx, shell)
+	if err != nil {
+		return nil, err
+	}
+	if r.terminal = strings.HasSuffix(line, "eetune-terminal"); !early.sent {
+		go io.WriteString(r.process, early.input) //nolint:errcheck // a write blocks until it is read, and a failure shows as the end of the process
+	}
+	if c.Report, err = c.await(ctx, c.awaitLine(" eetune-report")); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNoPython, err)
+	}
+	return c, nil
+}
+
+// inputAhead writes a process's input as soon as it has started. A terminal would echo that, and get it only by the line.
+type inputAhead struct {
+	remote.Transport
+	input string
+	sent  bool
+}
+
+func (t *inputAhead) Start(ctx context.Context, cmd remote.Command) (remote.Process, error) {
+	p, err := t.Transport.Start(ctx, cmd)
+	if t.sent = err == nil && !cmd.TTY; t.sent {
+		go io.WriteString(p, t.input) //nolint:errcheck // a failure shows as the end of the process
+	}
+	return p, err
 }
 
 type answer struct {
@@ -65,31 +115,31 @@ type answer struct {
 	err  error
 }
 
-// awaitLine reads up to one of the given lines, past whatever a profile or Python's start prints.
-func (s *Shell) awaitLine(wanted ...string) <-chan answer {
+// awaitLine reads up to a line with one of the given endings, past whatever a profile or Python's start prints.
+func (c *Candidate) awaitLine(endings ...string) <-chan answer {
 	result := make(chan answer, 1)
 	go func() {
 		for read := 0; read < maxPreamble; {
-			line, err := s.output.ReadSlice('\n')
-			for _, each := range wanted {
-				if err == nil && bytes.HasSuffix(bytes.TrimRight(line, "\r\n"), []byte(each)) {
-					result <- answer{line: each}
+			line, err := c.output.ReadSlice('\n')
+			for _, ending := range endings {
+				if text := bytes.TrimRight(line, "\r\n"); err == nil && bytes.HasSuffix(text, []byte(ending)) {
+					result <- answer{line: string(text)}
 					return
 				}
 			}
-			_, _ = s.stderr.Write(line) // on a terminal, this is where errors come
+			_, _ = c.stderr.Write(line) // on a terminal, this is where errors come
 			if read += len(line); err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 				result <- answer{err: err}
 				return
 			}
 		}
-		result <- answer{err: frame.ErrRubbish}
+		result <- answer{err: frame.ErrBadFrame}
 	}()
 	return result
 }
 
-// await ends the shell unless the answer comes.
-func (s *Shell) await(ctx context.Context, result <-chan answer) (string, error) {
+// await ends the candidate unless the answer comes.
+func (c *Candidate) await(ctx context.Context, result <-chan answer) (string, error) {
 	var a answer
 	select {
 	case a = <-result:
@@ -99,60 +149,48 @@ func (s *Shell) await(ctx context.Context, result <-chan answer) (string, error)
 	if a.err == nil {
 		return a.line, nil
 	}
-	err := error(NotStarted{Reason: cmp.Or(s.stderr.String(), a.err.Error())})
-	if errors.Is(a.err, io.EOF) && errors.Is(s.r.process.Err(), remote.ErrLost) {
-		err = s.r.process.Err()
+	err := error(NotStarted{Reason: cmp.Or(c.stderr.String(), a.err.Error())})
+	if errors.Is(a.err, io.EOF) && errors.Is(c.r.process.Err(), remote.ErrLost) {
+		err = c.r.process.Err()
 	}
-	s.r.end(err)
+	c.r.end(err)
 	return "", err
 }
 
-// Close ends a shell that is not wanted after all.
-func (s *Shell) Close() { s.r.end(NotStarted{Reason: "it was not needed"}) }
-
-// A Python says how to start one.
-type Python struct {
-	// Command is one line for the shell. It ends with "exec" and the interpreter, to which arguments are added.
-	Command string
-	// Interpreter is a file whose change makes the resident stale.
-	Interpreter string
-	// Nofile, unless it is 0, is the soft limit on open files.
-	Nofile int
+// Dismiss ends a Python that is not needed. The channel is closed once its process has ended.
+func (c *Candidate) Dismiss() <-chan struct{} {
+	go c.r.leave([]byte("\n"))
+	c.r.output.Close()
+	return c.r.Exited()
 }
 
-// Start turns the shell into a resident. The resident and the relay each give up after that much silence.
-// loginUser is the user whose groups and profile come before become.
-func (s *Shell) Start(ctx context.Context, python Python, loginUser string, silence time.Duration) (*Resident, error) {
-	r := s.r
-	settings := fmt.Sprintf(`{"login_user": %s, "interpreter": %s, "nofile": %d, "silence": %d}`,
-		quote(loginUser), quote(python.Interpreter), python.Nofile, int(silence.Seconds()))
-	started := s.awaitLine("eetune-resident")
-	go func() { // a write blocks until Python reads
-		_, _ = io.WriteString(r.process, readLine+python.Command+` -c 'import sys; exec(sys.stdin.readline())' "$PATH" "$LC_CTYPE" eetune`+"\n"+
-			program()+`sys.modules["eetune_resident"].main(`+settings+")\n")
-	}()
-	if _, err := s.await(ctx, started); err != nil {
-		return nil, err
+// Keep turns the candidate into a resident.
+func (c *Candidate) Keep(ctx context.Context) (*Resident, error) {
+	r, started := c.r, c.awaitLine("eetune-resident")
+	go io.WriteString(r.process, residentProgram()) //nolint:errcheck // a failure shows as the end of the process
+	if _, err := c.await(ctx, started); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNoPython, err)
 	}
-	frames, hello := r.frames(s.output), make(chan answer, 1)
+	frames, hello := r.frames(c.output), make(chan answer, 1)
 	go func() {
 		var m message
 		_, err := frame.Read(frames, &m, limits)
-		r.Root = m.Root
 		if hello <- (answer{err: err}); err == nil {
-			r.end(r.lost(r.receive(frames), s.stderr))
+			r.end(r.lost(r.receive(frames), c.stderr))
 		}
 	}()
-	if _, err := s.await(ctx, hello); err != nil {
-		return nil, err
+	if _, err := c.await(ctx, hello); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNoPython, err)
 	}
-	go r.keepAlive(silence)
+	go r.keepAlive()
 	return r, nil
 }
 
 // lost words the end of a resident's output.
 func (r *Resident) lost(err error, stderr *excerpt) error {
 	switch ended := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF); {
+	case errors.Is(err, errRetired):
+		return err
 	case ended && errors.Is(r.process.Err(), remote.ErrLost):
 		return r.process.Err()
 	case ended:
@@ -162,41 +200,27 @@ func (r *Resident) lost(err error, stderr *excerpt) error {
 	return fmt.Errorf("%w: %w; see what else writes to the login's output, or run without the fast connection", remote.ErrLost, err)
 }
 
-// program returns Python statements, on one line, that load the resident's modules.
-// They first take the working folder off the path, as anyone may have put a module there.
-var program = sync.OnceValue(func() string {
-	text := `sys.path[:] = [path for path in sys.path if path]; `
-	for _, name := range []string{"wire", "files", "watch", "library", "task", "resident"} {
+var (
+	// This first takes the working folder off the path, as anyone may have put a module there.
+	reportProgram = sync.OnceValue(func() string {
+		return `sys.path[:] = [path for path in sys.path if path]; ` + load("report") + "module.report(); exec(sys.stdin.readline())\n"
+	})
+	residentProgram = sync.OnceValue(func() string {
+		return load("wire", "files", "watch", "library", "preload", "child", "task", "resident") + "module.main()\n"
+	})
+)
+
+// load returns Python statements, on one line, that import modules of the resident's. They leave the last one in a variable.
+func load(names ...string) (text string) {
+	for _, name := range names {
 		name = "eetune_" + name
 		source, err := sources.ReadFile("python/" + name + ".py")
 		if err != nil {
 			panic(err) // it is embedded
 		}
-		text += fmt.Sprintf(`module = sys.modules[%[1]q] = type(sys)(%[1]q); exec(compile(%[2]s, %[1]q, "exec"), module.__dict__); `, name, quote(string(source)))
+		// Python's escapes for ASCII are Go's.
+		text += fmt.Sprintf(`module = sys.modules[%[1]q] = type(sys)(%[1]q); exec(compile(%[2]s, %[1]q, "exec"), module.__dict__); `,
+			name, strconv.QuoteToASCII(string(source)))
 	}
-	return text + "del module; "
-})
-
-// quote writes a string for Python, whose escapes for ASCII are Go's.
-func quote(s string) string { return strconv.QuoteToASCII(s) }
-
-// An excerpt keeps the end of what is written to it.
-type excerpt struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-func (e *excerpt) Write(p []byte) (int, error) {
-	const keep = 300
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.text = append(e.text, p[max(len(p)-keep, 0):]...)
-	e.text = e.text[max(len(e.text)-keep, 0):]
-	return len(p), nil
-}
-
-func (e *excerpt) String() string {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return strings.Join(strings.Fields(string(e.text)), " ")
+	return text
 }

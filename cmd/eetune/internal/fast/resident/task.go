@@ -2,6 +2,7 @@ package resident
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -13,17 +14,25 @@ import (
 // maxPrinted is the most that one task may print.
 const maxPrinted = 512 << 20
 
+// ErrDetached, as the cause of a cancellation, lets the task run on.
+var ErrDetached = errors.New("nobody waits for the task any more")
+
 // A Task is a module, or else a command for /bin/sh.
 type Task struct {
 	Module *Module
+	// Script is the path that the module would have been run by, if it would not have been Python's input.
+	Script string
 	// Environment has a name and a value for each variable that a module gets.
 	Environment [][2]string
 
 	Command string
 	Stdin   []byte
 
-	// HangUp ends the task with SIGHUP if it is cancelled or its session ends. Otherwise it runs on.
-	HangUp bool
+	// Terminal gives the task one, which hangs up if the task is cancelled or its session ends.
+	// Interrupt sends SIGINT at that point to a task without one, which otherwise runs on.
+	Terminal, Interrupt bool
+	// SparesChildren lets those that a task with a terminal leaves behind live on, as sudo does with use_pty.
+	SparesChildren bool
 	// After, if set, holds the task back.
 	After *Condition
 
@@ -45,15 +54,15 @@ type Exit struct {
 
 type taskRequest struct {
 	request
-	Module      string      `json:"module,omitempty"`
-	Payload     string      `json:"payload,omitempty"`
-	Profile     string      `json:"profile,omitempty"`
-	Respawns    bool        `json:"respawns,omitempty"`
-	Environment [][2]string `json:"environment,omitempty"`
-	Command     string      `json:"command,omitempty"`
-	Path        string      `json:"path,omitempty"`
-	HangUp      bool        `json:"hang_up,omitempty"`
-	After       string      `json:"after,omitempty"`
+	*zipPlace
+	Script         string      `json:"script,omitempty"`
+	Environment    [][2]string `json:"environment,omitempty"`
+	Command        string      `json:"command,omitempty"`
+	Path           string      `json:"path,omitempty"`
+	Terminal       bool        `json:"terminal,omitempty"`
+	SparesChildren bool        `json:"spares_children,omitempty"`
+	Interrupt      bool        `json:"interrupt,omitempty"`
+	After          string      `json:"after,omitempty"`
 }
 
 // Run runs a task. If its Condition fails, it returns that error, and the task has not started.
@@ -100,7 +109,11 @@ func (r *Resident) run(ctx context.Context, task Task, path string, maxOutput in
 		case m.Op == "done":
 			return Exit{m.Status, time.Duration(m.Seconds * float64(time.Second))}, nil
 		}
-		if err != nil {
+		if errors.Is(err, ErrDetached) {
+			r.hasDetached.Store(true)
+			r.send(frame.Append(nil, request{"detach", c.id}, nil))
+			return Exit{}, err
+		} else if err != nil {
 			go r.send(frame.Append(nil, request{"cancel", c.id}, nil))
 			return Exit{}, err
 		}
@@ -108,21 +121,19 @@ func (r *Resident) run(ctx context.Context, task Task, path string, maxOutput in
 }
 
 func (r *Resident) sendTask(c *call, task Task, path string) error {
-	header := taskRequest{request: request{"task", c.id}, Environment: task.Environment, Command: task.Command, Path: path, HangUp: task.HangUp}
+	header := taskRequest{
+		request: request{"task", c.id}, Script: task.Script, Environment: task.Environment, Command: task.Command, Path: path,
+		Terminal: task.Terminal, Interrupt: task.Interrupt, SparesChildren: task.SparesChildren,
+	}
 	if task.After != nil {
 		header.After = task.After.Path
 	}
-	var frames []byte
-	body := task.Stdin
-	r.sending.Lock()
-	defer r.sending.Unlock()
-	if m := task.Module; m != nil {
-		if r.library.full(m.Payload) {
-			return NotStarted{Reason: "the resident Python holds enough modules", Stale: true}
-		}
-		header.Module, header.Profile, header.Payload, header.Respawns = m.Name, m.profile, m.Payload.id, m.Payload.respawns
-		frames, body = r.library.add(m.Payload), m.arguments
+	if task.Module == nil {
+		r.send(frame.Append(nil, header, task.Stdin))
+		return nil
 	}
-	r.write(frame.Append(frames, header, body))
-	return nil
+	return r.sendModule(task.Module, func(zip *zipPlace) any {
+		header.zipPlace = zip
+		return header
+	})
 }

@@ -2,7 +2,6 @@
 package prefetch
 
 import (
-	_ "embed"
 	"errors"
 	"os"
 	"path/filepath"
@@ -10,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bundle"
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/inventory"
 	"github.com/eetune/eetune/facts/setup"
 )
@@ -36,9 +36,6 @@ func Suits(h *inventory.Host) bool {
 	return h.Prefetchable != nil && *h.Prefetchable && !differs
 }
 
-//go:embed eetune_prefetched.py
-var cachePlugin []byte
-
 // WriteCache fills dir, which must be private, with a fact cache for one
 // run, and returns the environment that makes Ansible use it.
 func WriteCache(dir string, inv *inventory.Inventory, byHost map[string]setup.Facts) (env []string, err error) {
@@ -47,7 +44,7 @@ func WriteCache(dir string, inv *inventory.Inventory, byHost map[string]setup.Fa
 		facts["_ansible_facts_gathered"] = true // what smart gathering looks for
 	}
 	err = errors.Join(
-		os.WriteFile(filepath.Join(dir, plugin+".py"), cachePlugin, 0o600),
+		os.WriteFile(filepath.Join(dir, plugin+".py"), bundle.Prefetch.Files()[plugin+".py"], 0o600),
 		os.WriteFile(filepath.Join(dir, "facts.json"), ansible.JSON(byHost), 0o600))
 	return []string{
 		"ANSIBLE_CACHE_PLUGINS=" + strings.Join(append([]string{dir}, inv.CachePath...), ":"), "ANSIBLE_CACHE_PLUGIN=" + plugin, "ANSIBLE_GATHERING=smart",

@@ -224,13 +224,13 @@ func (r *run) failureCause(failed *outcome) failureCause {
 	}
 	unsetByCheck, registered := map[string]bool{}, map[string]bool{} // variables that a real run would give other values, and that it might
 	reads := func(o *outcome, names map[string]bool) bool {
-		return slices.ContainsFunc(o.Words, func(word string) bool { return names[word] && word != o.Register })
+		return slices.ContainsFunc(o.Words, func(word string) bool { return names[word] && !slices.Contains(o.Registers, word) })
 	}
 	var leftUndone bool
 	for _, o := range r.outcomes[:slices.Index(r.outcomes, failed)] {
 		leftUndone = leftUndone || o.skippedByCheck || o.Changed
 		is := o.skippedByCheck || reads(o, unsetByCheck)
-		names := []string{o.Register}
+		names := slices.Clone(o.Registers)
 		if o.Action == "set_fact" {
 			names = append(names, o.factNames...)
 		}

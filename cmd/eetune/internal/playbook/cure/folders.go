@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/fast"
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/varsplugin"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bundle"
+	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
 	"github.com/eetune/eetune/cmd/eetune/internal/store/project"
 )
 
@@ -29,12 +29,12 @@ func (o *offer) folders(playbooks []string) (all []folder) {
 		all = append(all, folder{key: "vars_plugins"})
 	}
 	if o.change.FastConnection {
-		all = append(all, folder{"connection_plugins", fast.InProject, "extend Ansible's connections ssh, local, jail, iocage, chroot, docker and podman", fast.Files()})
+		all = append(all, folder{"connection_plugins", playbook.LoaderFolder, "load the installed eetune", playbook.LoaderFiles()})
 	}
 	if len(o.change.LeaveOut) > 0 {
 		rule := "exclude-" + project.Hash(strings.Join(playbooks, "\n"))[:8] + ".json"
 		all = append(all, folder{"action_plugins", ".facts", "leave facts out when these playbooks gather them", map[string][]byte{
-			"gather_facts.py": varsplugin.GatherFacts(),
+			"gather_facts.py": bundle.Settings.Files()[".actions/gather_facts.py"],
 			rule:              append(ansible.JSON(map[string][]string{"collectors": o.change.LeaveOut, "playbooks": playbooks}), '\n'),
 		}})
 	}

@@ -2,6 +2,21 @@ package result
 
 import "time"
 
+// FastUse is what went without the fast connection, or without a speed-up, in one run.
+type FastUse struct {
+	Fallbacks []Fallback `json:"fallbacks"`
+	Off       []PartOff  `json:"off,omitempty"`
+	// Loaded says that Ansible loaded eetune at all, and Used that a task ran over the fast connection.
+	Loaded bool `json:"loaded"`
+	Used   bool `json:"used"`
+}
+
+// A PartOff is a speed-up, or the fast connection, that was off for a whole run.
+type PartOff struct {
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
+}
+
 // A Fallback is one reason why tasks went without the fast connection.
 type Fallback struct {
 	Reason string   `json:"reason"`

@@ -16,7 +16,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/ansible/varsplugin"
+	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bundle"
 	"github.com/eetune/eetune/cmd/eetune/internal/base/trust"
 	"github.com/eetune/eetune/cmd/eetune/internal/store/journal"
 	"github.com/eetune/eetune/plugins"
@@ -266,13 +266,13 @@ func (p Project) write(s *Snapshot) error {
 	}
 	if s.Empty() {
 		err := os.RemoveAll(filepath.Join(p.Dir, "__pycache__")) // the plugin of version 1.0 left one
-		for name := range varsplugin.Files() {
+		for name := range bundle.Settings.Files() {
 			top, _, _ := strings.Cut(name, "/")
 			err = errors.Join(err, os.RemoveAll(filepath.Join(p.Dir, top)))
 		}
 		return errors.Join(err, os.RemoveAll(filepath.Join(p.Dir, "settings.json")))
 	}
-	for name, text := range varsplugin.Files() {
+	for name, text := range bundle.Settings.Files() {
 		if err := writeOwn(filepath.Join(p.Dir, name), text); err != nil {
 			return err
 		}

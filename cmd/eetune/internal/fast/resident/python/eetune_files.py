@@ -28,8 +28,8 @@ class Steps(object):
             make_private_folder(path)
         elif action == "create":
             self.file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NONBLOCK, step.get("mode", 0))
-        elif action == "executable":
-            os.chmod(path, stat.S_IMODE(os.stat(path).st_mode) | stat.S_IXUSR)
+        elif action == "chmod":
+            os.chmod(path, stat.S_IMODE(os.stat(path).st_mode) | step["mode"])
         elif action == "remove":
             remove(path)
 

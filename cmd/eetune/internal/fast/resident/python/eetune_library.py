@@ -1,7 +1,9 @@
-"""Keeps the files of Ansible's payloads in memory, and imports from them as Python would from a payload's zip."""
+"""Keeps the files of Ansible's payloads, each once and compiled, and imports from them in place of Python's zip importer."""
 
+import binascii
 import os
 import sys
+import zipimport
 import zlib
 
 from eetune_wire import native
@@ -11,10 +13,66 @@ if sys.version_info >= (3,):  # an import inside the importer would call the imp
 
 MYPY = False
 if MYPY:
-    from typing import Any, Callable, Dict, Iterator, Optional, Tuple
+    from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 
-# Nobody can make a folder at this path, and so nobody can plant a module in it.
+# Code is compiled for this path, as each task's zip has another. Nobody can make a folder there, and so plant a module.
 ROOT = "/dev/null/ansible_payload.zip"
+
+
+class Payload(object):
+    """A zip, as its files' hashes and the bytes between the files."""
+
+    def __init__(self, library, entries, rest):
+        # type: (Library, List[Any], bytes) -> None
+        self.library, self.pieces, done = library, [], 0  # type: (Library, List[bytes], int)
+        self.files = {}  # type: Dict[str, str]
+        for gap, path, digest in entries:
+            self.pieces += [rest[done : done + gap], library.stored[digest][1]]
+            self.files[native(path)], done = digest, done + gap
+        self.pieces.append(rest[done:])
+
+    def into(self, wrapper, offset):
+        # type: (bytes, int) -> bytes
+        """Puts the zip back where the relay has taken it out of Ansible's wrapper."""
+        return wrapper[:offset] + binascii.b2a_base64(b"".join(self.pieces)).rstrip(b"\n") + wrapper[offset:]
+
+    def is_at(self, path):
+        # type: (str) -> bool
+        """The wrapper adds a file to the zip, which changes only the list at its end."""
+        start = b"".join(self.pieces[:-1])
+        with open(path, "rb") as file:
+            return file.read(len(start)) == start
+
+    def source(self, path):
+        # type: (str) -> bytes
+        deflated, data = self.library.stored[self.files[path]]
+        return zlib.decompress(data, -15) if deflated else data
+
+    def code(self, path):
+        # type: (str) -> Any
+        key = path, self.files[path]
+        if self.library.compiled.get(key) is None:
+            self.library.compiled[key] = compile(self.source(path), ROOT + "/" + path, "exec", 0, True)
+        return self.library.compiled[key]
+
+    def compile_all(self):
+        # type: () -> None
+        for path, digest in self.files.items():
+            if path.endswith(".py") and (path, digest) not in self.library.compiled:
+                try:
+                    self.code(path)
+                except Exception:
+                    self.library.compiled[path, digest] = None  # it fails the task only if the task imports it
+
+    def path_hook(self, root):
+        # type: (str) -> Callable[[str], Importer]
+        def importer(folder):
+            # type: (str) -> Importer
+            if not (folder + "/").startswith(root + "/"):
+                raise ImportError(folder)
+            return Importer(self, root, folder)
+
+        return importer
 
 
 class Library(object):
@@ -22,93 +80,32 @@ class Library(object):
         # type: () -> None
         self.stored = {}  # type: Dict[str, Tuple[bool, bytes]]
         self.compiled = {}  # type: Dict[Tuple[str, str], Any]
-        self.payloads = {}  # type: Dict[str, Dict[str, str]]
-        # Both have the files' hashes by their paths: those of the payload in use, and those that have been imported.
-        self.files = {}  # type: Dict[str, str]
-        self.imported = {}  # type: Dict[str, str]
-        self.preloaded = False
-        sys.path.insert(0, ROOT)
-        sys.path_hooks.insert(0, self.importer)
-
-    def add_payload(self, name, files):
-        # type: (str, Dict[str, str]) -> None
-        self.payloads[name] = dict((native(path), digest) for path, digest in files.items())
-
-    def use(self, name, progress):
-        # type: (str, Callable[[], None]) -> bool
-        """Makes a payload the one to import from. Returns False if it has another version of a file that is imported."""
-        files = self.payloads[name]
-        if any(files.get(path) != digest for path, digest in self.imported.items()):
-            return False
-        self.files = files
-        for path, digest in files.items():
-            if (path, digest) not in self.compiled:
-                progress()
-                try:
-                    self.code(path)
-                except Exception:
-                    self.compiled[path, digest] = None  # it fails the task only if the task imports it
-        return True
-
-    def preload(self, name):
-        # type: (str) -> None
-        """Imports what every module imports, so that no task has to."""
-        if self.preloaded:
-            return
-        self.preloaded, before = True, set(sys.modules)
-        try:
-            __import__(name)
-        except (Exception, SystemExit):  # each task will meet the same failure, and report it
-            self.imported.clear()
-            for module in set(sys.modules) - before:
-                if module.partition(".")[0] == "ansible":
-                    del sys.modules[module]
-        sys.stdout.flush()
-
-    def source(self, path):
-        # type: (str) -> bytes
-        deflated, data = self.stored[self.files[path]]
-        return zlib.decompress(data, -15) if deflated else data
-
-    def code(self, path):
-        # type: (str) -> Any
-        key = path, self.files[path]
-        if self.compiled.get(key) is None:
-            self.compiled[key] = compile(self.source(path), ROOT + "/" + path, "exec", 0, True)
-        return self.compiled[key]
-
-    def write_zip(self, name):
-        # type: (str) -> None
-        import zipfile
-
-        with zipfile.ZipFile(name, "w") as archive:
-            for path in self.files:
-                archive.writestr(zipfile.ZipInfo(path), self.source(path))
-
-    def importer(self, folder):
-        # type: (str) -> Any
-        if not (folder + "/").startswith(ROOT + "/"):
-            raise ImportError(folder)
-        return Importer(self, (folder + "/")[len(ROOT) + 1 :])
+        self.payloads = {}  # type: Dict[str, Payload]
 
 
 class Importer(object):
-    """The finder and loader for one folder of the payload."""
+    """The finder and loader for one folder of a payload. Whatever else is asked of it goes to Python's zip importer."""
 
-    def __init__(self, library, prefix):
-        # type: (Library, str) -> None
-        self.library, self.prefix = library, prefix
+    def __init__(self, payload, root, folder):
+        # type: (Payload, str, str) -> None
+        self.payload, self.archive, self.prefix = payload, root, (folder + "/")[len(root) + 1 :]
+
+    def __getattr__(self, name):
+        # type: (str) -> Any
+        if self.archive == ROOT or name in ("invalidate_caches", "find_loader"):
+            raise AttributeError(name)
+        return getattr(zipimport.zipimporter(os.path.join(self.archive, self.prefix)), name)
 
     def path_of(self, name):
         # type: (str) -> str
         stem = self.prefix + name.rpartition(".")[2]
-        return next((path for path in (stem + "/__init__.py", stem + ".py") if path in self.library.files), "")
+        return next((path for path in (stem + "/__init__.py", stem + ".py") if path in self.payload.files), "")
 
     def existing(self, name):
         # type: (str) -> str
         """A traceback asks for the source of __main__, and expects the error that a zip would give."""
         if not self.path_of(name):
-            raise ImportError(name)
+            raise zipimport.ZipImportError(name)
         return self.path_of(name)
 
     def is_package(self, name):
@@ -117,27 +114,36 @@ class Importer(object):
 
     def get_filename(self, name):
         # type: (str) -> str
-        return ROOT + "/" + self.existing(name)
+        return self.archive + "/" + self.existing(name)
 
     def get_code(self, name):
         # type: (str) -> Any
-        return self.library.code(self.existing(name))
+        code = self.payload.code(self.existing(name))
+        if sys.version_info >= (3,):  # Python does the same for bytecode that has moved
+            sys.modules["_imp"]._fix_co_filename(code, self.get_filename(name))
+        return code
 
     def get_source(self, name):
         # type: (str) -> Any
-        source = self.library.source(self.existing(name))
+        source = self.payload.source(self.existing(name))
         return source if isinstance(source, str) else source.decode("utf-8")
 
     def iter_modules(self, prefix=""):
         # type: (str) -> Iterator[Tuple[str, bool]]
-        inside = (path[len(self.prefix) :] for path in self.library.files if path.startswith(self.prefix))
+        inside = (path[len(self.prefix) :] for path in self.payload.files if path.startswith(self.prefix))
         for name in sorted(set(os.path.splitext(path.partition("/")[0])[0] for path in inside)):
             if name != "__init__" and self.path_of(name):
                 yield prefix + name, self.is_package(name)
 
     def find_spec(self, name, target=None):
         # type: (str, Any) -> Any
-        return spec_from_loader(name, self) if self.path_of(name) else None  # type: ignore[arg-type]
+        if self.path_of(name):
+            return spec_from_loader(name, self)  # type: ignore[arg-type]
+        folder = self.prefix + name.rpartition(".")[2]
+        is_folder = any(path.startswith(folder + "/") for path in self.payload.files)
+        if is_folder and self.archive != ROOT and sys.version_info >= (3, 10):  # a package without an __init__.py
+            return self.__getattr__("find_spec")(name)
+        return None
 
     def create_module(self, spec):
         # type: (Any) -> None
@@ -145,9 +151,7 @@ class Importer(object):
 
     def exec_module(self, module):
         # type: (Any) -> None
-        path = self.path_of(module.__name__)
-        self.library.imported[path] = self.library.files[path]
-        exec(self.library.code(path), module.__dict__)
+        exec(self.get_code(module.__name__), module.__dict__)
 
     # Python 2 calls the next two in place of the three above.
 

@@ -2,83 +2,90 @@
 
 import errno
 import fcntl
+import gc
 import os
 import select
 import signal
 import sys
 import time
+import zlib
 
 import eetune_task
+from eetune_child import Child, close
 from eetune_files import Steps
-from eetune_library import Library
+from eetune_library import Library, Payload
+from eetune_preload import Preloaded
 from eetune_watch import Watch
-from eetune_wire import PIECE, Wire, native
+from eetune_wire import PIECE, Wire
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, List, Tuple
+    from typing import Any, Dict, List, Optional, Set, Tuple
 
-ENDING = (signal.SIGALRM, signal.SIGHUP, signal.SIGTERM)
-# Linux lets a pipe hold this much, and no system lets it hold more.
-LARGEST_PIPE = 1 << 20
+# A resident that has no work leaves once it has not heard from the relay for this long.
+FORGOTTEN_SECONDS = 300
+# No terminal holds more than this many reads' worth.
+LAST_READS = 64
 
 
-class Child(object):
-    def __init__(self, request, pid):
-        # type: (Dict[str, Any], int) -> None
-        self.id, self.ends_with_session = request["id"], request.get("hang_up")
-        self.pid, self.began = pid, time.time()
-
-    def hang_up(self):
-        # type: () -> None
-        """Ansible's own ssh ends a task in this way only if it gave the task a terminal."""
-        if self.ends_with_session:
-            try:
-                os.killpg(self.pid, signal.SIGHUP)
-            except OSError:
-                pass  # it has just ended
+class Forked(Exception):
+    """Takes a new child out of the resident's loop, with its request and that one's body."""
 
 
 class Resident(object):
-    def __init__(self, settings):
-        # type: (Dict[str, Any]) -> None
+    def __init__(self):
+        # type: () -> None
         # Python, or a script in front of it, may have changed these, and commands must not see that.
-        self.shell_environment = {"PATH": sys.argv[1], "LC_CTYPE": sys.argv[2]}
-        del sys.argv[1:]
-        self.watch = Watch(settings["login_user"], settings["interpreter"])
-        self.library = Library()
-        self.children = {}  # type: Dict[int, Child]
-        self.pipes = {}  # type: Dict[int, Tuple[Child, str]]
+        self.shell_environment = dict((name, os.environ.pop("EETUNE_" + name, "")) for name in ("PATH", "LC_CTYPE"))
+        self.watch, self.library = Watch(), Library()
+        self.preloaded = None  # type: Optional[Preloaded]
+        self.children = []  # type: List[Child]
+        self.detached = set()  # type: Set[int]
         self.steps = {}  # type: Dict[int, Steps]
         self.waiting = {}  # type: Dict[int, Tuple[Dict[str, Any], bytes]]
-        self.wire = Wire(settings["silence"])
+        self.wire = Wire()
         self.signals, self.signal_writer = os.pipe()
-        set_nonblocking(self.signal_writer)
+        fcntl.fcntl(self.signal_writer, fcntl.F_SETFL, os.O_NONBLOCK)
         signal.set_wakeup_fd(self.signal_writer)
-        self.handlers = dict((number, signal.signal(number, leave)) for number in ENDING)
+        self.handlers = dict((number, signal.signal(number, self.wire.hang_up)) for number in (signal.SIGHUP, signal.SIGTERM))
         self.handlers[signal.SIGCHLD] = signal.signal(signal.SIGCHLD, lambda *_: None)
-        signal.siginterrupt(signal.SIGCHLD, False)
+        for number in self.handlers:
+            signal.siginterrupt(number, False)
+        self.watch.add_loaded_files()
 
     def serve(self):
         # type: () -> None
-        self.wire.send({"op": "hello", "root": os.getuid() == 0})
-        try:
-            while True:
-                for file in readable([self.signals, self.wire.input] + list(self.pipes), 0.001 if self.waiting else None):
-                    if file == self.signals:
-                        self.reap()
-                        break  # that has closed pipes, whose numbers a new child may get
-                    if file == self.wire.input:
-                        for request, body in self.wire.receive():
-                            getattr(self, "on_" + request["op"])(request, body)
-                    else:
-                        self.pass_on(file)
-                for request, _ in list(self.waiting.values()):
-                    if os.path.lexists(request["after"].encode("utf-8")):
-                        self.on_go(request, b"")
-        finally:
-            for child in self.children.values():
-                child.hang_up()
+        self.wire.send({"op": "hello"})
+        while self.wire.is_open:
+            timeout = 0.001 if self.waiting else None if self.children or self.steps else FORGOTTEN_SECONDS
+            if not self.take_turn([self.wire.input], timeout) and timeout == FORGOTTEN_SECONDS:
+                self.wire.send({"op": "left"})
+                break
+        self.wire.hang_up()
+        for child in self.children:
+            if child.id not in self.detached:
+                child.abandon()
+        # A task that runs on must not meet a closed pipe.
+        while any(child.streams and child.id in self.detached for child in self.children):
+            self.take_turn([], None)
+
+    def take_turn(self, inputs, timeout):
+        # type: (List[int], Any) -> bool
+        streams = dict((file, child) for child in self.children for file in child.streams)
+        files = readable([self.signals] + list(streams) + inputs, timeout)
+        for file in files:
+            if file in streams:
+                self.pass_on(streams[file], file)
+            elif file == self.signals:
+                os.read(self.signals, PIECE)
+        self.finish_children()
+        if set(inputs) & set(files):
+            for request, body in self.wire.receive():
+                getattr(self, "on_" + request["op"])(request, body)
+        for request, _ in list(self.waiting.values()):
+            if os.path.lexists(request["after"].encode("utf-8")):
+                self.on_go(request, b"")
+        return bool(files)
 
     def on_alive(self, request, body):
         # type: (Dict[str, Any], bytes) -> None
@@ -86,7 +93,7 @@ class Resident(object):
 
     def on_leave(self, request, body):
         # type: (Dict[str, Any], bytes) -> None
-        leave()
+        self.wire.hang_up()
 
     def on_file(self, request, body):
         # type: (Dict[str, Any], bytes) -> None
@@ -94,11 +101,13 @@ class Resident(object):
 
     def on_payload(self, request, body):
         # type: (Dict[str, Any], bytes) -> None
-        self.library.add_payload(request["payload"], request["files"])
+        self.library.payloads[request["payload"]] = Payload(self.library, request["entries"], zlib.decompress(body))
 
     def on_step(self, request, body):
         # type: (Dict[str, Any], bytes) -> None
         steps = self.steps.setdefault(request["id"], Steps())
+        if "payload" in request:
+            body = self.library.payloads[request["payload"]].into(body, request["offset"])
         try:
             if not steps.failed:
                 steps.do(request, body)
@@ -111,150 +120,122 @@ class Resident(object):
 
     def on_task(self, request, body):
         # type: (Dict[str, Any], bytes) -> None
-        stale = self.watch.changed()
-        if not stale and "module" in request:
-            if self.library.use(request["payload"], self.wire.keep_alive):
-                self.library.preload(eetune_task.first_import(request))
-            else:
-                stale = "module_utils"
-        if stale:
-            self.wire.send({"op": "done", "id": request["id"], "stale": stale})
+        refusal = self.prepare_module(self.library.payloads[request["payload"]], body) if "payload" in request else None
+        if refusal:
+            self.wire.send(dict(refusal, op="done", id=request["id"]))
         elif "after" in request:
             self.waiting[request["id"]] = request, body
         else:
             self.start(request, body)
 
+    def prepare_module(self, payload, wrapper):
+        # type: (Payload, bytes) -> Optional[Dict[str, Any]]
+        """Returns why this Python cannot run a module, if it cannot."""
+        if sys.platform == "darwin":
+            return {"refused": "on macOS, a fork is safe only to start another program"}
+        stale = self.watch.changed()
+        if stale:
+            return {"stale": stale}
+        payload.compile_all()
+        if not self.preloaded:
+            try:
+                self.preloaded = Preloaded(payload, wrapper)
+            except Exception as error:
+                return {"refused": repr(error)}
+            self.watch.add_loaded_files()
+        return None
+
     def on_go(self, request, body):
         # type: (Dict[str, Any], bytes) -> None
         if request["id"] in self.waiting:
-            request, body = self.waiting.pop(request["id"])
-            if "module" in request:
-                self.library.use(request["payload"], self.wire.keep_alive)  # another task may have come in between
-            self.start(request, body)
+            self.start(*self.waiting.pop(request["id"]))
 
     def on_cancel(self, request, body):
         # type: (Dict[str, Any], bytes) -> None
         self.waiting.pop(request["id"], None)
-        for child in self.children.values():
+        for child in self.children:
             if child.id == request["id"]:
-                child.hang_up()
+                child.abandon()
+
+    def on_detach(self, request, body):
+        # type: (Dict[str, Any], bytes) -> None
+        self.waiting.pop(request["id"], None)
+        self.detached.add(request["id"])
 
     def start(self, request, body):
         # type: (Dict[str, Any], bytes) -> None
-        ends = []  # type: List[int]
+        if hasattr(gc, "freeze"):  # a child's collector would otherwise copy all of the resident's memory
+            gc.freeze()
         try:
-            ends += os.pipe()
-            ends += os.pipe()
-            pid = os.fork()
+            child = Child(request)
         except OSError as error:
-            close(ends)
             self.wire.send({"op": "done", "id": request["id"], "refused": error.strerror})
             return
-        if pid == 0:
-            eetune_task.run_and_exit(self.in_child, request, body, ends)
-        close(ends[1::2])
-        child = self.children[pid] = Child(request, pid)
-        self.pipes.update({ends[0]: (child, "stdout"), ends[2]: (child, "stderr")})
+        if child.pid == 0:
+            raise Forked(request, body)
+        self.children.append(child)
 
-    def in_child(self, request, body, ends):
-        # type: (Dict[str, Any], bytes, List[int]) -> None
-        os.setsid()
+    def run_in_child(self, request, body):
+        # type: (Dict[str, Any], bytes) -> None
         signal.set_wakeup_fd(-1)
         for number, handler in self.handlers.items():
             signal.signal(number, handler or signal.SIG_DFL)
-        os.dup2(ends[1], 1)
-        os.dup2(ends[3], 2)
-        close(ends + list(self.pipes) + [self.wire.input, self.wire.output, self.signals, self.signal_writer])
+        close([self.wire.input, self.wire.output, self.signals, self.signal_writer])
+        close([file for child in self.children for file in child.streams])
         close([steps.file for steps in self.steps.values() if steps.file is not None])
-        if "module" in request:
-            eetune_task.run_module(request, body, self.library)
+        if "payload" in request and self.preloaded:
+            eetune_task.run_wrapper(request, body, self.library.payloads[request["payload"]], self.preloaded)
         elif "command" in request:
             eetune_task.run_command(request, body, self.shell_environment)
         else:
             eetune_task.send_file(request)
 
-    def pass_on(self, pipe):
-        # type: (int) -> bool
-        """Sends on what a child has written. Returns False at the end of the pipe."""
-        child, stream = self.pipes[pipe]
-        data = os.read(pipe, PIECE)
-        if data:
-            self.wire.send({"op": stream, "id": child.id}, data)
-        else:
-            self.close_pipe(pipe)
-        return bool(data)
+    def pass_on(self, child, file):
+        # type: (Child, int) -> None
+        try:
+            data = os.read(file, PIECE)
+        except OSError:  # a terminal ends in this way
+            data = b""
+        if not data:
+            child.close_stream(file)
+        elif child.id not in self.detached:
+            self.wire.send({"op": child.streams[file], "id": child.id}, data)
 
-    def close_pipe(self, pipe):
-        # type: (int) -> None
-        del self.pipes[pipe]
-        os.close(pipe)
-
-    def reap(self):
+    def finish_children(self):
         # type: () -> None
-        os.read(self.signals, PIECE)
-        for pid, child in list(self.children.items()):
-            ended, status = os.waitpid(pid, os.WNOHANG)
-            if not ended:
+        """As under sshd, a task ends with its process if it has a terminal, and otherwise once nothing holds its output."""
+        for child in list(self.children):
+            child.poll()
+            if child.status is None or child.streams and not child.has_terminal:
                 continue
-            del self.children[pid]
-            took = max(time.time() - child.began, 0)
-            # A daemon that the task started may keep a pipe open, and even go on writing to it.
-            for pipe in [pipe for pipe in self.pipes if self.pipes[pipe][0] is child]:
-                for _ in range(LARGEST_PIPE // PIECE):
-                    if not readable([pipe], 0) or not self.pass_on(pipe):
-                        break
-                if pipe in self.pipes:
-                    self.close_pipe(pipe)
-            status = 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-            self.wire.send({"op": "done", "id": child.id, "status": status, "seconds": took})
+            for _ in range(LAST_READS):
+                for file in readable(list(child.streams), 0) if child.streams else []:
+                    self.pass_on(child, file)
+            child.abandon()
+            self.children.remove(child)
+            took = max(time.time() - child.began, 1e-6)  # a task may have set the clock
+            self.wire.send({"op": "done", "id": child.id, "status": child.status, "seconds": took})
 
 
 def readable(files, timeout):
     # type: (List[int], Any) -> List[int]
-    while True:
-        try:
-            return select.select(files, [], [], timeout)[0]
-        except select.error as error:
-            if error.args[0] != errno.EINTR:
-                raise
-
-
-def set_nonblocking(file):
-    # type: (int) -> None
-    fcntl.fcntl(file, fcntl.F_SETFL, fcntl.fcntl(file, fcntl.F_GETFL) | os.O_NONBLOCK)
-
-
-def close(files):
-    # type: (List[int]) -> None
-    for file in files:
-        os.close(file)
-
-
-def leave(*_):
-    # type: (*Any) -> None
-    raise EOFError
-
-
-def limit_open_files(wanted):
-    # type: (int) -> None
-    """This comes before any import of subprocess, which in Python 2 reads the limit only once."""
-    import resource
-
-    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     try:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, wanted), hard))
-    except ValueError:
-        pass  # Ansible goes on as well
+        return select.select(files, [], [], timeout)[0]
+    except select.error as error:
+        if error.args[0] != errno.EINTR:
+            raise
+        return readable(files, timeout)
 
 
-def main(settings):
-    # type: (Dict[str, Any]) -> None
+def main():
+    # type: () -> None
     if not ((2, 7) <= sys.version_info < (3,) or sys.version_info >= (3, 6)):
         sys.exit("this Python is neither 2.7, nor 3.6 or later")
-    if settings["nofile"]:
-        limit_open_files(settings["nofile"])
-    settings["login_user"] = native(settings["login_user"])
+    resident = Resident()
     try:
-        Resident(settings).serve()
-    except EOFError:
+        resident.serve()
         os._exit(0)
+    except Forked as forked:
+        request, body = forked.args
+    getattr(sys, "exc_clear", int)()  # Python 2 would show the task this exception
+    resident.run_in_child(request, body)

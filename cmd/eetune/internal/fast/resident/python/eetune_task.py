@@ -1,74 +1,86 @@
-"""What a forked child does: it runs one module or one command, or sends one file."""
+"""What a forked child does: it runs Ansible's wrapper for one module, runs one command, or sends one file."""
 
-import atexit
-import gc
+import linecache
 import os
+import signal
 import stat
 import sys
+import time
 
-from eetune_library import ROOT
 from eetune_wire import native
 
 MYPY = False
 if MYPY:
     from typing import Any, Dict
 
-    from eetune_library import Library
-
-# Since core 2.19, the payload has its own code to start a module.
-LOADER = "ansible.module_utils._internal._ansiballz._loader"
-BASIC = "ansible.module_utils.basic"
+    from eetune_library import Payload
+    from eetune_preload import Preloaded
 
 
-def first_import(request):
-    # type: (Dict[str, Any]) -> str
-    return LOADER if request.get("profile") else BASIC
+class ZipFinder(object):
+    """Waits for the wrapper's first import from the zip that it has written, and from then on has the payload serve that zip."""
+
+    def __init__(self, payload, preloaded):
+        # type: (Payload, Preloaded) -> None
+        self.payload, self.preloaded, self.root = payload, preloaded, ""
+
+    def find_module(self, name, *_):
+        # type: (str, *Any) -> Any
+        if name != "ansible" or self.root or not os.path.isfile(sys.path[0]) or not self.payload.is_at(sys.path[0]):
+            return None
+        self.root = sys.path[0]
+        sys.path_hooks.insert(0, self.payload.path_hook(self.root))  # type: ignore[arg-type]
+        sys.path_importer_cache.pop(self.root, None)
+        return self if self.preloaded.suits(self.payload) else None
+
+    def find_spec(self, name, *_):
+        # type: (str, *Any) -> Any
+        return self.find_module(name) and type(sys.__spec__)(name, self)  # type: ignore[misc,arg-type]
+
+    def create_module(self, spec):
+        # type: (Any) -> None
+        return None
+
+    def exec_module(self, module):
+        # type: (Any) -> None
+        """Python takes whichever module it then finds in sys.modules."""
+        self.preloaded.move_to(self.payload, self.root)
+
+    def load_module(self, name):
+        # type: (str) -> Any
+        self.exec_module(None)
+        return sys.modules[name]
 
 
-def run_module(request, arguments, library):
-    # type: (Dict[str, Any], bytes, Library) -> None
-    import runpy
-
+def run_wrapper(request, wrapper, payload, preloaded):
+    # type: (Dict[str, Any], bytes, Payload, Preloaded) -> None
+    """Runs the wrapper as Python runs a script. When this returns or raises SystemExit, Python ends as it always does."""
     environment = getattr(os, "environb", os.environ)  # type: Any
     for name, value in request.get("environment", []):
         environment[name.encode("utf-8")] = value.encode("utf-8")
+    time.tzset()
     if sys.version_info < (3, 7) and "random" in sys.modules:  # later ones do this at each fork
         sys.modules["random"].seed()
+    sys.meta_path.insert(0, ZipFinder(payload, preloaded))  # type: ignore[arg-type]
+
+    script, source = native(request.get("script", "")), payload.into(wrapper, request["offset"])
+    main = sys.modules["__main__"] = type(sys)("__main__")
+    main.__file__, sys.argv = script or "<stdin>", [script]
+    if script and sys.version_info >= (3,):  # a traceback quotes a script, which here may not be on the disk
+        linecache.cache[script] = (lambda: source.decode("utf-8"),)
     try:
-        os.getcwd()
-    except OSError:  # become has left us in a folder that this user may not see
-        home = os.path.expanduser("~")
-        os.chdir(home if os.access(home, os.X_OK) else "/")
-
-    module, modlib = native(request["module"]), write_payload(library) if request.get("respawns") else ROOT
-    __import__(first_import(request))
-    start = sys.modules[first_import(request)]  # type: Any
-    if request.get("profile"):
-        start.run_module(json_params=arguments, profile=request["profile"], module_fqn=module, modlib_path=modlib, extensions={})
-    else:
-        start._ANSIBLE_ARGS = arguments
-        runpy.run_module(module, {"_module_fqn": module, "_modlib_path": modlib}, "__main__", True)
-        print('{"msg": "New-style module did not handle its own exit", "failed": true}')
+        exec(compile(source, main.__file__, "exec", 0, True), main.__dict__)
+    except SystemExit:
+        raise
+    except BaseException:
+        kind, error, trace = sys.exc_info()  # type: (Any, Any, Any)
+        error.__traceback__ = trace.tb_next
+        sys.excepthook(kind, error, trace.tb_next)  # a module may report its errors through this, as file does
         sys.exit(1)
-
-
-def write_payload(library):
-    # type: (Library) -> str
-    """A module that starts again under another Python hands that one the payload's zip."""
-    import shutil
-    import tempfile
-
-    folder, owner = tempfile.mkdtemp(prefix="ansible_payload_"), os.getpid()
-    atexit.register(lambda: shutil.rmtree(folder, True) if os.getpid() == owner else None)
-    path = os.path.join(folder, os.path.basename(ROOT))
-    library.write_zip(path)
-    return path
 
 
 def run_command(request, stdin, shell_environment):
     # type: (Dict[str, Any], bytes, Dict[str, str]) -> None
-    import signal
-
     for name, value in shell_environment.items():
         if value:
             os.environ[name] = value
@@ -91,7 +103,10 @@ def run_command(request, stdin, shell_environment):
 def send_file(request):
     # type: (Dict[str, Any]) -> None
     """Writes the file's mode as three digits, and then the file."""
-    file = os.open(request["path"].encode("utf-8"), os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        file = os.open(request["path"].encode("utf-8"), os.O_RDONLY | os.O_NONBLOCK)
+    except OSError as error:
+        sys.exit(error.strerror)
     mode = os.fstat(file).st_mode
     if not stat.S_ISREG(mode):
         sys.exit("it is not a regular file")
@@ -106,40 +121,3 @@ def write_all(file, data):
     view = memoryview(data)
     while len(view):
         view = view[os.write(file, view) :]
-
-
-def run_and_exit(work, *arguments):
-    # type: (Any, *Any) -> None
-    """Ends as the interpreter would, but without taking apart all that the parent has imported, which is slow."""
-    status = 0
-    if hasattr(gc, "freeze"):
-        gc.freeze()
-    try:
-        try:
-            work(*arguments)
-        except SystemExit:
-            raise
-        except BaseException:
-            status = 1
-            sys.excepthook(*sys.exc_info())  # a module may report its errors through this, as file does
-    except SystemExit as end:
-        status = end.code if isinstance(end.code, int) else int(end.code is not None)
-        if end.code is not None and not isinstance(end.code, int):
-            sys.stderr.write(str(end.code) + "\n")
-    except BaseException:
-        import traceback
-
-        traceback.print_exc()
-    try:
-        if "threading" in sys.modules:
-            sys.modules["threading"]._shutdown()
-        atexit._run_exitfuncs()
-        getattr(sys, "exc_clear", int)()  # Python 2 keeps the last exception, and with it the module's open files
-        gc.collect()
-    finally:
-        for stream in (sys.stdout, sys.stderr):
-            try:
-                stream.flush()
-            except Exception:
-                pass  # the module has closed it
-        os._exit(status & 255)

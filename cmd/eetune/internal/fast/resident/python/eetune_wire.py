@@ -3,9 +3,7 @@
 import binascii
 import json
 import os
-import signal
 import struct
-import time
 
 MYPY = False
 if MYPY:
@@ -14,31 +12,34 @@ if MYPY:
 LENGTHS = struct.Struct(">II")
 LINE_PREFIX = b"eetune:"
 LINE_BYTES = 3000
-# Each write is short, so that progress is seen even on a slow line.
 PIECE = 64 << 10
-ANSWER_AFTER = 1.5
 
 
 class Wire(object):
-    """Takes over the standard input and output. An alarm goes off once nothing has moved on them for `silence` seconds."""
+    """Takes over the standard input and output."""
 
-    def __init__(self, silence):
-        # type: (int) -> None
-        self.silence, self.terminal = silence, os.isatty(0)
+    def __init__(self):
+        # type: () -> None
+        self.is_open, self.terminal = True, os.isatty(0)
         self.input, self.output = os.dup(0), os.dup(1)
         null = os.open(os.devnull, os.O_RDWR)
         os.dup2(null, 0)
         os.dup2(null, 1)
         os.close(null)
-        self.received, self.unfinished_line, self.sent_at = bytearray(), b"", 0.0
+        self.received, self.unfinished_line = bytearray(), b""
         self.write(b"\neetune-resident\n")
 
     def write(self, data):
         # type: (bytes) -> None
-        done = 0
-        while done < len(data):
-            signal.alarm(self.silence)
-            done += os.write(self.output, data[done : done + PIECE])
+        try:
+            while data and self.is_open:
+                data = data[os.write(self.output, data) :]
+        except OSError:
+            self.hang_up()
+
+    def hang_up(self, *_):
+        # type: (*Any) -> None
+        self.is_open = False
 
     def send(self, header, body=b""):
         # type: (Dict[str, Any], bytes) -> None
@@ -48,21 +49,16 @@ class Wire(object):
             pieces = (data[start : start + LINE_BYTES] for start in range(0, len(data), LINE_BYTES))
             data = b"".join(b"\n" + LINE_PREFIX + binascii.b2a_base64(piece) for piece in pieces)
         self.write(data)
-        self.sent_at = time.time()
-
-    def keep_alive(self):
-        # type: () -> None
-        if abs(time.time() - self.sent_at) > ANSWER_AFTER:  # a task may have set the clock
-            self.send({"op": "alive"})
 
     def receive(self):
         # type: () -> Iterator[Tuple[Dict[str, Any], bytes]]
         """Reads once, and yields the frames that are then whole."""
-        data = os.read(self.input, 4 * PIECE)
+        try:
+            data = os.read(self.input, 4 * PIECE)
+        except OSError:  # a terminal ends in this way
+            data = b""
         if not data:
-            raise EOFError
-        signal.alarm(self.silence)
-        self.keep_alive()
+            self.hang_up()
         if self.terminal:
             lines = (self.unfinished_line + data).split(b"\n")
             self.unfinished_line = lines.pop()

@@ -1,0 +1,58 @@
+"""Wraps the functions of Ansible's through which the fast connection comes in."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+from ansible.plugins.loader import connection_loader
+
+
+class Misfit(Exception):
+    """Says why a part of eetune does not fit the installed Ansible."""
+
+
+def wrap(owner: Any, name: str, wrapper: Callable[..., Any], takes: tuple[str, ...] = ()) -> None:
+    """Has wrapper called in place of a function, with that function ahead of its arguments. takes are its first parameters."""
+    original = getattr(owner, name, None)
+    if not callable(original):
+        raise Misfit(f"this Ansible has no {name}")
+    if tuple(inspect.signature(original).parameters)[: len(takes)] != takes:
+        raise Misfit(f"this Ansible's {name} takes other arguments")
+
+    @functools.wraps(original)
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(original, *args, **kwargs)
+
+    setattr(owner, name, wrapped)
+
+
+def claim() -> bool:
+    """Is true only once, though a project's loader and the collection may each bring a copy of eetune's code."""
+    is_first = not getattr(connection_loader, "eetune_started", False)
+    connection_loader.eetune_started = True
+    return is_first
+
+
+def on_new_connection(adapt: Callable[[Any], None]) -> None:
+    """Has adapt called with each connection that Ansible makes, by whatever name."""
+
+    def adapting(get: Any, *args: Any, **kwargs: Any) -> Any:
+        found = get(*args, **kwargs)
+        if found[0] is not None and not isinstance(found[0], type):
+            adapt(found[0])
+        return found
+
+    wrap(connection_loader, "get_with_context", adapting, takes=("name",))
+
+
+def around_commands(run: Callable[[Any, Any, Callable[[Any], Any]], Any]) -> None:
+    """Has run called with an action's connection, each of its commands, and a function that runs one as Ansible does."""
+
+    def running(execute: Any, action: Any, cmd: Any, *args: Any, **kwargs: Any) -> Any:
+        return run(action._connection, cmd, lambda command: execute(action, command, *args, **kwargs))
+
+    wrap(ActionBase, "_low_level_execute_command", running, takes=("self", "cmd"))
