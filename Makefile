@@ -10,6 +10,8 @@ LINT := $(EETUNE_TOOLS)/lint/bin
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '$(1)' ':!*/testdata/v1/*')
 TEST := GORACE=atexit_sleep_ms=0 go test -count=1 -p 1 -timeout 60m
 NEWEST := $(EETUNE_TOOLS)/ansible-newest/bin
+CORES := /usr/bin $(foreach core,2.16 2.19 2.20 newest,'$(EETUNE_TOOLS)/ansible-$(core)/bin')
+PYTEST := -B -m pytest -q -p no:cacheprovider plugins/ansible/tests
 ANSIBLE_UNITS := ./cmd/eetune/internal/ansible/inventory ./cmd/eetune/internal/ansible/cmdline
 
 .PHONY: build install demo test test-quick test-hosts lint dist docs clean test-ansible test-fast test-cure test-profile test-logins test-faults test-freebsd test-kubernetes fuzz bench bench-profile bench-kubernetes
@@ -65,7 +67,7 @@ clean:
 
 # In the stories, a deprecation warning from any Ansible process is a failure.
 test-ansible: test-logins
-	for bin in /usr/bin '$(EETUNE_TOOLS)/ansible-2.16/bin' '$(NEWEST)'; do \
+	for bin in $(CORES); do \
 		PATH="$$bin:$$PATH" ansible --version </dev/null | sed -n 1p && \
 		PATH="$$bin:$$PATH" $(TEST) -parallel 4 ./testinfra/e2e -run 'Stories|HostsAgree|EveryRoute|Password|Collection' && \
 		PATH="$$bin:$$PATH" $(TEST) -p 2 -parallel 3 $(ANSIBLE_UNITS) ./cmd/eetune/internal/host ./testinfra/profile || exit; \
@@ -75,7 +77,7 @@ test-fast:
 	@testinfra/setup.sh test
 	@testinfra/setup.sh ansible
 	@testinfra/setup.sh roles
-	for bin in /usr/bin '$(EETUNE_TOOLS)/ansible-2.16/bin' '$(NEWEST)'; do \
+	for bin in $(CORES); do \
 		PATH="$$bin:$$PATH" ansible --version </dev/null | sed -n 1p && \
 		PATH="$$bin:$$PATH" EETUNE_TEST_FULL=1 $(TEST) -parallel 3 ./testinfra/fast || exit; \
 	done
@@ -92,7 +94,7 @@ test-profile:
 test-logins:
 	@testinfra/setup.sh test
 	@testinfra/setup.sh ansible
-	for bin in /usr/bin '$(EETUNE_TOOLS)/ansible-2.16/bin' '$(EETUNE_TOOLS)/ansible-newest/bin'; do \
+	for bin in $(CORES); do \
 		PATH="$$bin:$$PATH" ansible --version </dev/null | sed -n 1p && \
 		PATH="$$bin:$$PATH" EETUNE_TEST_FULL=1 $(TEST) ./cmd/eetune/internal/ansible/inventory ./testinfra/logins || exit; \
 	done

@@ -31,8 +31,8 @@ def test_what_is_not_known_cannot_be_called_safe(written):
 def test_every_keyword_of_this_ansible_is_known():
     known = {*factuse.TEMPLATED, *factuse.CONDITIONS, *factuse.TASK_LISTS, "loop_control"}
     keywords = set().union(objects.loop_keywords(), *(objects.keywords(kind()) for kind in (Play, Block, Handler, RoleInclude)))
-    # These two are Ansible's names for what is written as async and with_items.
-    assert keywords - known <= {"async_val", "loop_with"}
+    # The first two are Ansible's names for what is written as async and with_items. The last does read any variable.
+    assert keywords - known <= {"async_val", "loop_with", "validate_argspec"}
 
 
 @pytest.mark.parametrize("written, names", [(None, set()), ("a", {"a"}), ({"a": "x", "b": "y"}, {"a", "b"})])
