@@ -105,7 +105,7 @@ func (d *Dialer) Join(ctx context.Context, o Options) *Conn {
 	}
 	s := d.newSystem(c, o, func() {})
 	s.socket = d.masterSocket(ctx, o)
-	return &Conn{Transport: s, Kind: OpenMaster}
+	return &Conn{Transport: s, Sharing: OpenMaster}
 }
 
 // HasMaster reports whether that ControlMaster listens.

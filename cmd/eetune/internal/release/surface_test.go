@@ -94,7 +94,7 @@ func surface(t *testing.T) (lines []string) {
 		options, rest, _ := strings.Cut(options, "\nattributes:")
 		_, returned, _ := strings.Cut(rest, "\nRETURN")
 		for _, m := range regexp.MustCompile(`(?m)^  (\w+):$`).FindAllStringSubmatch(options, -1) {
-			if add("module %s option %s", module, m[1]); m[1] != "executable" && !strings.Contains(string(files["plugins/action/"+module+".py"]), `"`+m[1]+`": {`) {
+			if add("module %s option %s", module, m[1]); m[1] != "executable" && !strings.Contains(string(files["plugins/plugin_utils/module/actions.py"]), `"`+m[1]+`": {`) {
 				t.Errorf("%s documents the option %s, and does not take it", module, m[1])
 			}
 		}

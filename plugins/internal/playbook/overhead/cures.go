@@ -74,6 +74,6 @@ func planFast(plugins.Project) (*plugins.PlaybookChange, error) {
 	return &plugins.PlaybookChange{
 		Summary: "use eetune's connection where eetune is installed, and plain ssh elsewhere", FastConnection: true, EveryHost: true,
 		Cure:    playbook.Without(play.Removal{Kinds: play.ConnectionKinds(), Share: fastShare}),
-		Caution: "sudo logs one command for a whole run, where it logged one for each task. Modules still log to syslog. As with pipelining, Ansible may print one warning about remote_tmp.",
+		Caution: "sudo logs one command for many tasks, where it logged one for each. Modules still log to syslog.",
 	}, nil
 }

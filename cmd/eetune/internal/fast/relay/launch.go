@@ -15,9 +15,9 @@ import (
 
 const errNoSession = plain("sshd's MaxSessions allows too few sessions")
 
-// launch starts a Python inside the command line that Ansible would have run a module in. isAgain says that this has worked before.
-func (l *login) launch(ctx context.Context, key residentKey, isAgain bool) (*resident.Candidate, error) {
-	launch := resident.Launch{Python: key.python.line, NeverPrompts: isAgain && neverPrompts(key)}
+// launch starts a Python inside the command line that Ansible would have run a module in.
+func (l *login) launch(ctx context.Context, key residentKey, willBeKept bool) (*resident.Candidate, error) {
+	launch := resident.Launch{Python: key.python.line, NeverPrompts: neverPrompts(key), WillBeKept: willBeKept}
 	if key.become != "" {
 		spec := key.becomeSpec()
 		// Each start has a password of its own, as Ansible tries one for each task whatever became of the last.

@@ -142,7 +142,7 @@ func (l *login) fill(s *slot, key residentKey, last *slot) {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*l.timeout())
 	defer cancel()
 
-	candidate, err := l.launch(ctx, key, last != nil)
+	candidate, err := l.launch(ctx, key, last == nil || !last.usable())
 	if last != nil && last.err == nil {
 		if err == nil && candidate.Report == last.report && last.resident.Usable() {
 			s.resident, s.report, s.dismissed = last.resident, last.report, candidate.Dismiss()

@@ -42,11 +42,17 @@ type Launch struct {
 	Wrap func(remote.Transport) remote.Transport
 	// NeverPrompts says that nothing reads the input before the shell does. It is then sent ahead, which spares a round trip.
 	NeverPrompts bool
+	// WillBeKept spares another, for a Python that there is nothing to compare with.
+	WillBeKept bool
 }
 
 func (l Launch) input() string {
-	return readLine + `export EETUNE_PATH="$PATH" EETUNE_LC_CTYPE="$LC_CTYPE"; ` +
+	input := readLine + `export EETUNE_PATH="$PATH" EETUNE_LC_CTYPE="$LC_CTYPE"; ` +
 		l.Python + ` -c 'import sys; exec(sys.stdin.readline())' eetune` + "\n" + reportProgram()
+	if l.WillBeKept {
+		return input + residentProgram()
+	}
+	return input
 }
 
 // A Candidate is a new Python that has said what it has started out with, and waits to be kept as a resident, or dismissed.
@@ -54,16 +60,17 @@ type Candidate struct {
 	// Report is the same for two Pythons if they have the same user, limits, environment, folder and interpreter.
 	Report string
 
-	r      *Resident
-	output *bufio.Reader
-	stderr *excerpt
+	r          *Resident
+	output     *bufio.Reader
+	stderr     *excerpt
+	hasProgram bool
 }
 
 // Start starts a Python. Its errors are the transport's, or [NotStarted].
 func Start(ctx context.Context, t remote.Transport, launch Launch) (*Candidate, error) {
 	output, input := io.Pipe()
 	r := &Resident{output: output, done: make(chan struct{}), calls: map[int]*call{}}
-	c := &Candidate{r: r, output: bufio.NewReader(readerFunc(r.read)), stderr: new(excerpt)}
+	c := &Candidate{r: r, output: bufio.NewReader(readerFunc(r.read)), stderr: new(excerpt), hasProgram: launch.WillBeKept}
 	early := &inputAhead{Transport: t, input: launch.input()}
 	if launch.NeverPrompts {
 		t = early
@@ -167,7 +174,9 @@ func (c *Candidate) Dismiss() <-chan struct{} {
 // Keep turns the candidate into a resident.
 func (c *Candidate) Keep(ctx context.Context) (*Resident, error) {
 	r, started := c.r, c.awaitLine("eetune-resident")
-	go io.WriteString(r.process, residentProgram()) //nolint:errcheck // a failure shows as the end of the process
+	if !c.hasProgram {
+		go io.WriteString(r.process, residentProgram()) //nolint:errcheck // a failure shows as the end of the process
+	}
 	if _, err := c.await(ctx, started); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoPython, err)
 	}

@@ -92,7 +92,7 @@ class Importer(object):
 
     def __getattr__(self, name):
         # type: (str) -> Any
-        if self.archive == ROOT or name in ("invalidate_caches", "find_loader"):
+        if self.archive == ROOT or name.startswith("__") or name in ("invalidate_caches", "find_loader"):
             raise AttributeError(name)
         return getattr(zipimport.zipimporter(os.path.join(self.archive, self.prefix)), name)
 

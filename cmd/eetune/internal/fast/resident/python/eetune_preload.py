@@ -20,9 +20,9 @@ if MYPY:
 # A module that is missing here costs each task a little time, and no more. A test shows that none of these reads the host.
 STANDARD = """
     __future__ abc argparse ast atexit base64 codecs collections collections.abc contextlib contextvars copy dataclasses datetime
-    encodings.cp437 enum errno functools grp inspect itertools keyword locale logging math operator pathlib pkgutil platform pwd
-    random runpy selectors shlex shutil socket stat string syslog tempfile termios textwrap threading traceback types typing
-    warnings zipfile
+    decimal encodings.cp437 encodings.idna enum errno faulthandler functools gettext grp inspect itertools keyword locale logging
+    math operator pathlib pkgutil platform pwd random runpy selectors shlex shutil socket stat string syslog tempfile termios
+    textwrap threading traceback types typing warnings zipfile
 """.split()
 if sys.version_info >= (3,):  # that of Python 2 reads the limit on open files, which the wrapper may set
     STANDARD.append("subprocess")
