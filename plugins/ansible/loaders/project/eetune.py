@@ -1,7 +1,7 @@
 """Written by eetune: asks the installed eetune for its fast connection and its speed-ups. Without eetune, this does nothing."""
 
 import os
-import runpy
+import pathlib
 import shutil
 import subprocess
 import sys
@@ -30,7 +30,8 @@ def load() -> None:
     try:
         if program:
             answer = subprocess.run([program, "loader", C.DEFAULT_LOCAL_TMP], capture_output=True, check=True, timeout=60)
-            runpy.run_path(os.fsdecode(answer.stdout).strip(), {"PROGRAM": program})
+            file = os.fsdecode(answer.stdout).strip()
+            exec(compile(pathlib.Path(file).read_bytes(), file, "exec"), {"__file__": file, "PROGRAM": program})
         elif is_required:
             sys.exit("EETUNE_FAST is require, and eetune is not installed; put it on PATH, or name it in EETUNE_BINARY")
     except Exception as error:
