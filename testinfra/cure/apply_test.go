@@ -20,6 +20,9 @@ const fewTasks = `-- site.yml --
     - command: touch /opt/ran
 `
 
+// whoRuns shows the command that sudo has run for a task.
+const whoRuns = `echo '[{hosts: all, become: true, gather_facts: false, tasks: [shell: echo $SUDO_COMMAND]}]' >~/who.yml; ansible-playbook -v ~/who.yml`
+
 var far = lab.Spec{RoundTrip: 30 * time.Millisecond}
 
 func TestACureIsProvenSavedWrittenAndUndone(t *testing.T) {
@@ -39,9 +42,8 @@ func TestACureIsProvenSavedWrittenAndUndone(t *testing.T) {
 	} else if !strings.Contains(stored, `"hosts":["before: web1","after: web1"]`) {
 		t.Error("the page lacks a timeline")
 	}
-	const whoRuns = "ansible all -b -m shell -a 'echo $SUDO_COMMAND'"
 	p.says(0, whoRuns, "eetune fast connection")
-	p.says(0, "EETUNE_BINARY=absent "+whoRuns, "BECOME-SUCCESS")
+	p.says(0, "export EETUNE_BINARY=absent; "+whoRuns, "BECOME-SUCCESS")
 
 	p.says(0, "eetune check --no-trials", "pipelining is off.*This project has the fast connection")
 	p.says(0, "eetune status --exit-code", "fast-connection")

@@ -26,7 +26,6 @@ func TestWhatVersionOneOneStoredStillWorks(t *testing.T) {
 	p.says(0, "eetune report plan.json", `site.yml: 8.16 s before, 3.15 s after`)
 
 	// The project's own copy of the plugins talks to this relay.
-	const whoRuns = "ansible all -b -m shell -a 'echo $SUDO_COMMAND'"
 	p.says(0, whoRuns, "eetune fast connection")
 	p.says(0, "eetune status --exit-code", "fast-connection")
 	p.Sh(0, "cp ansible.cfg cured.cfg; eetune undo --yes; cmp ansible.cfg ansible.cfg.before; test ! -e .eetune")

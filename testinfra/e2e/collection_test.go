@@ -37,7 +37,7 @@ func TestCollectionOverTheLocalConnection(t *testing.T) {
 	ansible, err := exec.LookPath("ansible-playbook")
 	r.must(err)
 	spec := r.fixed("controller", "nofile=8000")
-	spec.Share = []string{bin, r.project}
+	spec.Share, spec.HasAnsible = []string{bin, r.project}, true
 	if installation, _ := filepath.EvalSymlinks(filepath.Dir(filepath.Dir(ansible))); installation != "/usr" {
 		spec.Share, ansible = append(spec.Share, installation), installation+"/bin/ansible-playbook"
 	}

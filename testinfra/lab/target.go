@@ -44,6 +44,8 @@ type Spec struct {
 	// It has OpenSSH 10, sudo, sudo-rs, busybox, acl and attr, and none of the controller's
 	// programs. Setup runs before systemd starts, at the first boot.
 	Systemd bool
+	// HasAnsible leaves a light target this machine's Ansible, so that it can be a controller.
+	HasAnsible bool
 	// SlowClose installs the interpreter [SlowClose].
 	SlowClose bool
 	// OwnNetwork gives the target a network namespace, in which Setup may add
@@ -144,6 +146,7 @@ func (l *Lab) prepare(t *Target, listen string) error {
 		"PATH=" + systemPath, "LAB_INSTALL=" + installScript, "LAB_DIR=" + l.Dir, "LAB_NAME=" + t.Name,
 		"LAB_SETUP=" + t.spec.Setup, "LAB_SPEC_CONFIG=" + t.spec.SSHDConfig, "LAB_CONFIG=" + config,
 		"LAB_PRELOAD=" + preload, "LAB_PYTHON=" + python.path, "LAB_SLOW_PYTHON=" + SlowClose,
+		"LAB_HAS_ANSIBLE=" + strconv.FormatBool(t.spec.HasAnsible),
 	}
 	if !t.spec.Systemd {
 		t.env = append(t.env, "LAB_SCRIPT="+targetScript)

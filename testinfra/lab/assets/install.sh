@@ -2,7 +2,7 @@
 # Gives a new target its name, its users and sshd's settings, and runs its Spec's Setup.
 rm -rf /var/lib/eetune /var/db/eetune /etc/resolv.conf /etc/ssh/ssh_host_* /etc/ssh/sshd_config.d/*
 # A target that could import the controller's Ansible would hide a module that has lost its own zip.
-rm -rf /usr/lib/python3/dist-packages/ansible
+[ "$LAB_HAS_ANSIBLE" = true ] || rm -rf /usr/lib/python3/dist-packages/ansible
 mkdir -p /var/db /home/lab/.ssh /root/.ssh /etc/ssh/sshd_config.d
 echo "$LAB_NAME" >/etc/hostname
 printf '127.0.0.1 localhost\n::1 ip6-localhost\n127.0.1.1 %s.lab.test %s\n' "$LAB_NAME" "$LAB_NAME" >/etc/hosts
