@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 	"unique"
 
 	"github.com/segmentio/encoding/json" // three times as fast as the standard library on these lines
@@ -15,6 +16,9 @@ import (
 
 // eventsVersion is the format of the events that the callback writes.
 const eventsVersion = 1
+
+// lastMillis is in the year 9999, the last that JSON can hold.
+const lastMillis = 2.534e14
 
 // MaxRuns is the most runs, each one task on one host, that a recording may have.
 const MaxRuns = 1_000_000
@@ -88,6 +92,7 @@ func ReadEvents(r io.Reader) (*Recording, error) {
 	if b.recordings == 0 {
 		return nil, ErrNoEvents
 	}
+	b.Began = time.UnixMilli(int64(min(b.began, lastMillis))).UTC().Truncate(time.Second)
 	return b.finish(), nil
 }
 

@@ -2,7 +2,11 @@
 // the time went, and how long the run would have taken if something had been different.
 package play
 
-import "github.com/eetune/eetune/facts/setup"
+import (
+	"time"
+
+	"github.com/eetune/eetune/facts/setup"
+)
 
 // Millis is a time in milliseconds.
 type Millis = setup.Millis
@@ -10,8 +14,9 @@ type Millis = setup.Millis
 // A Recording is one run of ansible-playbook. It holds names as they were written,
 // places and times, and no arguments, results or values of variables.
 type Recording struct {
-	Wall       Millis `json:"wall_ms"`
-	ExitStatus int    `json:"exit_status"`
+	Began      time.Time `json:"began,omitzero"`
+	Wall       Millis    `json:"wall_ms"`
+	ExitStatus int       `json:"exit_status"`
 	// Time divides Wall along the critical path: the runs that the end had to wait for.
 	Time Split `json:"time_ms"`
 	// Unfinished says that the recording stops before the playbook's end.

@@ -39,7 +39,7 @@ func TestACureIsProvenSavedWrittenAndUndone(t *testing.T) {
 	said += p.says(0, "eetune apply --yes --plan "+plan, `\+connection_plugins = ~/.ansible/plugins/connection:/usr/share/ansible/plugins/connection:\.eetune/\.connection`)
 	if stored, _ := p.Sh(0, "test -L ansible.cfg; eetune report "+plan+" --html ~/page.html; cat ~/page.html "+plan+" .eetune/*.json"); strings.Contains(said+stored, "hunter2") {
 		t.Error("a value of -e or of ansible.cfg was shown or stored")
-	} else if !strings.Contains(stored, `"hosts":["before: web1","after: web1"]`) {
+	} else if strings.Count(stored, `","hosts":["web1"],"tasks":[{`) != 2 {
 		t.Error("the page lacks a timeline")
 	}
 	p.says(0, whoRuns, "eetune fast connection")

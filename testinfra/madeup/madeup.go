@@ -15,6 +15,10 @@ type Run struct {
 	Module func(task, host int) float64
 	// Name, if set, names the tasks.
 	Name func(task int) string
+	// Where, if set, gives a task's role and place.
+	Where func(task int) (role, place string)
+	// Status, if set, gives a run's status, which is otherwise ok. A skipped run has no module.
+	Status func(task, host int) string
 }
 
 // What each run of a task costs besides its module, and what starting Ansible and each run cost.
@@ -23,6 +27,12 @@ const (
 	Worker   = 30
 	Startup  = 1000
 	Dispatch = 2
+)
+
+const (
+	mainParts   = `{"kind":"idle","ms":5.1,"count":1},{"kind":"controller","ms":%d,"count":1}`
+	workerParts = `{"kind":"controller","ms":%d,"count":2},{"kind":"template","ms":10,"count":1}`
+	moduleParts = `,{"kind":"login","ms":20,"count":1},{"kind":"module","ms":%.1f,"count":0}`
 )
 
 // Write writes the events as the callback eetune.host.profile does.
@@ -41,23 +51,32 @@ func (r Run) Write(w io.Writer) error {
 		if r.Name != nil {
 			name = r.Name(task)
 		}
+		role, place := fmt.Sprint("role", task/20), fmt.Sprint("site.yml:", task+3)
+		if r.Where != nil {
+			role, place = r.Where(task)
+		}
 		event(clock, `"step"`)
-		event(clock, `"task","task":%d,"about":{"name":%q,"action":"file","role":"role%d","where":"site.yml:%d"}`, task, name, task/20, task+3)
+		event(clock, `"task","task":%d,"about":{"name":%q,"action":"file","role":%q,"where":%q}`, task, name, role, place)
 		var ends []float64
 		for host := range r.Hosts {
 			if slices.Sort(ends); len(ends) >= r.Forks {
 				clock, ends = max(clock, ends[0]), ends[1:]
 			}
-			module := 20.0
+			module, status := 20.0, "ok"
 			if r.Module != nil {
 				module = r.Module(task, host)
 			}
+			if r.Status != nil {
+				status = r.Status(task, host)
+			}
 			clock, run = clock+Dispatch, run+1
-			end := clock + Worker + Overhead + module
-			event(clock, `"start","run":%d,"task":%d,"host":"web%d","parts":[{"kind":"idle","ms":5.1,"count":1},{"kind":"controller","ms":%d,"count":1}]`, run, task, host, Dispatch)
-			event(end, `"worked","run":%d,"parts":[{"kind":"controller","ms":%d,"count":2},{"kind":"template","ms":10,"count":1},{"kind":"login","ms":20,"count":1},{"kind":"module","ms":%.1f,"count":0}],"doing":"controller","shared":true,"cpu_ms":30`,
-				run, Worker-10, Overhead-20+module)
-			event(end, `"result","run":%d,"status":"ok"`, run)
+			end, parts := clock+Worker, fmt.Sprintf(workerParts, Worker-10)
+			if status != "skipped" {
+				end, parts = end+Overhead+module, parts+fmt.Sprintf(moduleParts, Overhead-20+module)
+			}
+			event(clock, `"start","run":%d,"task":%d,"host":"web%d","parts":[`+mainParts+`]`, run, task, host, Dispatch)
+			event(end, `"worked","run":%d,"parts":[%s],"doing":"controller","shared":true,"cpu_ms":30`, run, parts)
+			event(end, `"result","run":%d,"status":%q`, run, status)
 			ends = append(ends, end)
 		}
 		clock = slices.Max(ends)

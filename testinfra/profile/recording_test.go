@@ -75,7 +75,7 @@ func TestARecordingHasEveryTaskAndNoSecrets(t *testing.T) {
 
 	text, _ := p.Sh(0, "eetune report -v recording.json --html page.html --trace trace.json")
 	for name, content := range map[string]string{"stderr": said, "report": text, "recording": recording.Raw, "page": p.Read("page.html"), "trace": p.Read("trace.json")} {
-		if leak := regexp.MustCompile(`.{0,40}(` + secret + `|hidden-name|\x1b|token }} <b>.*</td>).{0,40}`).FindString(content); leak != "" {
+		if leak := regexp.MustCompile(`.{0,40}(` + secret + `|hidden-name|\x1b|token }} <b>.*</button>).{0,40}`).FindString(content); leak != "" {
 			t.Errorf("the %s has %q", name, leak)
 		}
 	}

@@ -43,7 +43,7 @@ func newBrowser(t *testing.T) *browser {
 		chromedp.ExecPath("chromium"), chromedp.UserDataDir(home), chromedp.Env("HOME="+home, "TMPDIR="+home), chromedp.DisableGPU,
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("hide-scrollbars", true), chromedp.Flag("disable-quic", true),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"))...)
+		chromedp.Flag("disable-back-forward-cache", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"))...)
 	t.Cleanup(stop)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(closeTab)
@@ -131,8 +131,7 @@ func (b *browser) search(text string) {
 // screenshot saves a picture in $EETUNE_SCREENSHOTS, if that is set.
 func (b *browser) screenshot(name string) {
 	if dir := os.Getenv("EETUNE_SCREENSHOTS"); dir != "" {
-		b.eval("scrollTo(0, 0)")
-		picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+		picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 		must(b.t, err)
 		must(b.t, os.WriteFile(filepath.Join(dir, name+".png"), picture, 0o644))
 	}
@@ -143,4 +142,38 @@ func must(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// hiddenText finds text that is off the page, or cut off by a box around it.
+const hiddenText = `{
+	const hidden = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), range = new Range();
+	for (let node; node = walker.nextNode();) {
+		if (!node.data.trim() || !node.parentElement.checkVisibility()) continue;
+		range.selectNode(node);
+		const text = range.getBoundingClientRect();
+		for (let box = node.parentElement; box; box = box.parentElement) {
+			const clips = box === document.documentElement || getComputedStyle(box).overflowX !== "visible", edge = box.getBoundingClientRect();
+			if (clips && (text.left < edge.left - 1 || text.right > edge.right + 1)) hidden.push(node.data);
+		}
+	}
+	return hidden;
+}`
+
+// expectWhole checks, on a phone's screen and a laptop's, that these texts show, and that no text is cut.
+func (b *browser) expectWhole(name string, texts ...string) {
+	b.t.Helper()
+	for _, width := range []int64{390, 1280} {
+		b.show(width, "light")
+		if hidden := b.eval(hiddenText).Array(); len(hidden) > 0 {
+			b.t.Errorf("at %d pixels, %d texts are cut off, such as %q", width, len(hidden), hidden[0])
+		}
+		b.expectText("body", texts...)
+		b.screenshot(fmt.Sprint(name, "-", width))
+	}
+}
+
+// leaveAndReturn goes to another page and back. The page is then loaded again, and the browser may refill its fields.
+func (b *browser) leaveAndReturn() {
+	b.t.Helper()
+	b.do(chromedp.Navigate("about:blank"), chromedp.NavigateBack())
 }

@@ -45,6 +45,7 @@ func parsePage(text string) *template.Template {
 		"total":      totalWords,
 		"share":      share,
 		"tone":       tone,
+		"cureTone":   func(s result.CureState) string { return toneOf(cureStyles[s]) },
 		"lines":      diffLines,
 		"passage":    passage,
 		"steps":      profileSteps,
@@ -157,8 +158,10 @@ func newPage(m Merged) page {
 }
 
 // tone is the class that colours a status as the terminal does.
-func tone(s result.Status) string {
-	return cmp.Or(map[style]string{green: "good", yellow: "warn", red: "bad"}[statusStyles[s]], "quiet")
+func tone(s result.Status) string { return toneOf(statusStyles[s]) }
+
+func toneOf(s style) string {
+	return cmp.Or(map[style]string{green: "good", yellow: "warn", red: "bad"}[s], "quiet")
 }
 
 // share is a bar's width.

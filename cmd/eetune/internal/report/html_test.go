@@ -138,6 +138,17 @@ func TestPageInChromium(t *testing.T) {
 		b.expectQuiet()
 	})
 
+	story("a filter after going back", func() {
+		b.report(runAt(1, "apply", madeUpFleet(10)...))
+		b.search("refused")
+		b.click("#causes [value=dead-mount]")
+		b.leaveAndReturn()
+		filtered := b.eval(`[...document.querySelectorAll("search input, search select")].some(field => field.value)`).Bool()
+		if shown := len(b.names()); filtered != (shown < 10) {
+			b.t.Errorf("%d of 10 hosts show, and a filter shows: %t", shown, filtered)
+		}
+	})
+
 	story("markup stays text", func() {
 		const markup = `"'></summary></details></script><img src=x onerror="document.title='ran'"><script>document.title='ran'</script>{{.}}&lt;`
 		r := madeUpHost(1)

@@ -48,11 +48,24 @@ func splitOf(s play.Split) []timeShare {
 	}
 }
 
+// A taskKey names the row of a table that a task counts in.
+type taskKey func(*play.Recording, play.Task) timeShare
+
+func byTask(r *play.Recording, t play.Task) timeShare {
+	return timeShare{Name: taskName(t.TaskInfo), Remark: taskPlace(r, t)}
+}
+
+func byPlay(r *play.Recording, t play.Task) timeShare {
+	return timeShare{Name: t.Play, Remark: r.Plays[t.PlayIndex].Where}
+}
+
+func byRole(_ *play.Recording, t play.Task) timeShare { return timeShare{Name: t.Role} }
+
 // longest adds up the tasks' shares of the wall time by a key, and returns the largest first.
-func longest(r *play.Recording, key func(play.Task) timeShare) []timeShare {
+func longest(r *play.Recording, key taskKey) []timeShare {
 	sums := map[timeShare]play.Millis{}
 	for _, task := range r.Tasks {
-		if k := key(task); k.Name != "" {
+		if k := key(r, task); k.Name != "" {
 			sums[k] += task.Wall
 		}
 	}
@@ -81,6 +94,7 @@ func taskPlace(r *play.Recording, t play.Task) string {
 type breakdown struct {
 	Title string
 	Rows  []timeShare
+	key   taskKey // nil for hosts
 }
 
 func breakdowns(r *play.Recording, most int) (all []breakdown) {
@@ -89,10 +103,10 @@ func breakdowns(r *play.Recording, most int) (all []breakdown) {
 		hosts = append(hosts, timeShare{h.Name, "its tasks took " + h.Took.String() + " in all", h.Critical})
 	}
 	for _, b := range []breakdown{
-		{"By task", longest(r, func(t play.Task) timeShare { return timeShare{Name: taskName(t.TaskInfo), Remark: taskPlace(r, t)} })},
-		{"By play", longest(r, func(t play.Task) timeShare { return timeShare{Name: t.Play, Remark: r.Plays[t.PlayIndex].Where} })},
-		{"By role", longest(r, func(t play.Task) timeShare { return timeShare{Name: t.Role} })},
-		{"By the host that the others waited for", hosts},
+		{"By task", longest(r, byTask), byTask},
+		{"By play", longest(r, byPlay), byPlay},
+		{"By role", longest(r, byRole), byRole},
+		{"By the host that the others waited for", hosts, nil},
 	} {
 		if b.Rows = b.Rows[:min(len(b.Rows), most)]; len(b.Rows) > 0 {
 			all = append(all, b)

@@ -3,11 +3,16 @@ package report
 import (
 	"cmp"
 	_ "embed"
+	"fmt"
 	"html/template"
 	"io"
-	"math"
+	"slices"
+	"strings"
 	"sync"
 
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/eetune/eetune/cmd/eetune/internal/base/wording"
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 	"github.com/eetune/eetune/facts/play"
 )
@@ -17,41 +22,42 @@ var (
 	timelineHTML string
 	//go:embed page/timeline.css
 	timelineCSS string
+	//go:embed page/chart.js
+	chartJS string
 	//go:embed page/timeline.js
 	timelineJS string
 )
 
 var timelineTemplate = sync.OnceValue(func() *template.Template { return parsePage(timelineHTML) })
 
-// timelineData is what the page's script draws.
-type timelineData struct {
-	Wall     play.Millis    `json:"wall"`
-	Hosts    []string       `json:"hosts"`
-	Statuses []string       `json:"statuses"`
-	Tasks    []timelineTask `json:"tasks"`
-}
-
-type timelineTask struct {
-	Name  string `json:"name"`
-	Where string `json:"where"`
-	// Runs has numbers and no names, as there may be a million: for each run its host, status, whether it is
-	// critical, its start and end, and its time on the controller, on the connection, in the module and waiting.
-	Runs []int `json:"runs"`
-}
-
 // WriteTimeline writes one page that loads nothing and runs only its own script.
 func WriteTimeline(w io.Writer, p Profiled) error {
-	page := newTimelinePage(p)
-	page.Data.add(p.Playbook, "")
+	var data chart
+	data.add(p.Playbook, "")
+	page := newTimelinePage(p, &data)
+	if p.Difference != nil {
+		page.From = "the later recording"
+	}
 	return timelineTemplate().Execute(w, page)
 }
 
 // WriteTimelines writes that page for what apply made of a playbook, with the runs before and after on one scale.
 func WriteTimelines(w io.Writer, c *result.Cured) error {
-	page := newTimelinePage(Profiled{Profile: result.Profile{Playbook: cmp.Or(c.RecordingAfter, c.RecordingBefore), Findings: c.Left, Notes: []string{curedLabel(c)}}})
-	page.Headline, page.Cures = curedHeadline(c), c.Cures
-	if page.Data.add(c.RecordingBefore, "before: "); c.RecordingAfter != nil {
-		page.Data.add(c.RecordingAfter, "after: ")
+	var data chart
+	from := "one run without a cure"
+	if data.add(c.RecordingBefore, "before"); c.RecordingAfter != nil {
+		data.add(c.RecordingAfter, "after")
+		from = "one run with the cures"
+	}
+	shown := result.Profile{Playbook: cmp.Or(c.RecordingAfter, c.RecordingBefore), Findings: c.Left, Notes: []string{curedLabel(c)}}
+	page := newTimelinePage(Profiled{Profile: shown}, &data)
+	page.Command, page.Title, page.From = "apply", strings.Join(c.Playbooks, " and "), from
+	page.Headline, page.Cured, page.Written = curedHeadline(c), c, writtenWords(c)
+	if c.After > 0 {
+		page.Saved = (c.Before - c.After).Round()
+	}
+	if c.Error != "" {
+		page.Errors = append(page.Errors, c.Error)
 	}
 	return timelineTemplate().Execute(w, page)
 }
@@ -59,45 +65,134 @@ func WriteTimelines(w io.Writer, c *result.Cured) error {
 type timelinePage struct {
 	Profiled
 	assets
-	Headline   string
-	Stuck      []string
-	Split      []timeShare
-	Breakdowns []breakdown
-	Cures      []result.Cure
-	Data       timelineData
+	Command, Title, Mode string
+	Headline             string
+	Errors               []string
+	Skipped              string
+	// From names the run that the figures are of, where the page is about several.
+	From   string
+	Split  []timeShare
+	Causes []pageFinding
+	Tables []pageTable
+	Data   *chart
+
+	Cured   *result.Cured
+	Saved   play.Millis
+	Written string
 }
 
-func newTimelinePage(p Profiled) timelinePage {
+// Each of these has the number of its choice in the chart, or 0 if the chart has nothing of it.
+type (
+	pageFinding struct {
+		result.PlaybookFinding
+		Choice int
+	}
+	pageRow struct {
+		timeShare
+		Choice int
+	}
+)
+
+type pageTable struct {
+	Title string
+	Rows  []pageRow
+}
+
+func newTimelinePage(p Profiled, data *chart) timelinePage {
 	const rows = 15
 	r := p.Playbook
-	return timelinePage{
-		Profiled: p, assets: newAssets(pageCSS+timelineCSS, timelineJS), Headline: headline(r), Stuck: stuck(r),
-		Split: splitOf(r.Time), Breakdowns: breakdowns(r, rows), Data: timelineData{Hosts: []string{}, Tasks: []timelineTask{}},
+	page := timelinePage{
+		Profiled: p, assets: newAssets(pageCSS+timelineCSS, chartJS+timelineJS), Data: data,
+		Command: result.ProfileCommand, Title: playbookFiles(r), Mode: modeWords(r), Headline: headline(r),
+		Errors: append(stuck(r), failures(r)...), Skipped: skippedWords(r), Split: splitOf(r.Time),
 	}
+	for _, f := range p.Findings {
+		page.Causes = append(page.Causes, pageFinding{f, data.choosePlace(f.Where)})
+	}
+	for _, b := range breakdowns(r, rows) {
+		table := pageTable{Title: b.Title}
+		for _, row := range b.Rows {
+			table.Rows = append(table.Rows, pageRow{row, data.chooseRow(b.key, row)})
+		}
+		page.Tables = append(page.Tables, table)
+	}
+	return page
 }
 
-// add gives each host of a recording a row, whose name starts with label.
-func (data *timelineData) add(r *play.Recording, label string) {
-	data.Wall = max(data.Wall, r.Wall)
-	positions := map[*[]string]map[string]int{&data.Hosts: {}, &data.Statuses: {}}
-	position := func(list *[]string, name string) int {
-		if _, known := positions[list][name]; !known {
-			positions[list][name], *list = len(*list), append(*list, Safe(name))
+func fileOf(place string) string { return place[:max(strings.LastIndexByte(place, ':'), 0)] }
+
+// playbookFiles names the files that the plays are written in. A recording holds nothing of the command line.
+func playbookFiles(r *play.Recording) string {
+	var files []string
+	for _, p := range r.Plays {
+		if file := fileOf(p.Where); file != "" && !slices.Contains(files, file) {
+			files = append(files, file)
 		}
-		return positions[list][name]
+	}
+	return wording.List(files)
+}
+
+func modeWords(r *play.Recording) string {
+	mode, connection := "a real run", "Ansible's own connection"
+	if r.Controller.CheckMode {
+		mode = "under --check"
 	}
 	for _, task := range r.Tasks {
-		drawn := timelineTask{Name: Safe(taskName(task.TaskInfo)), Where: Safe(taskPlace(r, task)), Runs: []int{}}
-		for _, run := range task.Hosts {
-			critical, split := 0, run.Split()
-			if run.Critical {
-				critical = 1
+		if slices.ContainsFunc(task.Hosts, func(run play.Run) bool { return run.Fast }) {
+			connection = "the fast connection"
+		}
+	}
+	return mode + ", over " + connection
+}
+
+// failures says where the first few hosts failed, unless every failure was rescued.
+func failures(r *play.Recording) (lines []string) {
+	const few = 5
+	if r.ExitStatus == 0 && !r.HostsFailed {
+		return nil
+	}
+	for _, task := range r.Tasks {
+		for _, status := range []string{"failed", "unreachable"} {
+			var hosts []string
+			for _, run := range task.Hosts {
+				if run.Status == status {
+					hosts = append(hosts, run.Name)
+				}
 			}
-			drawn.Runs = append(drawn.Runs, position(&data.Hosts, label+run.Name), position(&data.Statuses, run.Status), critical)
-			for _, took := range []play.Millis{run.Start, run.End, split.Controller, split.Connection, split.Modules, split.Waits} {
-				drawn.Runs = append(drawn.Runs, int(math.Round(float64(took))))
+			if len(hosts) > 0 {
+				lines = append(lines, fmt.Sprintf("%s: %s at %q (%s)", wording.List(hosts), status, taskName(task.TaskInfo), taskPlace(r, task)))
 			}
 		}
-		data.Tasks = append(data.Tasks, drawn)
 	}
+	if len(lines) > few+1 {
+		return append(lines[:few], fmt.Sprintf("and at %d more tasks", len(lines)-few))
+	}
+	return lines
+}
+
+func skippedWords(r *play.Recording) string {
+	var count int
+	var took play.Millis
+	for _, task := range r.Tasks {
+		if len(task.Hosts) > 0 && !slices.ContainsFunc(task.Hosts, func(run play.Run) bool { return run.Status != play.Skipped }) {
+			count, took = count+1, took+task.Wall
+		}
+	}
+	if count == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Every host skipped %d of the %s, which took %s.", count, english.Plural(len(r.Tasks), "task", ""), took)
+}
+
+// writtenWords says whether the cures were in the project when the run was saved.
+func writtenWords(c *result.Cured) string {
+	switch {
+	case c.Has(result.CureKept):
+		return "The kept cures have been written to " + c.Config + "."
+	case c.Has(result.CureProven) && c.Lines != "":
+		return "Nothing has been written. Put the lines below into " + c.Config + "."
+	case c.Has(result.CureProven):
+		return "This run wrote nothing. `eetune apply --plan`, with the file that it saved, writes the proven cures."
+	}
+	return "No cure has been written."
 }

@@ -1,141 +1,219 @@
-"use strict";
-const byId = id => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
-const canvas = byId("timeline"), pen = canvas.getContext("2d");
-const NUMBERS = 9, LABELS = 130, AXIS = 22, KINDS = ["controller", "connection", "modules", "waits"];
 
-const runsOf = data.hosts.map(() => []);
-for (const task of data.tasks) {
-  for (let i = 0; i < task.runs.length; i += NUMBERS) {
-    const [host, status, critical, start, end, ...parts] = task.runs.slice(i, i + NUMBERS);
-    runsOf[host].push({task, host, status, critical, start, end, parts});
-  }
-}
-
-// The view: the times at the two edges, the hosts that have a row, and the tasks that a search has matched.
-let from = 0, to = data.wall, rows = [], matched = null, rowHeight = 0, queued = false;
+// The user's input: searching, choosing, pointing and the keyboard.
+const search = byId("search"), tip = byId("tip"), cursor = byId("cursor");
+const allTasks = data.groups.flatMap(group => group.tasks), allHosts = [...new Set(data.groups.flatMap(group => group.hosts))];
+const LISTED = 100;
+// picked is the run or band that is being read, with its row.
+let picked = null, queued = false;
 
 const words = ms => ms < 1000 ? Math.round(ms) + " ms" : (ms / 1000).toFixed(ms < 10000 ? 2 : 1) + " s";
-const plotWidth = () => canvas.clientWidth - LABELS - 8;
-const timeAt = x => from + (x - LABELS) / plotWidth() * (to - from);
-
-function drawAxis(colour, xOf, height) {
-  const rough = (to - from) / Math.max(plotWidth() / 90, 1), power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find(n => n * power >= rough);
-  for (let t = Math.ceil(from / step) * step; t <= to; t += step) {
-    pen.fillStyle = colour("line");
-    pen.fillRect(xOf(t), AXIS - 4, 1, height);
-    pen.fillStyle = colour("quiet");
-    pen.fillText(+(t / 1000).toFixed(3) + " s", xOf(t) + 3, 10);
-  }
-}
-
-function draw() {
-  queued = false;
-  const width = canvas.clientWidth, height = AXIS + rows.length * rowHeight + 6, style = getComputedStyle(canvas);
-  const colour = name => style.getPropertyValue("--" + name), colours = KINDS.map(colour), ink = colour("card");
-  canvas.style.height = height + "px";
-  canvas.width = width * devicePixelRatio;
-  canvas.height = height * devicePixelRatio;
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.font = "11px system-ui, sans-serif";
-  pen.textBaseline = "middle";
-  const scale = plotWidth() / (to - from), xOf = t => LABELS + (t - from) * scale;
-  const bar = rowHeight > 5 ? rowHeight - 3 : rowHeight, critical = [];
-  drawAxis(colour, xOf, height);
-
-  rows.forEach((host, row) => {
-    const y = AXIS + row * rowHeight;
-    let painted = -1;
-    for (const run of runsOf[host]) {
-      if (run.end < from || run.start > to) continue;
-      const x = xOf(run.start), w = Math.max((run.end - run.start) * scale, 1), found = !matched || matched.has(run.task);
-      if (run.critical) critical.push([x, y, w]);
-      // Many short runs share one pixel, which needs painting only once.
-      if (w === 1 && Math.floor(x) === painted && !(matched && found)) continue;
-      painted = Math.floor(x);
-      pen.globalAlpha = found ? 1 : .15;
-      const total = run.parts.reduce((a, b) => a + b) || 1;
-      let left = x;
-      run.parts.forEach((part, kind) => {
-        const share = w < 4 ? +(part === Math.max(...run.parts)) : part / total;
-        pen.fillStyle = colours[kind];
-        pen.fillRect(w < 4 ? x : left, y, w * share, bar);
-        left += w * share;
-      });
-      if (w > 50 && bar > 12) {
-        pen.fillStyle = ink;
-        pen.fillText(run.task.name.slice(0, (w - 8) / 6.2), Math.max(x, LABELS) + 4, y + bar / 2 - 1);
-      }
-    }
-  });
-  pen.globalAlpha = 1;
-  pen.fillStyle = colour("critical");
-  for (const [x, y, w] of critical) pen.fillRect(x, y + bar - Math.min(3, bar), w, 3);
-
-  pen.clearRect(0, 0, LABELS, height);
-  pen.fillStyle = colour("ink");
-  const every = Math.ceil(13 / rowHeight);
-  rows.forEach((host, row) => {
-    if (row % every === 0) pen.fillText(data.hosts[host].slice(0, 19), 8, AXIS + row * rowHeight + Math.max(bar, 10) / 2);
-  });
-  canvas.dataset.view = Math.round(from) + "-" + Math.round(to);
-}
+const counted = (n, word) => `${n.toLocaleString("en")} ${word}${n === 1 ? "" : "s"}`;
+const prefix = group => group.label ? group.label + ": " : "";
+const element = (tag, className, textContent) => Object.assign(document.createElement(tag), {className, textContent});
+const clamp = (value, low, high) => Math.max(Math.min(value, high), low);
 
 function show(start, end) {
-  const span = Math.min(Math.max(end - start, 20), Math.max(data.wall, 20));
-  from = Math.min(Math.max(start, 0), Math.max(data.wall - span, 0));
-  to = from + span;
-  if (!queued) requestAnimationFrame(draw);
+  const span = clamp(end - start, 20, Math.max(data.wall, 20));
+  view.from = clamp(start, 0, data.wall - span);
+  view.to = view.from + span;
+  if (!queued) {
+    requestAnimationFrame(() => {
+      queued = false;
+      draw();
+      placeCursor();
+    });
+  }
   queued = true;
 }
 
-function zoom(factor, around = (from + to) / 2) {
-  show(around - (around - from) * factor, around + (to - around) * factor);
+function zoom(factor, around = (view.from + view.to) / 2) {
+  show(around - (around - view.from) * factor, around + (view.to - around) * factor);
 }
 
-// A search for a host keeps only its row. A search for a task fades the others.
-function search() {
-  const text = byId("search").value.trim().toLowerCase(), has = value => value.toLowerCase().includes(text);
-  const all = data.hosts.map((_, host) => host), hosts = all.filter(host => has(data.hosts[host]));
-  const tasks = data.tasks.filter(task => has(task.name) || has(task.where));
-  rows = hosts.length ? hosts : all;
-  matched = hosts.length ? null : new Set(tasks);
-  rowHeight = Math.min(Math.max(Math.floor(620 / rows.length), 2), 30);
-  byId("shown").value = `${rows.length} of ${all.length} hosts, ${matched ? matched.size : data.tasks.length} of ${data.tasks.length} tasks`;
-  show(from, to);
+const move = time => show(view.from + time, view.to + time);
+
+function showTasks(tasks) {
+  const start = tasks.reduce((t, task) => Math.min(t, task.start), Infinity), end = tasks.reduce((t, task) => Math.max(t, task.end), 0);
+  const margin = (end - start) / 20;
+  start <= end ? show(start - margin, end + margin) : show(0, data.wall);
 }
 
-function describe(event) {
-  const host = rows[Math.floor((event.offsetY - AXIS) / rowHeight)], at = timeAt(event.offsetX), slack = (to - from) / plotWidth();
-  const run = runsOf[host]?.find(run => run.start - slack <= at && at <= run.end + slack);
+// total gives the tasks' share of the wall time, for each recording by itself.
+function total(tasks) {
+  return data.groups.map(group => [group, tasks.filter(task => task.group === group)]).filter(([, own]) => own.length)
+    .map(([group, own]) => `${prefix(group)}${counted(own.length, "task")}, ${words(own.reduce((sum, task) => sum + task.wall, 0))}`)
+    .join("; ");
+}
+
+function describe({item, row}) {
+  if (row.bands && row.name !== "task") return `${item.name}: ${total(item.tasks)}`;
+  const task = item.task ?? item.tasks[0], named = `${task.name} (${task.where})`;
+  if (row.bands) return `${prefix(row.group)}${named}, ${task.skipped ? "skipped, " : ""}${words(task.wall)}`;
+  const parts = KINDS.map((kind, i) => item.parts[i] ? `${kind} ${words(item.parts[i])}` : "").filter(Boolean).join(", ");
+  return `${prefix(row.group)}${row.name}: ${named}, ${item.status}, ${words(item.end - item.start)}${parts && ": " + parts}` +
+    (item.critical ? "; on the critical path" : "");
+}
+
+// placeCursor outlines what is picked, and puts its text beside the pointer or else beside the outline, within the window.
+function placeCursor() {
+  cursor.hidden = tip.hidden = !picked || picked.item.end < view.from || picked.item.start > view.to;
+  if (tip.hidden) return;
+  const {item, row, pointer} = picked, frame = canvas.getBoundingClientRect();
+  const left = Math.max(xAt(item.start), labelWidth()), right = Math.min(xAt(item.end), canvas.clientWidth);
+  Object.assign(cursor.style, {left: left + "px", top: row.y + "px", width: Math.max(right - left, 2) + "px", height: row.height + "px"});
+  const [x, y] = pointer ?? [left, row.y + row.height];
+  const below = frame.top + y + 14, fits = below + tip.offsetHeight < innerHeight;
+  tip.style.left = clamp(frame.left + x + 12, 4, document.documentElement.clientWidth - tip.offsetWidth - 4) + "px";
+  tip.style.top = (fits ? below : below - 28 - tip.offsetHeight - (pointer ? 0 : row.height)) + "px";
+}
+
+function read(found) {
+  picked = found;
+  tip.textContent = found ? describe(found) : "";
+  placeCursor();
+}
+
+// goTo reads a run, and brings it into view.
+function goTo(run) {
   if (!run) return;
-  const parts = KINDS.map((kind, i) => run.parts[i] ? `${kind} ${words(run.parts[i])}` : "").filter(Boolean).join(", ");
-  byId("detail").textContent = `${data.hosts[host]}: ${run.task.name} (${run.task.where}), ${data.statuses[run.status]}, ` +
-    `${words(run.end - run.start)}: ${parts}${run.critical ? "; on the critical path" : ""}`;
+  if (run.start < view.from || run.end > view.to) move((run.start + run.end - view.from - view.to) / 2);
+  read({item: run, row: run.row});
+  cursor.scrollIntoView({block: "nearest"});
+  placeCursor();
 }
 
-byId("search").addEventListener("input", search);
-byId("zoom-in").addEventListener("click", () => zoom(.5));
-byId("zoom-out").addEventListener("click", () => zoom(2));
-byId("zoom-all").addEventListener("click", () => show(0, data.wall));
+function listMatches(tasks) {
+  const longest = [...tasks].sort((a, b) => b.wall - a.wall).slice(0, LISTED);
+  byId("matches").replaceChildren(...longest.map(task => {
+    const item = element("li"), button = element("button", "", "");
+    button.append(element("b", "figure", words(task.wall)), element("span", "", prefix(task.group) + task.name), element("span", "quiet", task.where));
+    button.addEventListener("click", () => {
+      const runs = view.rows.flatMap(row => row.runs?.filter(run => run.task === task) ?? []);
+      showTasks([task]);
+      canvas.focus({preventScroll: true});
+      goTo(runs.find(run => run.critical) ?? runs[0]);
+    });
+    item.append(button);
+    return item;
+  }));
+  byId("matches").hidden = !longest.length;
+}
+
+// select keeps the rows of some hosts, and fades all but some tasks. Either may be null, for all.
+function select(hosts, tasks) {
+  const kept = new Set(hosts ?? allHosts);
+  layOut(name => kept.has(name));
+  view.matched = tasks && new Set(tasks);
+  byId("shown").value = `${kept.size} of ${counted(allHosts.length, "host")}, ${(tasks ?? allTasks).length} of ${counted(allTasks.length, "task")}`;
+  byId("total").textContent = !tasks ? "" : !tasks.length ? "No task matches." :
+    `Matches: ${total(tasks)}.${tasks.length > LISTED ? ` The ${LISTED} longest are listed.` : ""}`;
+  listMatches(tasks ?? []);
+  read(null);
+  showTasks(tasks ?? []);
+}
+
+// Each word must match. A word is about hosts if it is a host's whole name, or if only hosts have it.
+function find() {
+  let hosts = null, tasks = null;
+  for (const word of search.value.toLowerCase().split(/\s+/).filter(Boolean)) {
+    const inHost = name => name.toLowerCase().includes(word);
+    const inTask = task => (task.text ??= [task.name, task.where, task.role, task.play, task.action, task.skipped ? "skipped" : ""]
+      .join("\n").toLowerCase()).includes(word);
+    if (allHosts.some(name => name.toLowerCase() === word) || allHosts.some(inHost) && !allTasks.some(inTask)) {
+      hosts = (hosts ?? allHosts).filter(inHost);
+    } else {
+      tasks = (tasks ?? allTasks).filter(inTask);
+    }
+  }
+  byId("chosen").hidden = true;
+  select(hosts, tasks);
+}
+
+function choose({label, host, tasks}) {
+  search.value = "";
+  Object.assign(byId("chosen"), {hidden: false, textContent: label + " \u00d7"});
+  select(host ? [label] : null, host ? null : data.groups.flatMap((group, i) => tasks[i].map(position => group.tasks[position])));
+  search.scrollIntoView();
+}
+
+// along returns the run that is a number of steps from the picked one, among those that are not faded.
+function along(steps) {
+  const row = picked?.row.runs ? picked.row : view.rows.find(row => row.runs?.some(run => isMatched(run.task)));
+  const runs = row?.runs.filter(run => isMatched(run.task) || run === picked?.item) ?? [], at = runs.indexOf(picked?.item);
+  if (at < 0 && Number.isFinite(steps)) return runs.find(run => run.end >= view.from);
+  return runs[clamp(at + steps, 0, runs.length - 1)];
+}
+
+// across returns the same task's run on a neighbouring host, or else the one nearest in time.
+function across(steps) {
+  if (!picked?.row.runs) return along(0);
+  const hosts = view.rows.filter(row => row.runs?.length), {runs} = hosts[hosts.indexOf(picked.row) + steps] ?? picked.row;
+  const gap = run => run.task === picked.item.task ? -1 : Math.abs(run.start - picked.item.start);
+  return runs.reduce((best, run) => gap(run) < gap(best) ? run : best);
+}
+
+const zoomOnPicked = factor => zoom(factor, picked ? clamp((picked.item.start + picked.item.end) / 2, view.from, view.to) : undefined);
+const keys = {
+  ArrowRight: shift => shift ? move((view.to - view.from) / 4) : goTo(along(1)),
+  ArrowLeft: shift => shift ? move((view.from - view.to) / 4) : goTo(along(-1)),
+  ArrowDown: () => goTo(across(1)),
+  ArrowUp: () => goTo(across(-1)),
+  Home: () => goTo(along(-Infinity)),
+  End: () => goTo(along(Infinity)),
+  "+": () => zoomOnPicked(.5),
+  "=": () => zoomOnPicked(.5),
+  "-": () => zoomOnPicked(2),
+  Escape: () => read(null),
+};
+canvas.addEventListener("keydown", event => {
+  if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
+  event.preventDefault();
+  keys[event.key](event.shiftKey);
+});
+
+function point(event) {
+  const found = pick(event.offsetX, event.offsetY, event.pointerType === "touch" ? 14 : 5);
+  read(found && {...found, pointer: [event.offsetX, event.offsetY]});
+}
+
+// A press is a tap until it has moved a few pixels, and then a drag.
+let press = null;
+canvas.addEventListener("pointerdown", event => {
+  press = {x: event.clientX, from: view.from};
+  canvas.setPointerCapture(event.pointerId);
+});
+canvas.addEventListener("pointermove", event => {
+  if (!press) return point(event);
+  if (press.dragged ||= Math.abs(event.clientX - press.x) > 4) {
+    read(null);
+    move(press.from - (event.clientX - press.x) * perPixel() - view.from);
+  }
+});
+canvas.addEventListener("pointerup", event => {
+  if (!press?.dragged) point(event);
+  press = null;
+});
+canvas.addEventListener("pointercancel", () => press = null);
+canvas.addEventListener("pointerleave", event => event.pointerType === "mouse" && picked?.pointer && read(null));
+canvas.addEventListener("blur", () => read(null));
 canvas.addEventListener("wheel", event => {
   if (!event.ctrlKey && !event.metaKey) return;
   event.preventDefault();
   zoom(event.deltaY > 0 ? 1.25 : .8, timeAt(event.offsetX));
 }, {passive: false});
-canvas.addEventListener("pointermove", event => {
-  const shift = event.buttons ? event.movementX / plotWidth() * (to - from) : 0;
-  shift ? show(from - shift, to - shift) : describe(event);
-});
+
+search.addEventListener("input", find);
+byId("chosen").addEventListener("click", find);
+byId("zoom-in").addEventListener("click", () => zoom(.5));
+byId("zoom-out").addEventListener("click", () => zoom(2));
+byId("zoom-all").addEventListener("click", () => show(0, data.wall));
 for (const button of document.querySelectorAll(".find")) {
   button.addEventListener("click", event => {
     event.preventDefault();
-    byId("search").value = button.value;
-    search();
-    byId("search").scrollIntoView();
+    choose(data.choices[button.value - 1]);
   });
 }
-addEventListener("resize", () => show(from, to));
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => show(from, to));
-search();
+addEventListener("scroll", placeCursor);
+addEventListener("resize", () => move(0));
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => move(0));
+find();
