@@ -44,7 +44,8 @@ func parse(output string, python Python) (Facts, error) {
 	limits := parseLimits(a["limit"], a["ulimit"])
 	nofile, limited := limits["nofile"]
 	if len(uname) < 4 || !known || !limited {
-		return Facts{}, errors.New("reading limits: uname, id or ulimit gave no usable answer; eetune needs a POSIX shell and utilities on the target")
+		return Facts{}, errors.New("reading limits: uname, id or ulimit gave no usable answer; " +
+			"eetune needs a POSIX shell and utilities on the target")
 	}
 
 	f := Facts{

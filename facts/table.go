@@ -20,7 +20,9 @@ func (f Facts) Table() [][]string {
 		{"interpreter", cmp.Or(f.Interpreter, "none found")},
 		{"nofile from", f.NofileSource},
 	}
-	kernel := map[string]int64{"fs.nr_open": f.NrOpen, "fs.file-max": f.FileMax, "kern.maxfiles": f.MaxFiles, "kern.maxfilesperproc": f.MaxFilesPerProc}
+	kernel := map[string]int64{
+		"fs.nr_open": f.NrOpen, "fs.file-max": f.FileMax, "kern.maxfiles": f.MaxFiles, "kern.maxfilesperproc": f.MaxFilesPerProc,
+	}
 	for _, name := range slices.Sorted(maps.Keys(kernel)) {
 		if kernel[name] > 0 {
 			rows = append(rows, []string{name, humanize.Comma(kernel[name])})

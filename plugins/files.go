@@ -71,8 +71,10 @@ func RemoveAddedLines(ctx context.Context, s Subject, applied Change) (Change, e
 		rest := Text(strings.Join(without(slices.Collect(strings.Lines(now.String())), added), ""))
 		// What is new since, and starts as one of the change's lines did, is that line, edited.
 		for _, line := range without(slices.Collect(strings.Lines(rest.String())), strings.Split(edit.Before.String(), "\n")) {
-			if slices.ContainsFunc(without(added, strings.Split(now.String(), "\n")), func(gone string) bool { return startAlike(gone, line) }) {
-				return Change{}, Decline("eetune's line in %s now reads %q; remove it by hand if it is not wanted, and undo again", edit.Path, strings.TrimSpace(line))
+			missing := without(added, strings.Split(now.String(), "\n"))
+			if slices.ContainsFunc(missing, func(gone string) bool { return startAlike(gone, line) }) {
+				return Change{}, Decline("eetune's line in %s now reads %q; "+
+					"remove it by hand if it is not wanted, and undo again", edit.Path, strings.TrimSpace(line))
 			}
 		}
 		if edit.Before == nil && len(rest.Data) == 0 {

@@ -36,6 +36,7 @@ type PlaybookFinding struct {
 	AtMost bool `json:"at_most,omitempty"`
 	// CheckHosts says that the cause lies on Hosts, where `eetune check` may find it.
 	CheckHosts bool `json:"check_hosts,omitempty"`
-	// TakesList says that the task at Where loops over a module that would take the whole list, so that eetune can offer the patch.
+	// TakesList says that the task at Where loops over a module that would take
+	// the whole list, so that eetune can offer the patch.
 	TakesList bool `json:"takes_list,omitempty"`
 }

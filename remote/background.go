@@ -22,12 +22,15 @@ while :; do sleep 3600 & wait $!; done 2>/dev/null`
 // RunBackground implements BackgroundRunner. The context bounds only the wait for
 // the line, which must not be empty. Stop returns once the shell has ended.
 func (s *Session) RunBackground(ctx context.Context, text string) (line string, stop func(), err error) {
-	j, err := s.start(ctx, wire.Request{Script: fmt.Sprintf(backgroundScript, text), Silence: s.silence, MaxOutput: DefaultMaxOutput})
+	j, err := s.start(ctx, wire.Request{
+		Script: fmt.Sprintf(backgroundScript, text), Silence: s.silence, MaxOutput: DefaultMaxOutput,
+	})
 	if err != nil {
 		return "", nil, err
 	}
 	stopKeepAlive := j.keepAlive(s.silence / 6)
-	ctx, cancel := context.WithTimeoutCause(ctx, DefaultTimeout, fmt.Errorf("%w: the shell printed no line within %s", ErrTimeout, DefaultTimeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, DefaultTimeout,
+		fmt.Errorf("%w: the shell printed no line within %s", ErrTimeout, DefaultTimeout))
 	defer cancel()
 	select {
 	case line = <-j.reply.FirstLine():

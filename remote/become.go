@@ -120,7 +120,8 @@ func (w *becomeTransport) authenticate(ctx context.Context, cmd Command) (Proces
 
 // passedAuthentication reports whether the method took the password, and then refused for another reason.
 func (r *earlyExit) passedAuthentication() bool {
-	return mentions(r.afterPrompt, "not in the sudoers", "not allowed to", "may not run", "can't do that", "currently not available") &&
+	return mentions(r.afterPrompt, "not in the sudoers", "not allowed to", "may not run", "can't do that",
+		"currently not available") &&
 		!mentions(r.afterPrompt, "incorrect", "authentication fail", "try again")
 }
 
@@ -142,11 +143,13 @@ func (w *becomeTransport) explain(err error) error {
 	r, refused := errors.AsType[*earlyExit](err)
 	switch {
 	case errors.Is(err, errNoPassword), refused && w.Password == nil && r.wantsPassword():
-		return fmt.Errorf("%w: %s wants a password; give it with -K or ansible_become_password, or allow this user to become %s without one", ErrBecome, w.Method, w.User)
+		return fmt.Errorf("%w: %s wants a password; give it with -K or ansible_become_password, "+
+			"or allow this user to become %s without one", ErrBecome, w.Method, w.User)
 	case errors.Is(err, secret.ErrRejected), errors.Is(err, secret.ErrWithheld), errors.Is(err, secret.ErrMultiline):
 		return fmt.Errorf("%w: %w; check the %s password given with -K or ansible_become_password", ErrBecome, err, w.Method)
 	case refused:
-		return fmt.Errorf("%w: %s; check that %s is installed and lets this user run %s as %s", ErrBecome, r.Error(), w.Method, shellPath, w.User)
+		return fmt.Errorf("%w: %s; check that %s is installed and lets this user run %s as %s",
+			ErrBecome, r.Error(), w.Method, shellPath, w.User)
 	}
 	return err
 }

@@ -50,9 +50,11 @@ func (w *containerTransport) Start(ctx context.Context, cmd Command) (Process, e
 	case !refused:
 		return p, err
 	case r.mentions("no such container", "is not running", "state improper"):
-		return nil, fmt.Errorf("%w: the container %q is unknown or stopped; %s ps lists those that run", ErrUnreachable, w.Name, exe)
+		return nil, fmt.Errorf("%w: the container %q is unknown or stopped; %s ps lists those that run",
+			ErrUnreachable, w.Name, exe)
 	}
-	return nil, fmt.Errorf("%w: cannot enter the container %q (%s); check that %s exec works for this user", ErrUnreachable, w.Name, r.Error(), exe)
+	return nil, fmt.Errorf("%w: cannot enter the container %q (%s); check that %s exec works for this user",
+		ErrUnreachable, w.Name, r.Error(), exe)
 }
 
 // A Chroot is a folder that holds a system.
@@ -82,5 +84,6 @@ func (w *chrootTransport) Start(ctx context.Context, cmd Command) (Process, erro
 	case r.mentions("operation not permitted"):
 		return nil, fmt.Errorf("%w: only root can enter the chroot %q; run as root", ErrBecome, w.Dir)
 	}
-	return nil, fmt.Errorf("%w: cannot enter the chroot %q (%s); check that it is a folder that holds %s", ErrUnreachable, w.Dir, r.Error(), shellPath)
+	return nil, fmt.Errorf("%w: cannot enter the chroot %q (%s); check that it is a folder that holds %s",
+		ErrUnreachable, w.Dir, r.Error(), shellPath)
 }

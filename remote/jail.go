@@ -48,9 +48,11 @@ func (w *jailTransport) Start(ctx context.Context, cmd Command) (Process, error)
 	case r.mentions("jexec: jail ") && r.mentions("not found"):
 		return nil, w.notRunning()
 	case r.mentions("operation not permitted"):
-		return nil, fmt.Errorf("%w: only root can enter the jail %q; run as root on its host, or become root there", ErrBecome, w.Name)
+		return nil, fmt.Errorf("%w: only root can enter the jail %q; run as root on its host, or become root there",
+			ErrBecome, w.Name)
 	}
-	return nil, fmt.Errorf("%w: cannot enter the jail %q (%s); check that jexec works on its host", ErrUnreachable, w.Name, r.Error())
+	return nil, fmt.Errorf("%w: cannot enter the jail %q (%s); check that jexec works on its host",
+		ErrUnreachable, w.Name, r.Error())
 }
 
 func (w *jailTransport) notRunning() error {

@@ -57,7 +57,8 @@ func (s *Session) Run(ctx context.Context, script Script) (Result, error) {
 		return Result{}, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout,
-		fmt.Errorf("%w: the script was stopped after %s; see whether the host is overloaded or a mount hangs", ErrTimeout, timeout))
+		fmt.Errorf("%w: the script was stopped after %s; see whether the host is overloaded or a mount hangs",
+			ErrTimeout, timeout))
 	defer cancel()
 	select {
 	case <-j.reply.Done():
@@ -85,7 +86,8 @@ func (s *Session) start(ctx context.Context, request wire.Request) (*job, error)
 	}
 	wait := max(startTimeout, request.Silence-timerMargin)
 	ctx, cancel := context.WithTimeoutCause(ctx, wait,
-		fmt.Errorf("%w: no shell started within %s; look for a login profile or become program that waits for input", ErrTimeout, wait))
+		fmt.Errorf("%w: no shell started within %s; look for a login profile or become program that waits for input",
+			ErrTimeout, wait))
 	defer cancel()
 
 	request.Mark = "eetune" + rand.Text()
@@ -94,7 +96,8 @@ func (s *Session) start(ctx context.Context, request wire.Request) (*job, error)
 	cmd.Stdout, cmd.Stderr = j.reply.Streams()
 	process, preamble, err := startUntilReady(ctx, s.transport, cmd, nil)
 	if r, ok := errors.AsType[*earlyExit](err); ok {
-		err = fmt.Errorf("%w: the login did not get to %s (%s); check the account's shell, profile and expiry", ErrUnreachable, shellPath, r.Error())
+		err = fmt.Errorf("%w: the login did not get to %s (%s); check the account's shell, profile and expiry",
+			ErrUnreachable, shellPath, r.Error())
 	}
 	if err != nil {
 		return nil, err
@@ -150,6 +153,7 @@ func (j *job) finish(cause error) (Result, error) {
 	case errors.Is(exit, ErrLost):
 		return result, exit
 	}
-	return result, fmt.Errorf("%w: the shell ended before the script did (%s); check that the host is up and has memory and processes to spare",
+	return result, fmt.Errorf("%w: the shell ended before the script did (%s); "+
+		"check that the host is up and has memory and processes to spare",
 		ErrLost, words.Excerpt(string(result.Stderr)))
 }

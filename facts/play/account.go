@@ -39,7 +39,10 @@ func (r *Recording) Account() {
 	for i := range r.Tasks {
 		r.Tasks[i].Wall = r.Tasks[i].Wall.Round()
 	}
-	for _, part := range []*Millis{&r.Time.Startup, &r.Time.Controller, &r.Time.Connection, &r.Time.Modules, &r.Time.Waits, &r.Time.Unexplained} {
+	split := &r.Time
+	for _, part := range []*Millis{
+		&split.Startup, &split.Controller, &split.Connection, &split.Modules, &split.Waits, &split.Unexplained,
+	} {
 		*part = part.Round()
 	}
 	r.Time.Controller = (r.Time.Controller + r.Wall - r.Time.Total()).Round() // what rounding took

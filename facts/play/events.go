@@ -80,7 +80,8 @@ func ReadEvents(r io.Reader) (*Recording, error) {
 			continue
 		}
 		if e.Event == "recording" && e.Version != eventsVersion {
-			return nil, fmt.Errorf("it has format version %d, and this eetune reads version %d; upgrade eetune", e.Version, eventsVersion)
+			return nil, fmt.Errorf("it has format version %d, and this eetune reads version %d; upgrade eetune",
+				e.Version, eventsVersion)
 		}
 		if b.add(&e); len(b.order) > MaxRuns {
 			return nil, errTooManyRuns
@@ -151,7 +152,9 @@ func (b *builder) add(e *event) {
 		b.tasks[e.Task], b.Tasks = len(b.Tasks), append(b.Tasks, Task{TaskInfo: *e.About})
 	case e.Event == "start":
 		if task, known := b.tasks[e.Task]; known {
-			run = &pending{Run: Run{Name: intern(e.Host), Status: Unfinished, Start: at, Step: b.step, Before: tidy(e.Parts, 0)}, task: task}
+			run = &pending{
+				Run: Run{Name: intern(e.Host), Status: Unfinished, Start: at, Step: b.step, Before: tidy(e.Parts, 0)}, task: task,
+			}
 			if len(b.order) == 0 && b.loading > 0 {
 				run.Before = append(run.Before, Part{Kind: Loading, Time: b.loading})
 			}
@@ -178,7 +181,8 @@ func (run *pending) add(e *event, at Millis) {
 		run.Unshared = e.Shared != nil && !*e.Shared
 		run.module, run.Fast, run.FellBack = e.Module, e.Module > 0 && len(e.FellBack) == 0, e.FellBack
 	case "result":
-		run.Status, run.Items, run.FactsBytes, run.command, run.sleep = intern(e.Status), e.Items, e.FactsBytes, e.Command, e.Sleep
+		run.Status, run.Items, run.FactsBytes = intern(e.Status), e.Items, e.FactsBytes
+		run.command, run.sleep = e.Command, e.Sleep
 	}
 	// The main process may take a result late, or before the worker has said that it is done.
 	if e.Event == "worked" || e.Event == "result" {

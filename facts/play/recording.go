@@ -167,7 +167,9 @@ const (
 
 // Work on the connection.
 const (
-	Login    Kind = "login"    // from the start of ssh until it takes the module, and become has succeeded; with the fast connection, the round trip
+	// Login lasts from the start of ssh until it takes the module, and become has succeeded.
+	// With the fast connection, it is the round trip.
+	Login    Kind = "login"
 	Overhead Kind = "overhead" // starting Python and importing the module; estimated from the host's quickest modules
 	Upload   Kind = "upload"   // copying the module to the host, which pipelining spares
 	Cleanup  Kind = "cleanup"

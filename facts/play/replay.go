@@ -10,7 +10,8 @@ import (
 type Replay struct {
 	recording *Recording
 	steps     []step
-	// Unchanged is the replayed wall time with nothing different. Savings are measured against it, so that the model's own error cancels.
+	// Unchanged is the replayed wall time with nothing different. Savings are
+	// measured against it, so that the model's own error cancels.
 	Unchanged Millis
 }
 

@@ -75,7 +75,10 @@ func (parts Parts) Time(kinds ...Kind) Millis { took, _ := parts.Of(kinds...); r
 // Add returns the parts with others added to them.
 func (parts Parts) Add(others []Part) Parts {
 	for _, other := range others {
-		if i := slices.IndexFunc(parts, func(p Part) bool { return p.Kind == other.Kind && p.Name == other.Name && p.Variable == other.Variable }); i >= 0 {
+		if i := slices.IndexFunc(parts, func(p Part) bool {
+			return p.Kind == other.Kind && p.Name == other.Name &&
+				p.Variable == other.Variable
+		}); i >= 0 {
 			parts[i].Time, parts[i].Count = parts[i].Time+other.Time, parts[i].Count+other.Count
 		} else {
 			parts = append(parts, other)
@@ -131,8 +134,10 @@ func (t Task) usualTimes() (times []Millis) {
 }
 
 func (t *TaskSummary) add(run *Run) {
-	t.Items, t.Modules, t.FactsBytes, t.Parts = t.Items+run.Items, t.Modules+run.modules(), max(t.FactsBytes, run.FactsBytes), t.Parts.Add(run.Parts)
-	for counter, is := range map[*int]bool{&t.Skipped: run.Status == Skipped, &t.Changed: run.Status == Changed, &t.Again: run.Again} {
+	t.Items, t.Modules, t.FactsBytes, t.Parts = t.Items+run.Items, t.Modules+
+		run.modules(), max(t.FactsBytes, run.FactsBytes), t.Parts.Add(run.Parts)
+	counters := map[*int]bool{&t.Skipped: run.Status == Skipped, &t.Changed: run.Status == Changed, &t.Again: run.Again}
+	for counter, is := range counters {
 		if is {
 			*counter++
 		}

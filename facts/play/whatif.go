@@ -38,8 +38,9 @@ type Removal struct {
 // And returns both differences at once.
 func (w WhatIf) And(other WhatIf) WhatIf {
 	return WhatIf{
-		Without: slices.Concat(w.Without, other.Without), Forks: max(w.Forks, other.Forks), Controllers: max(w.Controllers, other.Controllers),
-		OneBatch: slices.Concat(w.OneBatch, other.OneBatch), TypicalHosts: slices.Concat(w.TypicalHosts, other.TypicalHosts),
+		Without: slices.Concat(w.Without, other.Without), Forks: max(w.Forks, other.Forks),
+		Controllers: max(w.Controllers, other.Controllers),
+		OneBatch:    slices.Concat(w.OneBatch, other.OneBatch), TypicalHosts: slices.Concat(w.TypicalHosts, other.TypicalHosts),
 	}
 }
 
@@ -98,7 +99,8 @@ func shorten(took Millis, parts []Part, run *Run, selectors []selector) Millis {
 		}
 		allowed := s.PerModule * Millis(run.modules())
 		for i, part := range parts {
-			if slices.Contains(s.Kinds, part.Kind) && (s.Name == "" || s.Name == part.Name) && (s.Variable == "" || s.Variable == part.Variable) {
+			if slices.Contains(s.Kinds, part.Kind) && (s.Name == "" || s.Name == part.Name) &&
+				(s.Variable == "" || s.Variable == part.Variable) {
 				gone := left[i] * Millis(s.Share)
 				if s.PerModule > 0 {
 					gone = min(gone, allowed)

@@ -112,7 +112,9 @@ func (c *span) collector(runEnd seconds) Collector {
 		steps = append(steps, sumCalls(Step{Kind: k.kind, Name: k.name}, calls, end))
 	}
 	slices.SortFunc(steps, func(a, b Step) int { return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Name, b.Name)) })
-	return Collector{Name: c.name, Time: (end - c.began).millis(), Unfinished: c.ended == 0, Steps: steps[:min(len(steps), maxSteps)]}
+	return Collector{
+		Name: c.name, Time: (end - c.began).millis(), Unfinished: c.ended == 0, Steps: steps[:min(len(steps), maxSteps)],
+	}
 }
 
 // sumCalls counts calls until their collector ends: one that it gave up on delays nobody after that.

@@ -55,7 +55,8 @@ func Changed(before, after []Facts) (changed []string) {
 	for path := range paths {
 		differs := func(run map[string]string) bool { return run[path] != old[0][path] }
 		agrees := func(run map[string]string) bool { return !differs(run) }
-		if !slices.ContainsFunc(old, differs) && !slices.ContainsFunc(now, agrees) && !volatile.MatchString(path) && !churned(path) {
+		if !slices.ContainsFunc(old, differs) && !slices.ContainsFunc(now, agrees) && !volatile.MatchString(path) &&
+			!churned(path) {
 			changed = append(changed, path)
 		}
 	}

@@ -71,9 +71,11 @@ func (r Replay) Run(ctx context.Context, target remote.Runner) (*Profile, Facts,
 	case err != nil:
 		return nil, nil, fmt.Errorf("running setup: %w", err)
 	case result.Status == 126 || result.Status == 127:
-		return nil, nil, fmt.Errorf("the Python interpreter %s cannot be run; install it, or correct ansible_python_interpreter", r.Interpreter)
+		return nil, nil, fmt.Errorf("the Python interpreter %s cannot be run; install it, or correct ansible_python_interpreter",
+			r.Interpreter)
 	case result.Status != 0:
-		return nil, nil, fmt.Errorf("setup did not start: %s; check that `ansible -m setup` works on this host", lastLine(result.Stderr))
+		return nil, nil, fmt.Errorf("setup did not start: %s; check that `ansible -m setup` works on this host",
+			lastLine(result.Stderr))
 	}
 	return parseRun(result.Stdout)
 }
@@ -84,7 +86,8 @@ func parseRun(output []byte) (*Profile, Facts, error) {
 	var run summary
 	// An interpreter's wrapper may have printed lines of its own first.
 	if len(parts) != 4 || json.Unmarshal([]byte(lastLine(parts[0])), &run) != nil {
-		return nil, nil, fmt.Errorf("setup's timer gave no readable answer (%s); check that the interpreter is Python 2.7 or 3", lastLine(output))
+		return nil, nil, fmt.Errorf("setup's timer gave no readable answer (%s); check that the interpreter is Python 2.7 or 3",
+			lastLine(output))
 	}
 	events, stdout, stderr := parts[1], parts[2], parts[3]
 	profile := buildProfile(run, events)
@@ -104,7 +107,8 @@ func parseRun(output []byte) (*Profile, Facts, error) {
 	decoder := json.NewDecoder(bytes.NewReader(stdout[start:]))
 	decoder.UseNumber()
 	if err := decoder.Decode(&result); err != nil || result.Facts == nil {
-		return nil, nil, fmt.Errorf("setup fails under Python %s: %s; check that this Ansible supports that Python, and that `ansible -m setup` works on this host",
+		return nil, nil, fmt.Errorf("setup fails under Python %s: %s; "+
+			"check that this Ansible supports that Python, and that `ansible -m setup` works on this host",
 			profile.Python, lastLine(append(stderr, "\n"+result.Msg...)))
 	}
 	result.Facts.describe(profile)

@@ -37,7 +37,9 @@ func (f *File) Compile() Compilation {
 		case !h.closed:
 			return c.fail("file argument", halt{h.line, "no colon follows this line, so cap_mkdb fails and deletes the database"})
 		case len(h.names) >= maxNameField-1:
-			return c.fail("name field too long", halt{h.line, "more than 1 KiB stands between here and the next colon, which overruns a buffer in cap_mkdb"})
+			return c.fail("name field too long", halt{
+				h.line, "more than 1 KiB stands between here and the next colon, which overruns a buffer in cap_mkdb",
+			})
 		case fault == Loop:
 			return c.fail("potential reference loop detected", halt{})
 		case fault == absent:

@@ -42,7 +42,8 @@ const (
 // ReadDB decodes a login.conf.db, of either byte order.
 func ReadDB(data []byte) (*DB, error) {
 	r := hashReader{data: data, order: binary.LittleEndian, seen: map[int64]bool{}, pairs: map[string]string{}}
-	if _, err := binary.Decode(data, binary.BigEndian, &r.hashHeader); err != nil || r.Magic != hashMagic || r.Version < 1 || r.Version > 2 {
+	if _, err := binary.Decode(data, binary.BigEndian, &r.hashHeader); err != nil || r.Magic != hashMagic || r.Version < 1 ||
+		r.Version > 2 {
 		return nil, ErrNotDB
 	}
 	if r.ByteOrder == bigEndian {

@@ -103,7 +103,8 @@ func (f *File) remove(m mark) (string, error) {
 		}
 		for _, child := range f.records {
 			if slices.Contains(child.parents, r) {
-				return "", fmt.Errorf("class %q on line %d now inherits from %q: give it another parent first", firstName(child.text), child.line, m.class)
+				return "", fmt.Errorf("class %q on line %d now inherits from %q: give it another parent first",
+					firstName(child.text), child.line, m.class)
 			}
 		}
 		return f.rewrite(m, "", r, ""), nil
@@ -122,7 +123,8 @@ func (f *File) remove(m mark) (string, error) {
 }
 
 func (m mark) edited() error {
-	return fmt.Errorf("the cap in class %q has been edited since eetune wrote it: take out the cap and its comment by hand", m.class)
+	return fmt.Errorf("the cap in class %q has been edited since eetune wrote it: take out the cap and its comment by hand",
+		m.class)
 }
 
 // rewrite returns the file with new text for m's comment and for the record r.

@@ -103,9 +103,11 @@ func (in *inspection) layout(r *record) {
 		case blankAfterBackslash.MatchString(line):
 			in.harms(at, "a blank follows the backslash, so the record ends here")
 		case i == 0 && (bare != line || bare[0] == ':'):
-			in.harms(at, "this line belongs to no class: a name must start its line, and any other line needs a backslash above it")
+			in.harms(at,
+				"this line belongs to no class: a name must start its line, and any other line needs a backslash above it")
 		case i > 0 && looksLikeHeading.MatchString(line) && strings.HasSuffix(lines[i-1], `:\`):
-			in.harms(at, "the line above ends in a backslash, so %q is no class but part of %q", firstName(line), firstName(r.text))
+			in.harms(at, "the line above ends in a backslash, so %q is no class but part of %q",
+				firstName(line), firstName(r.text))
 		}
 	}
 }
@@ -134,10 +136,12 @@ func (in *inspection) references(r *record) {
 		return
 	}
 	if r.loops() {
-		in.breaks(r.line, "the tc= references of class %.40q loop or nest more than %d deep: its users cannot log in, and cap_mkdb fails", firstName(r.text), maxHops)
+		in.breaks(r.line, "the tc= references of class %.40q loop or nest more than %d deep: "+
+			"its users cannot log in, and cap_mkdb fails", firstName(r.text), maxHops)
 	}
 	if len(r.missing) > 0 {
-		in.breaks(in.lineOf(r, "tc="+r.missing[0]), "tc= names %.40q, which is no class: users of %.40q cannot log in", r.missing[0], firstName(r.text))
+		in.breaks(in.lineOf(r, "tc="+r.missing[0]), "tc= names %.40q, which is no class: users of %.40q cannot log in",
+			r.missing[0], firstName(r.text))
 	}
 }
 

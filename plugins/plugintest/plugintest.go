@@ -159,7 +159,9 @@ func (s suite) undoAroundEdit(change plugins.Change) {
 	for _, e := range change.Files {
 		if text := e.After.String(); utf8.ValidString(text) && !strings.Contains(text, "\x00") {
 			later.Files = append(later.Files, plugins.Edit{Path: e.Path, Before: e.After, After: plugins.Text(text + comment)})
-			cleanUp.Files = append(cleanUp.Files, plugins.Edit{Path: e.Path, Before: plugins.Text(e.Before.String() + comment), After: e.Before})
+			cleanUp.Files = append(cleanUp.Files, plugins.Edit{
+				Path: e.Path, Before: plugins.Text(e.Before.String() + comment), After: e.Before,
+			})
 		}
 	}
 	later.Summary, cleanUp.Summary = "add a comment", "remove the comment"

@@ -181,7 +181,8 @@ func (l *lender) Run(ctx context.Context, in *pb.RunRequest) (*pb.RunReply, erro
 	}
 	result, err := runner.(remote.Runner).Run(ctx, remote.Script{
 		Text: string(in.GetScript()), Stdin: in.GetStdin(),
-		Timeout: time.Duration(in.GetTimeoutMs()) * time.Millisecond, MaxOutput: int(min(in.GetMaxOutput(), remote.DefaultMaxOutput)),
+		Timeout:   time.Duration(in.GetTimeoutMs()) * time.Millisecond,
+		MaxOutput: int(min(in.GetMaxOutput(), remote.DefaultMaxOutput)),
 	})
 	out := &pb.RunReply{Stdout: result.Stdout, Stderr: result.Stderr, Status: int32(result.Status)}
 	if err != nil {

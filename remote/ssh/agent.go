@@ -30,7 +30,8 @@ func (o Options) keyring() (agent.ExtendedAgent, error) {
 
 // forwardsAnsiblesAgent reports whether a task is to find an agent that Ansible would have started, or added a key to.
 func (c *config) forwardsAnsiblesAgent(o Options) bool {
-	return c.get("forwardagent") == "yes" && c.agentSocket(o) == o.agentVariable() && (len(o.KeyText) > 0 || o.Agent == privateAgent)
+	return c.get("forwardagent") == "yes" && c.agentSocket(o) == o.agentVariable() &&
+		(len(o.KeyText) > 0 || o.Agent == privateAgent)
 }
 
 // forwardAgent offers the server what ForwardAgent would, and reports whether there is any such agent.

@@ -27,7 +27,8 @@ func (l *login) nextMethod(state *gossh.ClientAuthContext) (gossh.AuthMethod, er
 		return nil, worded{passwordError(secret.ErrRejected)}
 	}
 	// As in OpenSSH, no password goes to a host whose key has changed.
-	mayType := l.options.givesPassword() && !sent && !l.changedKey && !l.config.on("batchmode") && l.config.number("numberofpasswordprompts") > 0
+	mayType := l.options.givesPassword() && !sent && !l.changedKey && !l.config.on("batchmode") &&
+		l.config.number("numberofpasswordprompts") > 0
 	interactive := l.config.on("kbdinteractiveauthentication") && l.config.get("challengeresponseauthentication") != "no"
 
 	for _, method := range l.config.methods() {
@@ -64,7 +65,8 @@ func (l *login) answer(_, _ string, questions []string, _ []bool) ([]string, err
 }
 
 func unanswerable(question string) error {
-	return fmt.Errorf("the login asks %q, to which there is no answer here; use a key, set sshpass_prompt, or open the ControlMaster that Ansible uses", words.Excerpt(question))
+	return fmt.Errorf("the login asks %q, to which there is no answer here; "+
+		"use a key, set sshpass_prompt, or open the ControlMaster that Ansible uses", words.Excerpt(question))
 }
 
 // password hands out the password, once for each login.
@@ -98,10 +100,12 @@ func (c *config) account() string { return c.get("user") + "@" + c.address() + "
 // refusal explains why nothing is left to try.
 func (l *login) refusal() error {
 	if l.changedKey && l.options.Password != nil {
-		return errors.New("the host key has changed, so the password was not sent; if the change is expected, remove the old key with ssh-keygen -R")
+		return errors.New("the host key has changed, so the password was not sent; " +
+			"if the change is expected, remove the old key with ssh-keygen -R")
 	}
 	notes := append([]string{"it takes " + words.Excerpt(strings.Join(l.offered, ", "))}, l.passedOver...)
-	return fmt.Errorf("the server refused to log %s in (%s); %s", l.config.get("user"), strings.Join(notes, "; "), l.options.refusalAdvice(strings.Join(l.offered, ",")))
+	return fmt.Errorf("the server refused to log %s in (%s); %s",
+		l.config.get("user"), strings.Join(notes, "; "), l.options.refusalAdvice(strings.Join(l.offered, ",")))
 }
 
 // refusalAdvice takes a text that names the methods which the server offers.

@@ -121,7 +121,8 @@ func (c *client) open(ctx context.Context) (*gossh.Session, error) {
 		}
 		if c.sessions.Load() == 0 {
 			if tries++; tries == idleTries {
-				return nil, fmt.Errorf("%w: the server allows no session (%s); check its MaxSessions", remote.ErrUnreachable, words.Excerpt(err.Error()))
+				return nil, fmt.Errorf("%w: the server allows no session (%s); check its MaxSessions",
+					remote.ErrUnreachable, words.Excerpt(err.Error()))
 			}
 		}
 		select {
@@ -180,7 +181,8 @@ func (c *client) prepare(s *gossh.Session, terminal bool) error {
 		}
 	}
 	if terminal && s.RequestPty("dumb", 24, 80, nil) != nil {
-		return fmt.Errorf("%w: the server gives no terminal, which this become method needs; check PermitTTY and the key's options", remote.ErrUnreachable)
+		return fmt.Errorf("%w: the server gives no terminal, which this become method needs; "+
+			"check PermitTTY and the key's options", remote.ErrUnreachable)
 	}
 	return nil
 }

@@ -68,7 +68,8 @@ func (c *config) firstHop() string { return cmp.Or(c.via(), c.address()) }
 
 // methods returns the ways to authenticate, in the order in which ssh tries them.
 func (c *config) methods() []string {
-	return strings.Split(cmp.Or(c.get("preferredauthentications"), "gssapi-with-mic,hostbased,publickey,keyboard-interactive,password"), ",")
+	const usual = "gssapi-with-mic,hostbased,publickey,keyboard-interactive,password"
+	return strings.Split(cmp.Or(c.get("preferredauthentications"), usual), ",")
 }
 
 func (c *config) endpoint() Endpoint {
@@ -84,7 +85,8 @@ func (c *config) endpoint() Endpoint {
 }
 
 func (c *config) omitted() string {
-	for _, name := range []string{"localforward", "remoteforward", "dynamicforward", "tunnel", "forwardx11", "permitlocalcommand"} {
+	names := []string{"localforward", "remoteforward", "dynamicforward", "tunnel", "forwardx11", "permitlocalcommand"}
+	for _, name := range names {
 		if c.on(name) {
 			return name
 		}

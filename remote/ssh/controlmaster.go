@@ -38,7 +38,8 @@ func (d *Dialer) SilentMaster(ctx context.Context, o Options) (socket string) {
 	}
 	defer log.Close()
 	// Go's client could speak to the socket too, but the master dies if such a client gives up waiting.
-	cmd := exec.Command(o.executable(), "-v", "-T", "-F", os.DevNull, "-o", "ProxyCommand=false", "-S", escapeTokens(socket), o.Host, "exit")
+	cmd := exec.Command(o.executable(), "-v", "-T", "-F", os.DevNull, "-o", "ProxyCommand=false", "-S", escapeTokens(socket),
+		o.Host, "exit")
 	cmd.Stderr, cmd.SysProcAttr = stderr, &syscall.SysProcAttr{Setsid: true}
 	p, err := child.Start(cmd, false)
 	if stderr.Close(); err != nil {
@@ -132,7 +133,8 @@ func (d *Dialer) joinMaster(ctx context.Context, c *config, o Options) *Conn {
 func (d *Dialer) masterSocket(ctx context.Context, o Options) string {
 	path := o.ControlPath
 	// Ansible's usual path needs no expanding, which spares a process for each host.
-	if path == "" || strings.ContainsAny(path, "%~$") || slices.Contains(strings.Fields(o.Args+" "+o.CommonArgs+" "+o.ExtraArgs), "-S") {
+	if path == "" || strings.ContainsAny(path, "%~$") ||
+		slices.Contains(strings.Fields(o.Args+" "+o.CommonArgs+" "+o.ExtraArgs), "-S") {
 		c, err := d.configFor(ctx, o)
 		if err != nil {
 			return ""

@@ -168,14 +168,16 @@ func classify(ctx context.Context, err error) error {
 	case errors.Is(ctx.Err(), context.Canceled):
 		return ctx.Err()
 	case ctx.Err() != nil:
-		return fmt.Errorf("%w: the login %w (%w); check the address and the host's load", remote.ErrUnreachable, remote.ErrTimeout, ctx.Err())
+		return fmt.Errorf("%w: the login %w (%w); check the address and the host's load",
+			remote.ErrUnreachable, remote.ErrTimeout, ctx.Err())
 	}
 	return fmt.Errorf("%w: %w", remote.ErrUnreachable, err)
 }
 
 func (d *Dialer) logIn(ctx context.Context, c *config, o Options) (*Conn, error) {
 	if c.get("remotecommand") != "" { // ssh refuses this before it connects
-		return nil, errors.New("ssh_config sets RemoteCommand, beside which ssh runs no other command; set it to none for this host")
+		return nil, errors.New("ssh_config sets RemoteCommand, beside which ssh runs no other command; " +
+			"set it to none for this host")
 	}
 	if o.executable() == "ssh" {
 		if err := d.checkChain(ctx, c); err != nil {
@@ -228,7 +230,8 @@ func (d *Dialer) configFor(ctx context.Context, o Options) (*config, error) {
 	if err != nil && o.executable() != "ssh" && ctx.Err() == nil {
 		// A wrapper need not know -G. It will judge its own arguments when it connects.
 		if _, missing := exec.LookPath(o.executable()); missing == nil {
-			text := fmt.Sprintf("\nhostname %s\nport %d\nuser %s\n", o.Host, cmp.Or(o.Port, 22), cmp.Or(o.User, localUser().Username))
+			text := fmt.Sprintf("\nhostname %s\nport %d\nuser %s\n",
+				o.Host, cmp.Or(o.Port, 22), cmp.Or(o.User, localUser().Username))
 			return &config{text: text, args: args}, nil
 		}
 	}

@@ -97,7 +97,8 @@ func (l *login) timeoutError() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.exchanged.IsZero() {
-		return fmt.Errorf("no SSH answer from %s within %s; check the address, the port and any firewall", l.config.address(), l.config.timeout())
+		return fmt.Errorf("no SSH answer from %s within %s; check the address, the port and any firewall",
+			l.config.address(), l.config.timeout())
 	}
 	return errors.New("the server stalled during authentication; check its name lookups and its PAM stack")
 }
@@ -135,7 +136,8 @@ func (l *login) run(ways []opener, settings *gossh.ClientConfig) (*client, error
 		if dial, ok := errors.AsType[*net.OpError](err); ok {
 			err = dial.Err
 		}
-		return nil, fmt.Errorf("cannot connect to %s (%s); check the address and port, and that sshd runs", l.config.address(), words.Excerpt(err.Error()))
+		return nil, fmt.Errorf("cannot connect to %s (%s); check the address and port, and that sshd runs",
+			l.config.address(), words.Excerpt(err.Error()))
 	}
 	connected := time.Now()
 
@@ -168,7 +170,10 @@ func (l *login) run(ways []opener, settings *gossh.ClientConfig) (*client, error
 		return nil, err
 	}
 	client := l.dialer.newClient(ssh, l.config, l.options, !l.changedKey)
-	client.timing = Timing{connected.Sub(started), exchanged.Sub(connected), authenticated.Sub(exchanged), opened.Sub(authenticated), time.Since(opened)}
+	client.timing = Timing{
+		connected.Sub(started), exchanged.Sub(connected), authenticated.Sub(exchanged), opened.Sub(authenticated),
+		time.Since(opened),
+	}
 	return client, nil
 }
 
@@ -201,9 +206,10 @@ func (l *login) settings() (*gossh.ClientConfig, error) {
 	safe, weak := gossh.SupportedAlgorithms(), gossh.InsecureAlgorithms()
 	settings := &gossh.ClientConfig{
 		Config: gossh.Config{
-			KeyExchanges: common(c.list("kexalgorithms"), safe.KeyExchanges, weak.KeyExchanges, []string{"curve25519-sha256@libssh.org"}),
-			Ciphers:      common(c.list("ciphers"), safe.Ciphers, weak.Ciphers),
-			MACs:         common(c.list("macs"), safe.MACs, weak.MACs),
+			KeyExchanges: common(c.list("kexalgorithms"), safe.KeyExchanges, weak.KeyExchanges,
+				[]string{"curve25519-sha256@libssh.org"}),
+			Ciphers: common(c.list("ciphers"), safe.Ciphers, weak.Ciphers),
+			MACs:    common(c.list("macs"), safe.MACs, weak.MACs),
 		},
 		User:              c.get("user"),
 		HostKeyAlgorithms: l.known.algorithms(common(c.list("hostkeyalgorithms"), safe.HostKeys, weak.HostKeys)),
@@ -248,7 +254,8 @@ func (l *login) checkHostKey(_ string, _ net.Addr, key gossh.PublicKey) error {
 		l.changedKey = true
 		return nil
 	}
-	return worded{fmt.Errorf("the host key has changed, to %s; if that is expected, remove the old one with ssh-keygen -R %q", gossh.FingerprintSHA256(key), l.known.name)}
+	return worded{fmt.Errorf("the host key has changed, to %s; if that is expected, remove the old one with ssh-keygen -R %q",
+		gossh.FingerprintSHA256(key), l.known.name)}
 }
 
 // explain words a handshake's error.
@@ -273,11 +280,13 @@ func (l *login) explain(err error) error {
 		if sent {
 			return passwordError(secret.ErrRejected)
 		}
-		return errors.New("the server allows fewer tries than there are keys; name the key with --private-key, or set IdentitiesOnly")
+		return errors.New("the server allows fewer tries than there are keys; " +
+			"name the key with --private-key, or set IdentitiesOnly")
 	}
 	return fmt.Errorf("the SSH handshake failed (%s); see whether ssh -v gets further", words.Excerpt(err.Error()))
 }
 
 func hungUp(err error) bool {
-	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) ||
+		errors.Is(err, syscall.EPIPE)
 }

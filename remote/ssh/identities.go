@@ -98,7 +98,8 @@ func (l *login) signersOf(identities []identity) (signers []gossh.Signer) {
 func (l *login) signerOf(id identity) gossh.Signer {
 	if cert, ok := id.public.(*gossh.Certificate); ok {
 		private := cmp.Or(findKey(l.textKey, cert.Key), findKey(l.agentKeys, cert.Key))
-		if i := slices.IndexFunc(l.identities, func(other identity) bool { return sameKey(other.public, cert.Key) }); private == nil && i >= 0 {
+		isItsKey := func(other identity) bool { return sameKey(other.public, cert.Key) }
+		if i := slices.IndexFunc(l.identities, isItsKey); private == nil && i >= 0 {
 			private = l.signerOf(l.identities[i])
 		}
 		if private == nil {
@@ -135,7 +136,8 @@ func findKey(signers []gossh.Signer, public gossh.PublicKey) gossh.Signer {
 func (l *login) restrict(signer gossh.Signer) gossh.Signer {
 	public := signer.PublicKey()
 	var algorithms []string
-	for algorithm := range strings.SplitSeq(cmp.Or(l.config.get("pubkeyacceptedalgorithms"), l.config.get("pubkeyacceptedkeytypes")), ",") {
+	accepted := cmp.Or(l.config.get("pubkeyacceptedalgorithms"), l.config.get("pubkeyacceptedkeytypes"))
+	for algorithm := range strings.SplitSeq(accepted, ",") {
 		if keyType(algorithm) == public.Type() {
 			algorithms = append(algorithms, strings.TrimSuffix(algorithm, certSuffix))
 		}

@@ -57,7 +57,8 @@ func (d *Dialer) readKey(path string) *keyFile {
 		key.err, key.foreign = errors.New("others can read it"), true
 		return key
 	}
-	if bytes.Contains(text, []byte("\r")) || !bytes.HasPrefix(text, []byte("-----BEGIN ")) || !bytes.HasSuffix(text, []byte("\n")) {
+	if bytes.Contains(text, []byte("\r")) || !bytes.HasPrefix(text, []byte("-----BEGIN ")) ||
+		!bytes.HasSuffix(text, []byte("\n")) {
 		key.err, key.foreign = errors.New("it is not as ssh-keygen writes it"), true
 		return key
 	}

@@ -27,7 +27,8 @@ type knownKeys struct {
 func (d *Dialer) knownKeys(ctx context.Context, c *config) (knownKeys, error) {
 	known := knownKeys{name: c.knownHostsName()}
 	// ssh passes over a file that is not there.
-	files := slices.DeleteFunc(slices.Concat(c.files("userknownhostsfile"), c.files("globalknownhostsfile")), func(file string) bool {
+	named := slices.Concat(c.files("userknownhostsfile"), c.files("globalknownhostsfile"))
+	files := slices.DeleteFunc(named, func(file string) bool {
 		info, err := os.Stat(file)
 		return err != nil || info.Size() == 0
 	})
@@ -60,7 +61,8 @@ var beyondLibrary = regexp.MustCompile(`(?m)^\s*(@|[^#\s]*!)`)
 // It returns nothing unless the files are plain and undamaged.
 func (d *Dialer) findPlainKeys(ctx context.Context, name string, files []string) (keys []gossh.PublicKey) {
 	check, _ := d.knownFiles.get(ctx, strings.Join(files, "\x00"), func() (check gossh.HostKeyCallback, _ error) {
-		if !slices.ContainsFunc(files, func(file string) bool { text, _ := os.ReadFile(file); return beyondLibrary.Match(text) }) {
+		needsSSH := func(file string) bool { text, _ := os.ReadFile(file); return beyondLibrary.Match(text) }
+		if !slices.ContainsFunc(files, needsSSH) {
 			check, _ = knownhosts.New(files...) // nil if a line is damaged
 		}
 		return check, nil

@@ -25,7 +25,9 @@ func (d *Dialer) route(ctx context.Context, c *config) ([]opener, error) {
 		if err != nil {
 			return nil, err
 		}
-		return []opener{func(ctx context.Context) (net.Conn, error) { return bastion.ssh.DialContext(ctx, "tcp", c.address()) }}, nil
+		return []opener{func(ctx context.Context) (net.Conn, error) {
+			return bastion.ssh.DialContext(ctx, "tcp", c.address())
+		}}, nil
 	}
 	addresses, err := d.lookUp(ctx, c.get("hostname"))
 	if err != nil {

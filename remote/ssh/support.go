@@ -66,7 +66,10 @@ var allowedValues = map[string][]string{
 }
 
 // withTokens lists the honoured options in which "ssh -G" leaves tokens such as %h.
-var withTokens = []string{"certificatefile", "forwardagent", "globalknownhostsfile", "identityagent", "identityfile", "proxycommand", "proxyjump", "userknownhostsfile"}
+var withTokens = []string{
+	"certificatefile", "forwardagent", "globalknownhostsfile", "identityagent", "identityfile", "proxycommand", "proxyjump",
+	"userknownhostsfile",
+}
 
 // A needsSystem error says why a host goes to the system's ssh.
 type needsSystem string

@@ -59,7 +59,9 @@ func (s *system) Close() error {
 // control socket is socket, or "none". Own options come first, because ssh keeps the first value of each.
 func (s *system) arguments(socket string, own []string, drop ...string) []string {
 	socket, drop = escapeTokens(socket), append(drop, "-S")
-	args := slices.Concat([]string{"-o", "ControlPath=" + quoteValue(socket), "-o", "ClearAllForwardings=yes", "-o", "EscapeChar=none"}, own)
+	args := slices.Concat([]string{
+		"-o", "ControlPath=" + quoteValue(socket), "-o", "ClearAllForwardings=yes", "-o", "EscapeChar=none",
+	}, own)
 	theirs := s.config.args[:len(s.config.args)-1]
 	for i := 0; i < len(theirs); i++ {
 		if slices.Contains(drop, theirs[i]) {
@@ -105,7 +107,9 @@ func (s *system) Start(ctx context.Context, c remote.Command) (remote.Process, e
 
 func (s *system) startOnMaster(_ context.Context, c remote.Command) (*child.Process, error) {
 	// If the master has gone, ssh would log in by itself. ProxyCommand=false prevents that, and ssh refuses -J beside it.
-	args := s.arguments(s.socket, []string{"-o", "ControlMaster=no", "-o", "ProxyCommand=false", "-o", "PermitLocalCommand=no"}, "-J")
+	args := s.arguments(s.socket, []string{
+		"-o", "ControlMaster=no", "-o", "ProxyCommand=false", "-o", "PermitLocalCommand=no",
+	}, "-J")
 	terminal := "-T"
 	if c.TTY {
 		terminal = "-tt"

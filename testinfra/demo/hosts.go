@@ -20,7 +20,10 @@ type host struct {
 func fleet() []host {
 	hosts := []host{
 		{name: "web", story: "healthy, although its open-file limit is high", faults: []string{"nofile"}},
-		{name: "db", story: "its own name is not in /etc/hosts, and its DNS server is silent", faults: []string{"hostname-lookup=3"}},
+		{
+			name: "db", story: "its own name is not in /etc/hosts, and its DNS server is silent",
+			faults: []string{"hostname-lookup=3"},
+		},
 		{name: "app", story: "a facts script takes a second and a half", faults: []string{"local-facts=1.5"}},
 	}
 	var minor int
@@ -32,7 +35,10 @@ func fleet() []host {
 		return hosts
 	}
 	// This machine's limit is far below a large host's, so more commands make up for it.
-	return append(hosts, host{"legacy", "Python 2.7 under a high open-file limit, with a few interfaces", "ansible_python_interpreter=" + python, []string{"nofile", "many-interfaces=16"}})
+	return append(hosts, host{
+		"legacy", "Python 2.7 under a high open-file limit, with a few interfaces", "ansible_python_interpreter=" + python,
+		[]string{"nofile", "many-interfaces=16"},
+	})
 }
 
 // sickHosts runs check, apply and undo on hosts with real faults.
@@ -55,7 +61,8 @@ func sickHosts(l *lab.Lab) error {
 		return err
 	}
 
-	for _, command := range []string{"check -i hosts --nofile 1024 --out plan.json", "apply --plan plan.json --yes", "undo -i hosts --yes"} {
+	commands := []string{"check -i hosts --nofile 1024 --out plan.json", "apply --plan plan.json --yes", "undo -i hosts --yes"}
+	for _, command := range commands {
 		cmd := l.Command("eetune", strings.Fields(command)...)
 		cmd.Dir, cmd.Env = l.Dir, append(cmd.Env, "ANSIBLE_PIPELINING=1")
 		if err := show("eetune "+command, cmd); err != nil {

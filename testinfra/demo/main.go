@@ -29,7 +29,8 @@ func main() {
 		err = demo(eetune)
 	}
 	if errors.Is(err, errNoLab) {
-		fmt.Printf("%s\nChecking this machine instead, which changes nothing. As root on Linux, the demo shows the whole loop.\n", strings.ReplaceAll(err.Error(), "\n", ": "))
+		fmt.Printf("%s\nChecking this machine instead, which changes nothing. "+
+			"As root on Linux, the demo shows the whole loop.\n", strings.ReplaceAll(err.Error(), "\n", ": "))
 		err = show("eetune check localhost -v", exec.Command(eetune, "check", "localhost", "-v"))
 	}
 	if err != nil {

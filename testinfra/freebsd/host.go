@@ -96,7 +96,8 @@ func Real(tb testing.TB) *Host {
 	// An open connection survives a broken login.conf.
 	lifeline := "ControlPath=" + dir + "/lifeline"
 	h.root = func(ctx context.Context) *exec.Cmd {
-		return h.Command(ctx, "ssh", "-l", "root", "-o", "ControlMaster=auto", "-o", "ControlPersist=1h", "-o", lifeline, "--", h.Name, "/bin/sh", "-s")
+		return h.Command(ctx, "ssh", "-l", "root", "-o", "ControlMaster=auto", "-o", "ControlPersist=1h", "-o", lifeline, "--",
+			h.Name, "/bin/sh", "-s")
 	}
 	if system := h.Sh(tb, "uname -s"); system != "FreeBSD" {
 		tb.Fatalf("%s runs %s, not FreeBSD", h.Name, system)

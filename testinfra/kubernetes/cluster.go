@@ -67,7 +67,8 @@ func Start(l *lab.Lab) (c *Cluster, err error) {
 		return nil, err
 	}
 	if line, _ := bufio.NewReader(out).ReadString('\n'); line != "ready\n" {
-		return nil, fmt.Errorf("the cluster did not start: %w\n%s", errors.Join(c.Stop(), errors.New("the node is not Ready")), &log)
+		return nil, fmt.Errorf("the cluster did not start: %w\n%s",
+			errors.Join(c.Stop(), errors.New("the node is not Ready")), &log)
 	}
 	return c, nil
 }
@@ -77,7 +78,9 @@ func (c *Cluster) env() []string {
 	for _, dir := range []string{"conda/bin", "debian/usr/bin", "debian/usr/sbin", "debian/bin"} {
 		path = append(path, filepath.Join(c.tools, dir))
 	}
-	return []string{"PATH=" + strings.Join(path, ":") + ":/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + c.dir, "KUBECONFIG=" + c.Kubeconfig}
+	return []string{
+		"PATH=" + strings.Join(path, ":") + ":/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + c.dir, "KUBECONFIG=" + c.Kubeconfig,
+	}
 }
 
 // Kubectl runs kubectl as admin and returns its stdout. An error carries its stderr.

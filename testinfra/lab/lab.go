@@ -55,7 +55,8 @@ func New(dir string) (*Lab, error) {
 	if err := errors.Join(os.MkdirAll(l.Home+"/.ssh", 0o700), os.MkdirAll(l.Bin, 0o755)); err != nil {
 		return nil, err
 	}
-	if _, err := runSh(`for key; do ssh-keygen -q -t ed25519 -N '' -C '' -f "$key" || exit; done`, l.Key, dir+"/host_key"); err != nil {
+	if _, err := runSh(`for key; do ssh-keygen -q -t ed25519 -N '' -C '' -f "$key" || exit; done`,
+		l.Key, dir+"/host_key"); err != nil {
 		return nil, err
 	}
 	public, err := os.ReadFile(dir + "/host_key.pub")

@@ -47,7 +47,8 @@ var findPython27 = sync.OnceValues(func() (interpreter, error) {
 		candidates = append(candidates, tools+"/python2/bin/python2.7")
 	}
 	for _, candidate := range append(candidates, "python2.7") {
-		out, err := exec.Command(candidate, "-c", "import os, sys, zlib; print os.path.realpath(sys.executable); print os.path.realpath(sys.prefix)").Output()
+		out, err := exec.Command(candidate, "-c", "import os, sys, zlib; print os.path.realpath(sys.executable); "+
+			"print os.path.realpath(sys.prefix)").Output()
 		if path, prefix, ok := strings.Cut(strings.TrimSpace(string(out)), "\n"); err == nil && ok {
 			return interpreter{path, prefix}, nil
 		}

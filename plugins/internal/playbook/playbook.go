@@ -36,7 +36,9 @@ func (b backend) DiagnosePlaybook(_ context.Context, p plugins.Playbook) (findin
 const MostFindings = 10
 
 // EachTask returns what find makes of each task, for the tasks that the playbook waited longest for.
-func EachTask(s play.Summary, find func(position int, t play.TaskSummary) *plugins.PlaybookFinding) (findings []plugins.PlaybookFinding) {
+func EachTask(
+	s play.Summary, find func(position int, t play.TaskSummary) *plugins.PlaybookFinding,
+) (findings []plugins.PlaybookFinding) {
 	positions := make([]int, len(s.Tasks))
 	for i := range positions {
 		positions[i] = i

@@ -150,7 +150,8 @@ func (r *Reply) parse() State {
 	before, rest, _ := bytes.Cut(text[len(match[0]):], []byte("<"))
 	number, after, _ := bytes.Cut(rest, []byte(">"))
 	if string(match[2]) == "terminal" {
-		stderr, err := hex.AppendDecode(nil, slices.DeleteFunc(slices.Concat(before, after), func(c byte) bool { return c <= ' ' }))
+		stderr, err := hex.AppendDecode(nil,
+			slices.DeleteFunc(slices.Concat(before, after), func(c byte) bool { return c <= ' ' }))
 		if err != nil {
 			return Garbled
 		}

@@ -72,7 +72,8 @@ func (r Request) Encode(preamble string) []byte {
 	}
 	// Inside braces a truncated text is a syntax error, so that none of it runs.
 	b := make([]byte, loaderSize, loaderSize+len(supervisor)+(len(r.Script)+len(r.Stdin))*9/8+256)
-	b = fmt.Appendf(b, "{\neetune_mark=%s eetune_seconds=%.0f eetune_limit=%d\n", r.Mark, math.Ceil(r.Silence.Seconds()), r.MaxOutput+1)
+	b = fmt.Appendf(b, "{\neetune_mark=%s eetune_seconds=%.0f eetune_limit=%d\n",
+		r.Mark, math.Ceil(r.Silence.Seconds()), r.MaxOutput+1)
 	b = appendEscaped(fmt.Appendf(b, "eetune_script() { %s '", printer), []byte("{ :; "+r.Script+"\n\n}"), octalPrefix)
 	b = appendEscaped(fmt.Appendf(b, "'; }\neetune_stdin() { %s '", printer), r.Stdin, octalPrefix)
 	b = fmt.Appendf(b, "'; }\n%s}\n", supervisor)

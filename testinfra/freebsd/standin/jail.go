@@ -25,7 +25,9 @@ func jails() []jail {
 	for i, entry := range entries {
 		path := filepath.Join(jailsDir, entry.Name())
 		host, _ := os.ReadFile(path + settingsDir + "kern.hostname")
-		all = append(all, jail{"jid": strconv.Itoa(i + 1), "name": entry.Name(), "path": path, "host.hostname": strings.TrimSpace(string(host))})
+		all = append(all, jail{
+			"jid": strconv.Itoa(i + 1), "name": entry.Name(), "path": path, "host.hostname": strings.TrimSpace(string(host)),
+		})
 	}
 	return all
 }

@@ -53,7 +53,8 @@ func (b *Backend) Diagnose(ctx context.Context, s plugins.Subject) ([]plugins.Fi
 	f := plugins.Finding{Cause: cause}
 	var volumes []string
 	for _, walk := range found {
-		volumes, f.Evidence = append(volumes, walk.volume), append(f.Evidence, fmt.Sprintf("volume %s: %s", walk.volume, walk.why))
+		volumes, f.Evidence = append(volumes, walk.volume), append(f.Evidence,
+			fmt.Sprintf("volume %s: %s", walk.volume, walk.why))
 	}
 	f.Summary = fmt.Sprintf("at each start of a pod, kubelet gives every file of volume %s to group %d",
 		strings.Join(volumes, " and "), *w.Spec.Template.Spec.SecurityContext.FSGroup)
@@ -75,13 +76,16 @@ func (b *Backend) findFirstPulls(ctx context.Context, namespace string, pods []*
 	if len(pods) == 0 {
 		return nil
 	}
-	events, err := kube.List[kube.Event](ctx, b.source, kube.Events, kube.Filter{Namespace: namespace, Fields: fields.Set{"reason": "Pulling"}})
+	events, err := kube.List[kube.Event](ctx, b.source, kube.Events, kube.Filter{
+		Namespace: namespace, Fields: fields.Set{"reason": "Pulling"},
+	})
 	if errors.Is(err, kube.ErrForbidden) {
 		return nil // price says so
 	}
 	for _, event := range events {
 		for _, p := range pods {
-			if at := event.FirstTimestamp; p.UID == event.InvolvedObject.UID && !at.IsZero() && (p.FirstPull.IsZero() || at.Before(p.FirstPull)) {
+			if at := event.FirstTimestamp; p.UID == event.InvolvedObject.UID && !at.IsZero() &&
+				(p.FirstPull.IsZero() || at.Before(p.FirstPull)) {
 				p.FirstPull = at
 			}
 		}
@@ -97,7 +101,8 @@ func misspelt(w *kube.Workload) string {
 	}
 	for _, c := range spec.AllContainers() {
 		if c.SecurityContext.FSGroupChangePolicy != nil {
-			return fmt.Sprintf("container %s has an fsGroupChangePolicy, which is a field of the pod's securityContext only", c.Name)
+			return fmt.Sprintf("container %s has an fsGroupChangePolicy, which is a field of the pod's securityContext only",
+				c.Name)
 		}
 	}
 	return ""
@@ -110,7 +115,9 @@ func (b *Backend) price(ctx context.Context, f *plugins.Finding, pod *kube.Pod, 
 		return plugins.Decline("%s, but the slowest pod waited only %s, which is below --min-cost %s", f.Summary, wait, least)
 	}
 	events, err := kube.List[kube.Event](ctx, b.source, kube.Events, kube.Filter{
-		Namespace: pod.Namespace, Fields: fields.Set{"involvedObject.uid": string(pod.UID), "reason": "VolumePermissionChangeInProgress"},
+		Namespace: pod.Namespace, Fields: fields.Set{
+			"involvedObject.uid": string(pod.UID), "reason": "VolumePermissionChangeInProgress",
+		},
 	})
 	switch {
 	case errors.Is(err, kube.ErrForbidden):
@@ -131,10 +138,12 @@ func (b *Backend) price(ctx context.Context, f *plugins.Finding, pod *kube.Pod, 
 	f.Cost = setup.ToMillis(wait)
 	f.Evidence = append(f.Evidence, fmt.Sprintf("pod %s waited %s from being scheduled until %s", pod.Name, wait, until))
 	if rate := o.Number("restarts_per_month"); rate > 0 {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("at %g restarts a month, that is %.1f hours a year", rate, 12*rate*wait.Hours()))
+		f.Evidence = append(f.Evidence,
+			fmt.Sprintf("at %g restarts a month, that is %.1f hours a year", rate, 12*rate*wait.Hours()))
 	}
 	if len(pod.Spec.SecurityContext.SELinuxOptions) > 0 {
-		f.Evidence = append(f.Evidence, "the pod has SELinux options: relabelling is a second walk, which this policy does not stop")
+		f.Evidence = append(f.Evidence,
+			"the pod has SELinux options: relabelling is a second walk, which this policy does not stop")
 	}
 	return nil
 }
@@ -151,8 +160,10 @@ func stillSlow(pod *kube.Pod, o plugins.Options) error {
 		return nil
 	}
 	if wait, _ := volumeWait(pod); wait >= max(long, o.Duration("min_cost")) {
-		return plugins.Decline("pod %s has %s, yet waited %s to start. If that repeats, something resets the volume root's group, "+
-			"its mode 0770 or its setgid bit, or the time goes to attaching, to pulling images or to SELinux relabelling", pod.Name, onRootMismatch, wait)
+		return plugins.Decline("pod %s has %s, yet waited %s to start. "+
+			"If that repeats, something resets the volume root's group, "+
+			"its mode 0770 or its setgid bit, or the time goes to attaching, to pulling images or to SELinux relabelling",
+			pod.Name, onRootMismatch, wait)
 	}
 	return nil
 }

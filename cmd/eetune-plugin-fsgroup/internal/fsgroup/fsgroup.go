@@ -38,18 +38,28 @@ var _ interface {
 // Info implements [plugins.Backend].
 func (*Backend) Info() plugins.Info {
 	info := plugins.Info{
-		Name: "fsgroup", Summary: "stops kubelet from walking a whole volume at each start of a Kubernetes pod", Fixes: []string{cause},
+		Name: "fsgroup", Summary: "stops kubelet from walking a whole volume at each start of a Kubernetes pod",
+		Fixes: []string{cause},
 		Options: []plugins.Option{
 			{Name: "kubeconfig", Type: "string", Help: "the kubeconfig file (default: $KUBECONFIG, else ~/.kube/config)"},
 			{Name: "context", Type: "string", Help: "the kubeconfig's context to use"},
 			{Name: "namespace", Short: "n", Type: "string", Help: "the namespace to look in (default: the context's)"},
 			{Name: "all_namespaces", Short: "A", Type: "bool", Help: "look in every namespace"},
 			{Name: "selector", Type: "string", Help: "only workloads with these labels, as in kubectl; -l does the same"},
-			{Name: "manifests", Type: "string", Help: "read this file or folder, or - for the standard input, instead of a cluster"},
+			{
+				Name: "manifests", Type: "string",
+				Help: "read this file or folder, or - for the standard input, instead of a cluster",
+			},
 			{Name: "restarts_per_month", Type: "number", Help: "how often a pod restarts, to give the hours lost a year"},
 			{Name: "min_cost", Type: "duration", Default: "5s", Help: "the least wait for volumes that is worth a finding"},
-			{Name: "restart_timeout", Type: "duration", Default: "1h", Help: "how long one pod's restart may take, with its walk"},
-			{Name: "ready_timeout", Type: "duration", Default: "5m", Help: "roll back if a pod is not Ready this long after its volumes are"},
+			{
+				Name: "restart_timeout", Type: "duration", Default: "1h",
+				Help: "how long one pod's restart may take, with its walk",
+			},
+			{
+				Name: "ready_timeout", Type: "duration", Default: "5m",
+				Help: "roll back if a pod is not Ready this long after its volumes are",
+			},
 			{Name: "settle_time", Type: "duration", Default: "10s", Help: "how long new pods must stay Ready"},
 		},
 		Env: []string{

@@ -48,8 +48,10 @@ func ownerOf(w *kube.Workload) owner {
 	}
 
 	parent := parentOf(w)
-	application, _, _ := strings.Cut(cmp.Or(w.Annotations["argocd.argoproj.io/tracking-id"], w.Labels["argocd.argoproj.io/instance"]), ":")
-	release, lastApplied := w.Annotations["meta.helm.sh/release-name"], w.Annotations["kubectl.kubernetes.io/last-applied-configuration"]
+	tracking := cmp.Or(w.Annotations["argocd.argoproj.io/tracking-id"], w.Labels["argocd.argoproj.io/instance"])
+	application, _, _ := strings.Cut(tracking, ":")
+	release := w.Annotations["meta.helm.sh/release-name"]
+	lastApplied := w.Annotations["kubectl.kubernetes.io/last-applied-configuration"]
 	switch {
 	case parent.Kind == "AWX" || w.Labels["app.kubernetes.io/managed-by"] == "awx-operator":
 		o.name, o.source, o.change = "the AWX operator", strings.TrimSpace("the AWX resource "+parent.Name), awxChange

@@ -28,7 +28,8 @@ func (b *Backend) Objects(ctx context.Context, q plugins.Query) ([]plugins.Objec
 	case q.Changing && q.Options["manifests"] != "":
 		return nil, errOffline
 	case q.Changing && selector.Empty() && slices.ContainsFunc(terms, term.anyName):
-		return nil, plugins.Decline("apply restarts pods, so name the workloads, as in statefulset/atlantis, or select them with -l")
+		return nil, plugins.Decline("apply restarts pods, so name the workloads, as in statefulset/atlantis, " +
+			"or select them with -l")
 	}
 	source, err := b.open(q.Options)
 	if err != nil {
@@ -79,7 +80,8 @@ func parseName(name string) (kube.Ref, error) {
 
 func parseKind(word string) (kube.Resource, bool) {
 	word = strings.TrimSuffix(strings.ToLower(word), ".apps")
-	for short, kind := range map[string]kube.Resource{"sts": kube.StatefulSets, "deploy": kube.Deployments, "ds": kube.DaemonSets} {
+	shortNames := map[string]kube.Resource{"sts": kube.StatefulSets, "deploy": kube.Deployments, "ds": kube.DaemonSets}
+	for short, kind := range shortNames {
 		if word == short || word == kind.Plural || word == strings.ToLower(kind.Kind) {
 			return kind, true
 		}
@@ -107,7 +109,8 @@ func parsePattern(pattern string) (terms []term, err error) {
 			t.namespace = parts[0]
 		}
 		if _, err := path.Match(t.name, ""); err != nil || !known || t.name == "" || len(parts) > 3 {
-			return nil, fmt.Errorf("%q selects no workload; write NAME, KIND/NAME or NAMESPACE/KIND/NAME, where KIND is statefulset, deployment or daemonset", text)
+			return nil, fmt.Errorf("%q selects no workload; "+
+				"write NAME, KIND/NAME or NAMESPACE/KIND/NAME, where KIND is statefulset, deployment or daemonset", text)
 		}
 		terms = append(terms, t)
 	}

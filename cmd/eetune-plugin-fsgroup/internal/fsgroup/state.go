@@ -54,7 +54,9 @@ func (b *Backend) Store(ctx context.Context, s plugins.Subject, next plugins.Sta
 }
 
 // patch writes journal and policy at once, and tries again if only something else has changed.
-func (b *Backend) patch(ctx context.Context, cluster *kube.Cluster, s plugins.Subject, next plugins.State) (*kube.Workload, error) {
+func (b *Backend) patch(
+	ctx context.Context, cluster *kube.Cluster, s plugins.Subject, next plugins.State,
+) (*kube.Workload, error) {
 	const attempts = 10
 	for range attempts {
 		w, err := b.workload(ctx, s)

@@ -41,7 +41,9 @@ func firstPodSpec(w *kube.Workload) kube.PodSpec {
 	spec := w.Spec.Template.Spec
 	for _, template := range w.Spec.VolumeClaimTemplates {
 		claim := &kube.ClaimSource{ClaimName: fmt.Sprintf("%s-%s-%d", template.Name, w.Name, w.Spec.Ordinals.Start)}
-		spec.Volumes = slices.DeleteFunc(slices.Clone(spec.Volumes), func(v kube.PodVolume) bool { return v.Name == template.Name })
+		spec.Volumes = slices.DeleteFunc(slices.Clone(spec.Volumes), func(v kube.PodVolume) bool {
+			return v.Name == template.Name
+		})
 		spec.Volumes = append(spec.Volumes, kube.PodVolume{Name: template.Name, PersistentVolumeClaim: claim})
 	}
 	return spec
@@ -57,7 +59,8 @@ func claimWalk(ctx context.Context, source kube.Source, w *kube.Workload, name s
 	case err != nil && !errors.Is(err, kube.ErrNotFound):
 		return "", err
 	case volume == nil && w.File() != "":
-		return "the manifests do not show what backs claim " + name + "; most block storage is walked, and hostPath and nfs are not", nil
+		return "the manifests do not show what backs claim " + name +
+			"; most block storage is walked, and hostPath and nfs are not", nil
 	case volume == nil:
 		return "", nil // no storage yet, so no files
 	}

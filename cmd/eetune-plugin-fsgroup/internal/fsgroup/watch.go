@@ -74,7 +74,8 @@ func (w *watch) look(ctx context.Context) (pods []*kube.Pod, waiting string, err
 	}
 	if err == nil {
 		if now.UID != w.workload.UID || policyOf(now) != w.policy {
-			return nil, "", errors.New("someone replaced it, or edited its fsGroupChangePolicy, during the restart; see what manages it")
+			return nil, "", errors.New("someone replaced it, or edited its fsGroupChangePolicy, during the restart; " +
+				"see what manages it")
 		}
 		err = w.unstick(ctx, now, pods)
 	}
@@ -96,7 +97,8 @@ func (w *watch) unstick(ctx context.Context, now *kube.Workload, pods []*kube.Po
 	}
 	for _, p := range pods {
 		if !p.Ready() && !p.Ending() && p.Labels["controller-revision-hash"] != now.Status.UpdateRevision {
-			if err := w.cluster.Delete(ctx, p); err != nil && !errors.Is(err, kube.ErrNotFound) && !errors.Is(err, kube.ErrConflict) {
+			if err := w.cluster.Delete(ctx, p); err != nil && !errors.Is(err, kube.ErrNotFound) &&
+				!errors.Is(err, kube.ErrConflict) {
 				return err
 			}
 		}
@@ -118,7 +120,8 @@ func (w *watch) overdue(now *kube.Workload, pods []*kube.Pod) error {
 		if since, seen := w.mounted[p.UID]; !seen {
 			w.mounted[p.UID] = time.Now()
 		} else if time.Since(since) > limit {
-			return fmt.Errorf("pod %s is not Ready %s after its volumes were mounted (%s); if it is just slow, raise --ready-timeout", p.Name, limit, p.Trouble())
+			return fmt.Errorf("pod %s is not Ready %s after its volumes were mounted (%s); "+
+				"if it is just slow, raise --ready-timeout", p.Name, limit, p.Trouble())
 		}
 	}
 	return nil

@@ -102,7 +102,8 @@ func (c *Cluster) Patch(ctx context.Context, ref Ref, patch map[string]any) erro
 	if err != nil {
 		return err
 	}
-	_, err = c.at(ref.Resource, ref.Namespace).Patch(ctx, ref.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: FieldManager})
+	_, err = c.at(ref.Resource, ref.Namespace).Patch(ctx, ref.Name, types.MergePatchType, data,
+		metav1.PatchOptions{FieldManager: FieldManager})
 	return c.explain(err, Action{Verb: "patch", Ref: ref})
 }
 
@@ -152,7 +153,8 @@ func (c *Cluster) Allowed(ctx context.Context, actions ...Action) error {
 		answer, err := c.at(reviews, "").Create(ctx, &unstructured.Unstructured{Object: map[string]any{
 			"apiVersion": reviews.Group + "/v1", "kind": reviews.Kind,
 			"spec": map[string]any{"resourceAttributes": map[string]any{
-				"verb": a.Verb, "group": a.Group, "resource": a.Plural, "subresource": a.Subresource, "namespace": a.Namespace, "name": a.Name,
+				"verb": a.Verb, "group": a.Group, "resource": a.Plural, "subresource": a.Subresource, "namespace": a.Namespace,
+				"name": a.Name,
 			}},
 		}}, metav1.CreateOptions{})
 		if err != nil {
@@ -174,7 +176,8 @@ func (c *Cluster) explain(err error, a Action) error {
 	switch {
 	case err == nil, errors.Is(err, context.Canceled):
 		return err
-	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot "+a.Verb+" "): // admission forbids too, in its own words
+	// Admission forbids too, in its own words.
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot "+a.Verb+" "):
 		return forbidden(a.String())
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("the cluster at %s does not accept your credentials; log in again, as for kubectl", c.server)

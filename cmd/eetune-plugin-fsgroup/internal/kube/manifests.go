@@ -88,7 +88,8 @@ func (m *Manifests) read(name string, r io.Reader) error {
 		}
 		switch {
 		case err != nil && bytes.Contains(text, []byte("{{")):
-			return fmt.Errorf("%s is a template; render it first, as in `helm template CHART | eetune check --targets fsgroup --manifests -`", name)
+			return fmt.Errorf("%s is a template; render it first, "+
+				"as in `helm template CHART | eetune check --targets fsgroup --manifests -`", name)
 		case err != nil:
 			return fmt.Errorf("document %d of %s is neither YAML nor JSON: %w", n, name, err)
 		}
@@ -148,7 +149,8 @@ func (m *Manifests) get(_ context.Context, ref Ref) (*unstructured.Unstructured,
 func (m *Manifests) list(_ context.Context, r Resource, f Filter) ([]unstructured.Unstructured, error) {
 	var objects []unstructured.Unstructured
 	for ref, object := range m.objects {
-		if ref.Resource == r && (f.Namespace == "" || f.Namespace == ref.Namespace) && (f.Labels == nil || f.Labels.Matches(labels.Set(object.GetLabels()))) {
+		if ref.Resource == r && (f.Namespace == "" || f.Namespace == ref.Namespace) &&
+			(f.Labels == nil || f.Labels.Matches(labels.Set(object.GetLabels()))) {
 			objects = append(objects, *object)
 		}
 	}

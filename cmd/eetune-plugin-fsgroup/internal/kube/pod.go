@@ -115,7 +115,8 @@ func (p *Pod) Restarts() (n int) {
 // FirstStart is the earliest start of a container that the status still shows, or the zero time.
 func (p *Pod) FirstStart() (first time.Time) {
 	for _, c := range p.containers() {
-		for _, start := range []time.Time{c.State.Running.StartedAt, c.State.Terminated.StartedAt, c.LastState.Terminated.StartedAt} {
+		starts := []time.Time{c.State.Running.StartedAt, c.State.Terminated.StartedAt, c.LastState.Terminated.StartedAt}
+		for _, start := range starts {
 			if start.Unix() > 0 && (first.IsZero() || start.Before(first)) {
 				first = start
 			}

@@ -19,7 +19,8 @@ type Storage struct {
 // InTree returns the source's kind and settings, unless it is CSI or none of those above.
 func (s VolumeSource) InTree() (kind string, storage *Storage) {
 	for kind, storage := range map[string]*Storage{
-		"local": s.Local, "iscsi": s.ISCSI, "fc": s.FC, "rbd": s.RBD, "flexVolume": s.FlexVolume, "portworxVolume": s.PortworxVolume,
+		"local": s.Local, "iscsi": s.ISCSI, "fc": s.FC, "rbd": s.RBD, "flexVolume": s.FlexVolume,
+		"portworxVolume":       s.PortworxVolume,
 		"awsElasticBlockStore": s.AWSElasticBlockStore, "gcePersistentDisk": s.GCEPersistentDisk, "azureDisk": s.AzureDisk,
 		"cinder": s.Cinder, "vsphereVolume": s.VsphereVolume,
 	} {

@@ -107,7 +107,8 @@ func (w *Workload) owns(p *Pod) bool {
 	case w.Kind == Deployments.Kind:
 		// A ReplicaSet's name is its Deployment's, cut short if need be, and the template's hash.
 		prefix, hashed := strings.CutSuffix(owner.Name, "-"+p.Labels["pod-template-hash"])
-		return owner.Kind == "ReplicaSet" && hashed && (prefix == w.Name || len(owner.Name) == maxName && strings.HasPrefix(w.Name, prefix))
+		return owner.Kind == "ReplicaSet" && hashed &&
+			(prefix == w.Name || len(owner.Name) == maxName && strings.HasPrefix(w.Name, prefix))
 	default:
 		return owner.UID == w.UID
 	}

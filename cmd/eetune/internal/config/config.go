@@ -86,7 +86,9 @@ func Load(file string, flags *pflag.FlagSet) (Settings, error) {
 	}
 
 	var s Settings
-	err = v.Unmarshal(&s, viper.DecodeHook(hooks), func(c *mapstructure.DecoderConfig) { c.WeaklyTypedInput, c.ErrorUnused = false, true })
+	err = v.Unmarshal(&s, viper.DecodeHook(hooks), func(c *mapstructure.DecoderConfig) {
+		c.WeaklyTypedInput, c.ErrorUnused = false, true
+	})
 	if err == nil {
 		err = s.validate()
 	}
@@ -171,7 +173,8 @@ func (s *Settings) anchor(dir string) error {
 	here, _ := os.Getwd()
 	for i, folder := range s.PluginDirs {
 		if s.PluginDirs[i] = absolute(folder); s.PluginDirs[i] == here && !filepath.IsAbs(folder) {
-			return errors.New("plugins are never taken from the current folder; move them to another, or give each one's path under plugins")
+			return errors.New("plugins are never taken from the current folder; " +
+				"move them to another, or give each one's path under plugins")
 		}
 	}
 	for i, spec := range s.Plugins {

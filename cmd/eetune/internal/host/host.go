@@ -41,7 +41,8 @@ func (h *Host) Open(ctx context.Context) (tune.Session, error) {
 	case spec.Skip:
 		return nil, tune.Skip("eetune_skip is set for this host")
 	case spec.Prompt != "":
-		return nil, tune.Skip("its route depends on the play's prompt for " + spec.Prompt + "; give that with -e, or use the role eetune.host.tune")
+		return nil, tune.Skip("its route depends on the play's prompt for " + spec.Prompt +
+			"; give that with -e, or use the role eetune.host.tune")
 	case spec.Error != "":
 		return nil, errors.New(spec.Error)
 	case spec.NetworkOS != "" || spec.ShellType == "powershell" || spec.ShellType == "cmd":
@@ -80,14 +81,17 @@ func (h *Host) with(spec *inventory.Host, vars map[string]string) *Host {
 	maps.Copy(changed.vars, h.vars)
 	maps.Copy(changed.vars, vars)
 	if spec != nil {
-		spec.UsesSubset = h.spec.UsesSubset || changed.vars[subset.Variable] != "" // a new subset must be timed, wherever it reaches
+		// A new subset must be timed, wherever it reaches.
+		spec.UsesSubset = h.spec.UsesSubset || changed.vars[subset.Variable] != ""
 	}
 	return &changed
 }
 
 func (h *Host) python() facts.Python {
 	spec := h.spec
-	python := facts.Python{Configured: spec.Interpreter, Fallback: spec.Fallback, ByDistribution: h.site.Inventory.PythonByDistribution}
+	python := facts.Python{
+		Configured: spec.Interpreter, Fallback: spec.Fallback, ByDistribution: h.site.Inventory.PythonByDistribution,
+	}
 	if h.jail != "" && !python.Discovered() {
 		// The jail may lack its host's interpreter.
 		python.Configured, python.Fallback = "auto", append([]string{spec.Interpreter}, spec.Fallback...)

@@ -90,12 +90,14 @@ func (j *hostJournal) List(ctx context.Context) (entries []journal.Entry, err er
 	for i, e := range entries {
 		for _, name := range slices.Sorted(maps.Keys(e.Change.Vars)) {
 			if e.State == journal.Kept && vars[name] != e.Change.Vars[name] {
-				entries[i].Drift += fmt.Sprintf("-%s: %s\n+%[1]s is not so in this project's settings\n", name, e.Change.Vars[name])
+				entries[i].Drift += fmt.Sprintf("-%s: %s\n+%[1]s is not so in this project's settings\n",
+					name, e.Change.Vars[name])
 			}
 		}
 	}
 	for _, e := range settings.Entries(key) {
-		if python := e.Change.Vars["ansible_python_interpreter"]; python == j.session.facts.Interpreter && python != "" && j.session.facts.InterpreterStamp == "" {
+		if python := e.Change.Vars["ansible_python_interpreter"]; python == j.session.facts.Interpreter && python != "" &&
+			j.session.facts.InterpreterStamp == "" {
 			e.Drift = fmt.Sprintf("-%s\n+it is missing on the host, so modules fail; `eetune undo` removes the setting\n", python)
 		}
 		if !slices.ContainsFunc(entries, func(t journal.Entry) bool { return t.Backend == e.Backend && t.State.Active() }) {

@@ -19,7 +19,8 @@ func (s *session) timeLogin(ctx context.Context, p *setup.Profile) (*setup.Login
 	if err != nil {
 		return nil, err
 	}
-	slowPart := max(first.KeyExchange, first.Auth, first.Session, first.Shell, first.Become) >= max(quickLogin, (p.Imports-p.Compile)/2)
+	longest := max(first.KeyExchange, first.Auth, first.Session, first.Shell, first.Become)
+	slowPart := longest >= max(quickLogin, (p.Imports-p.Compile)/2)
 	paidByEachCommand := !s.link.route.Multiplexed && first.PerConnection() >= quickLogin
 	if !slowPart && !paidByEachCommand {
 		return first, nil
@@ -34,7 +35,8 @@ func (s *session) timeLogin(ctx context.Context, p *setup.Profile) (*setup.Login
 		return nil, err
 	}
 	return &setup.Login{
-		Connect: min(first.Connect, again.Connect), KeyExchange: min(first.KeyExchange, again.KeyExchange), Auth: min(first.Auth, again.Auth),
+		Connect: min(first.Connect, again.Connect), KeyExchange: min(first.KeyExchange, again.KeyExchange),
+		Auth:    min(first.Auth, again.Auth),
 		Session: min(first.Session, again.Session), Shell: min(first.Shell, again.Shell), Become: min(first.Become, again.Become),
 		RoundTrip: min(first.RoundTrip, again.RoundTrip),
 	}, nil

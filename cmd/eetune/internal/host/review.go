@@ -21,7 +21,8 @@ func (s *session) Review(ctx context.Context, p tune.Proposal) tune.Review {
 	if review.Change.OnSubject() {
 		review.Recovery = s.undoCommand(p.Record.ID)
 		if s.facts.Init == "" {
-			review.Notes = []string{"neither systemd nor FreeBSD's rc can revert it at boot here, so a reboot before it is proven would leave it in force"}
+			review.Notes = []string{"neither systemd nor FreeBSD's rc can revert it at boot here, " +
+				"so a reboot before it is proven would leave it in force"}
 		}
 	}
 	if p.After != nil || review.Change.Vars[subset.Variable] != "" {
@@ -67,7 +68,8 @@ func (s *session) reviewFacts(ctx context.Context, p tune.Proposal, review *tune
 		case p.After == nil:
 			review.Unsafe = "cannot tell whether the playbook needs the lost facts, as only a trial shows which they are"
 		default:
-			complete := p.Before != nil && (len(spec.PlaySetup.GatherSubset) == 0 || slices.Equal(spec.PlaySetup.GatherSubset, []string{"all"}))
+			complete := p.Before != nil &&
+				(len(spec.PlaySetup.GatherSubset) == 0 || slices.Equal(spec.PlaySetup.GatherSubset, []string{"all"}))
 			// What is left out already was shown safe only for the playbooks of that time.
 			review.Unsafe = subset.Danger(use, p.Before, p.After, complete && len(spec.PlaySetup.Filter) == 0 && !spec.Narrowed())
 		}
@@ -95,11 +97,13 @@ func (s *session) Warnings(ctx context.Context, changes []journal.Entry) (warnin
 	if len(spec.Subset) > 0 && spec.Narrowed() {
 		warnings = append(warnings, "setup gathers only the subset "+strings.Join(spec.Setup().GatherSubset, ","))
 	} else if len(spec.Subset) > 0 {
-		warnings = append(warnings, "this time is for all facts. The host also has a quicker gather_subset, "+strings.Join(spec.Subset, ",")+": "+subset.Reach(spec.ExcludeIn))
+		warnings = append(warnings, "this time is for all facts. The host also has a quicker gather_subset, "+
+			strings.Join(spec.Subset, ",")+": "+subset.Reach(spec.ExcludeIn))
 	}
 	for _, e := range changes {
 		if read := s.host.site.ReadsLostFacts(ctx, e); read != "" && spec.Narrowed() {
-			warnings = append(warnings, fmt.Sprintf("warning: the playbook reads %s, which %s leaves out; `eetune undo --backend %[2]s` brings it back", read, e.Backend))
+			warnings = append(warnings, fmt.Sprintf("warning: the playbook reads %s, which %s leaves out; "+
+				"`eetune undo --backend %[2]s` brings it back", read, e.Backend))
 		}
 	}
 	return warnings

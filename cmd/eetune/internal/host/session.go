@@ -114,7 +114,8 @@ func (s *session) measureTask(ctx context.Context) (tune.Sample, error) {
 		return tune.Sample{}, errors.New("a whole task cannot be timed from inside a play; use `eetune apply`")
 	}
 	for {
-		times, failures := h.site.run(ctx, []*inventory.Host{h.spec}, h.vars, "--module-name=ansible.builtin.setup", h.spec.Setup().Flag())
+		times, failures := h.site.run(ctx, []*inventory.Host{h.spec}, h.vars, "--module-name=ansible.builtin.setup",
+			h.spec.Setup().Flag())
 		if failures[0] != nil || s.taskWarm {
 			return tune.Sample{Time: times[0]}, failures[0]
 		}

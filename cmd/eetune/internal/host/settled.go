@@ -17,7 +17,8 @@ func (s *session) settledKey(options string) string {
 			changes = append(changes, e.Backend+e.Summary)
 		}
 	}
-	return digest(options, s.host.Name(), s.host.spec.Address, s.Info().Fingerprint, changes, s.host.spec.Backends, site.Inventory.Version, bundle.Version())
+	return digest(options, s.host.Name(), s.host.spec.Address, s.Info().Fingerprint, changes, s.host.spec.Backends,
+		site.Inventory.Version, bundle.Version())
 }
 
 // The controller's mark is an empty file, whose time is when it was made.

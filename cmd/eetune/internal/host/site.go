@@ -47,7 +47,9 @@ type Site struct {
 
 func (s *Site) connector() *route.Connector {
 	s.routesOnce.Do(func() {
-		s.routes = &route.Connector{Dialer: s.Dialer, SystemSSH: s.SystemSSH, Password: s.Inventory.Password, BecomePassword: s.Inventory.BecomePassword}
+		s.routes = &route.Connector{
+			Dialer: s.Dialer, SystemSSH: s.SystemSSH, Password: s.Inventory.Password, BecomePassword: s.Inventory.BecomePassword,
+		}
 	})
 	return s.routes
 }
@@ -108,7 +110,11 @@ func (s *Site) TryVars(ctx context.Context, subjects []tune.Subject, vars map[st
 }
 
 // run has real Ansible run a module on hosts.
-func (s *Site) run(ctx context.Context, specs []*inventory.Host, vars map[string]string, module ...string) ([]setup.Millis, []error) {
+func (s *Site) run(
+	ctx context.Context, specs []*inventory.Host, vars map[string]string, module ...string,
+) ([]setup.Millis, []error) {
 	s.StopSilentMasters(ctx, specs)
-	return s.Source.Run(ctx, inventory.Task{Module: module, Hosts: specs, Vars: vars, Password: s.Inventory.Password, BecomePassword: s.Inventory.BecomePassword})
+	return s.Source.Run(ctx, inventory.Task{
+		Module: module, Hosts: specs, Vars: vars, Password: s.Inventory.Password, BecomePassword: s.Inventory.BecomePassword,
+	})
 }

@@ -51,9 +51,11 @@ func writeDist(dir, ldflags string) error {
 			env := []string{"CGO_ENABLED=0", "GOOS=" + system, "GOARCH=" + arch}
 			err := errors.Join(
 				goCommand(env, "build", "-trimpath", "-ldflags", ldflags, "-o", tree+"/bin/", "./cmd/eetune"),
-				goCommand(env, "build", "-trimpath", "-ldflags", ldflags, "-o", tree+"/libexec/eetune/", "./cmd/eetune-plugin-fsgroup"))
+				goCommand(env, "build", "-trimpath", "-ldflags", ldflags, "-o", tree+"/libexec/eetune/",
+					"./cmd/eetune-plugin-fsgroup"))
 			if err == nil {
-				err = writeTarball(filepath.Join(dir, fmt.Sprintf("eetune-%s-%s-%s.tar.gz", version, system, arch)), os.DirFS(tree))
+				err = writeTarball(filepath.Join(dir, fmt.Sprintf("eetune-%s-%s-%s.tar.gz", version, system, arch)),
+					os.DirFS(tree))
 			}
 			if err == nil && system == "linux" {
 				err = writePackages(dir, stage, tree, version, arch)

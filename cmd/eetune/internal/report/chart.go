@@ -63,7 +63,8 @@ func (c *chart) add(r *play.Recording, label string) {
 				critical = 1
 			}
 			drawn.Runs = append(drawn.Runs, hosts[run.Name], c.status(Safe(run.Status)), critical)
-			for _, took := range []play.Millis{run.Start, run.End, split.Controller, split.Connection, split.Modules, split.Waits} {
+			times := []play.Millis{run.Start, run.End, split.Controller, split.Connection, split.Modules, split.Waits}
+			for _, took := range times {
 				drawn.Runs = append(drawn.Runs, int(math.Round(float64(took))))
 			}
 		}
@@ -117,6 +118,7 @@ func (c *chart) choosePlace(place string) int {
 		return slices.ContainsFunc(run.Parts, func(p play.Part) bool { return p.Where == place })
 	}
 	return c.choose(place, func(r *play.Recording, t play.Task) bool {
-		return t.Where == place || t.ConditionAt == place || r.Plays[t.PlayIndex].Where == place || slices.ContainsFunc(t.Hosts, usesVariable)
+		return t.Where == place || t.ConditionAt == place || r.Plays[t.PlayIndex].Where == place ||
+			slices.ContainsFunc(t.Hosts, usesVariable)
 	})
 }

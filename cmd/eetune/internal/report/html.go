@@ -107,7 +107,10 @@ func newAssets(css, js string) assets {
 		sum := sha256.Sum256([]byte(text))
 		return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 	}
-	return assets{"default-src 'none'; base-uri 'none'; form-action 'none'; style-src " + hash(css) + "; script-src " + hash(js), template.CSS(css), template.JS(js)}
+	return assets{
+		"default-src 'none'; base-uri 'none'; form-action 'none'; style-src " + hash(css) + "; script-src " + hash(js),
+		template.CSS(css), template.JS(js),
+	}
 }
 
 func newPage(m Merged) page {
@@ -217,7 +220,8 @@ func profileSteps(p *setup.Profile) []profileStep {
 	small := p.Wall / 50
 	steps := []profileStep{{Label: "interpreter start", Time: p.Start}, {Label: "imports", Time: p.Imports}}
 	rest := profileStep{Label: "other collectors"}
-	for _, c := range slices.SortedStableFunc(slices.Values(p.Collectors), func(a, b setup.Collector) int { return cmp.Compare(b.Time, a.Time) }) {
+	longestFirst := func(a, b setup.Collector) int { return cmp.Compare(b.Time, a.Time) }
+	for _, c := range slices.SortedStableFunc(slices.Values(p.Collectors), longestFirst) {
 		if c.Time < small && !c.Unfinished {
 			rest.Time += c.Time
 			continue

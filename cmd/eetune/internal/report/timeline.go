@@ -49,7 +49,9 @@ func WriteTimelines(w io.Writer, c *result.Cured) error {
 		data.add(c.RecordingAfter, "after")
 		from = "one run with the cures"
 	}
-	shown := result.Profile{Playbook: cmp.Or(c.RecordingAfter, c.RecordingBefore), Findings: c.Left, Notes: []string{curedLabel(c)}}
+	shown := result.Profile{
+		Playbook: cmp.Or(c.RecordingAfter, c.RecordingBefore), Findings: c.Left, Notes: []string{curedLabel(c)},
+	}
 	page := newTimelinePage(Profiled{Profile: shown}, &data)
 	page.Command, page.Title, page.From = "apply", strings.Join(c.Playbooks, " and "), from
 	page.Headline, page.Cured, page.Written = curedHeadline(c), c, writtenWords(c)
@@ -160,7 +162,8 @@ func failures(r *play.Recording) (lines []string) {
 				}
 			}
 			if len(hosts) > 0 {
-				lines = append(lines, fmt.Sprintf("%s: %s at %q (%s)", wording.List(hosts), status, taskName(task.TaskInfo), taskPlace(r, task)))
+				lines = append(lines,
+					fmt.Sprintf("%s: %s at %q (%s)", wording.List(hosts), status, taskName(task.TaskInfo), taskPlace(r, task)))
 			}
 		}
 	}
@@ -174,7 +177,8 @@ func skippedWords(r *play.Recording) string {
 	var count int
 	var took play.Millis
 	for _, task := range r.Tasks {
-		if len(task.Hosts) > 0 && !slices.ContainsFunc(task.Hosts, func(run play.Run) bool { return run.Status != play.Skipped }) {
+		if len(task.Hosts) > 0 &&
+			!slices.ContainsFunc(task.Hosts, func(run play.Run) bool { return run.Status != play.Skipped }) {
 			count, took = count+1, took+task.Wall
 		}
 	}

@@ -44,7 +44,8 @@ func (backend) Plan(_ context.Context, s plugins.Subject, f plugins.Finding) ([]
 	for _, collector := range slices.Compact(slow) {
 		others := neededBy[collector]
 		if len(others) > 0 {
-			notes = append(notes, fmt.Sprintf("warning: %s need %s, and so must go too; repairing the cause keeps their facts", english.OxfordWordSeries(others, "and"), collector))
+			notes = append(notes, fmt.Sprintf("warning: %s need %s, and so must go too; repairing the cause keeps their facts",
+				english.OxfordWordSeries(others, "and"), collector))
 		}
 		for _, name := range append([]string{collector}, others...) {
 			if name != "" && !slices.Contains(s.Route.GatherSubset, "!"+name) {
@@ -59,7 +60,9 @@ func (backend) Plan(_ context.Context, s plugins.Subject, f plugins.Finding) ([]
 	exclusions = slices.Compact(exclusions)
 
 	// Exclusions alone would leave only the minimal set.
-	subset := slices.DeleteFunc(slices.Clone(s.Route.GatherSubset), func(name string) bool { return slices.Contains(exclusions, "!"+name) })
+	subset := slices.DeleteFunc(slices.Clone(s.Route.GatherSubset), func(name string) bool {
+		return slices.Contains(exclusions, "!"+name)
+	})
 	if len(s.Route.GatherSubset) == 0 {
 		subset = []string{"all"}
 	}
@@ -72,7 +75,8 @@ func (backend) Plan(_ context.Context, s plugins.Subject, f plugins.Finding) ([]
 			Summary: "gather the subset " + list,
 			Vars:    map[string]string{"eetune_gather_subset": list},
 			Notes: append(notes,
-				fmt.Sprintf("to do it in a play by hand, add: module_defaults: {ansible.builtin.setup: {gather_subset: ['%s']}}", strings.Join(subset, "', '")),
+				fmt.Sprintf("to do it in a play by hand, add: module_defaults: {ansible.builtin.setup: {gather_subset: ['%s']}}",
+					strings.Join(subset, "', '")),
 			),
 		},
 	}}, nil

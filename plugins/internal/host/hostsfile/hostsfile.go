@@ -23,7 +23,9 @@ type backend struct{}
 const file = "/etc/hosts"
 
 func (backend) Info() plugins.Info {
-	return plugins.Info{Name: "hosts-file", Summary: "adds the host's own name to " + file, Fixes: []string{"hostname-lookup"}, Rank: 10}
+	return plugins.Info{
+		Name: "hosts-file", Summary: "adds the host's own name to " + file, Fixes: []string{"hostname-lookup"}, Rank: 10,
+	}
 }
 
 //go:embed survey.sh
@@ -48,13 +50,15 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, f plugins.Finding) (
 	is := func(word string) bool { return slices.Contains(strings.Fields(string(out)), word) }
 	switch mark := plugins.ManagedBy(before); {
 	case is("mounted"):
-		return nil, plugins.Decline("a container runtime mounts %s and rewrites it at each start; give it this entry with --add-host, extra_hosts or hostAliases:\n%s", file, entry)
+		return nil, plugins.Decline("a container runtime mounts %s and rewrites it at each start; "+
+			"give it this entry with --add-host, extra_hosts or hostAliases:\n%s", file, entry)
 	case before != nil && is("read-only"):
 		return nil, plugins.Decline("%s is read-only; add this line where it comes from:\n%s", file, entry)
 	case is("dns-first"):
 		return nil, plugins.Decline("/etc/nsswitch.conf asks DNS before %s; put files first, or repair the resolver", file)
 	case mark != "" && !s.Preferences.Force:
-		return nil, plugins.Decline("%s says %q, so an edit would be overwritten; pass --force, or add this line to its template:\n%s", file, mark, entry)
+		return nil, plugins.Decline("%s says %q, so an edit would be overwritten; "+
+			"pass --force, or add this line to its template:\n%s", file, mark, entry)
 	}
 
 	change := plugins.Change{
@@ -62,10 +66,12 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, f plugins.Finding) (
 		Notes:   []string{"every program on the host that looks the name up gets this address; ansible_fqdn stays as it is"},
 	}
 	if f.Data["address"] == "" {
-		change.Notes = append(change.Notes, "warning: the resolver gave no answer; if that is only an outage, repair it instead, as this line will outlast it")
+		change.Notes = append(change.Notes,
+			"warning: the resolver gave no answer; if that is only an outage, repair it instead, as this line will outlast it")
 	}
 	if is("cloud-init") {
-		change.Notes = append(change.Notes, "warning: cloud-init rewrites this file at boot; add the line to /etc/cloud/templates/hosts.*.tmpl too")
+		change.Notes = append(change.Notes,
+			"warning: cloud-init rewrites this file at boot; add the line to /etc/cloud/templates/hosts.*.tmpl too")
 	}
 	if c := s.Facts.Container; c != "" && c != "jail" {
 		change.Notes = append(change.Notes, "warning: the container runtime ("+c+") may rewrite this file at the next start")
@@ -99,7 +105,8 @@ func newEntry(s plugins.Subject, f plugins.Finding, hosts string) (string, error
 		line, _, _ = strings.Cut(line, "#")
 		if fields := strings.Fields(line); len(fields) > 1 {
 			if slices.ContainsFunc(fields[1:], func(known string) bool { return strings.EqualFold(known, name) }) {
-				return "", plugins.Decline("%s already has %s, so the delay is elsewhere in the resolver; see /etc/nsswitch.conf", file, name)
+				return "", plugins.Decline("%s already has %s, so the delay is elsewhere in the resolver; "+
+					"see /etc/nsswitch.conf", file, name)
 			}
 			taken[fields[0]] = true
 		}

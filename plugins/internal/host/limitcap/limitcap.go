@@ -19,7 +19,8 @@ func Lowers(s plugins.Subject) error {
 		now = facts.Limit(s.Profile.Nofile)
 	}
 	if facts.Limit(s.Preferences.Nofile) >= now {
-		return plugins.Decline("the limit, %s, is not above the cap of %s; a lower cap takes --nofile N", now, facts.Limit(s.Preferences.Nofile))
+		return plugins.Decline("the limit, %s, is not above the cap of %s; a lower cap takes --nofile N",
+			now, facts.Limit(s.Preferences.Nofile))
 	}
 	return nil
 }
@@ -27,7 +28,8 @@ func Lowers(s plugins.Subject) error {
 // Candidate wraps a change that gives modules the soft limit that the user asks for.
 func Candidate(s plugins.Subject, change plugins.Change) []plugins.Candidate {
 	if s.Preferences.Nofile < plugins.DefaultNofile {
-		change.Notes = append(change.Notes, fmt.Sprintf("some databases need %d files, and must then raise their own soft limit", plugins.DefaultNofile))
+		change.Notes = append(change.Notes,
+			fmt.Sprintf("some databases need %d files, and must then raise their own soft limit", plugins.DefaultNofile))
 	}
 	limit := s.Preferences.Nofile
 	candidate := plugins.Candidate{Change: change, Trial: &plugins.Trial{Nofile: limit}, Expect: []plugins.Expectation{

@@ -32,14 +32,17 @@ func compile(ctx context.Context, admin remote.Runner, text *plugins.Content) (*
 	}
 	want.Stderr = append(want.Stderr, fmt.Sprintf("cap_mkdb: %d capability records", want.Records))
 	if expected := strings.Join(want.Stderr, "\n"); said != expected {
-		return nil, plugins.Decline("cap_mkdb said %q of the new %s, where %q was expected; make the edit by hand", said, textPath, expected)
+		return nil, plugins.Decline("cap_mkdb said %q of the new %s, where %q was expected; make the edit by hand",
+			said, textPath, expected)
 	}
 	db, err := capfile.ReadDB(result.Stdout)
 	if err != nil {
-		return nil, plugins.Decline("what cap_mkdb made of the new %s cannot be checked: %v; make the edit by hand", textPath, err)
+		return nil, plugins.Decline("what cap_mkdb made of the new %s cannot be checked: %v; make the edit by hand",
+			textPath, err)
 	}
 	if odd := db.Differences(want.DB); len(odd) > 0 {
-		return nil, plugins.Decline("cap_mkdb stored %s otherwise than the new %s says; make the edit by hand", some(odd), textPath)
+		return nil, plugins.Decline("cap_mkdb stored %s otherwise than the new %s says; make the edit by hand",
+			some(odd), textPath)
 	}
 	return &plugins.Content{Data: result.Stdout}, nil
 }

@@ -84,7 +84,8 @@ func (p planner) plan(ctx context.Context) (plugins.Change, error) {
 	}
 	edited := &plugins.Content{Data: edit.Data}
 	if mark := plugins.ManagedBy(p.text); mark != "" && !p.Preferences.Force {
-		return change, plugins.Decline("%s says %q, so an edit would be overwritten; use --force, or put these lines in its template:\n%s%s",
+		return change, plugins.Decline("%s says %q, so an edit would be overwritten; "+
+			"use --force, or put these lines in its template:\n%s%s",
 			textPath, mark, changedLines(p.text.String(), edited.String()), nextSteps(user, edit))
 	}
 	if edit.Assign {
@@ -104,7 +105,8 @@ func (p planner) plan(ctx context.Context) (plugins.Change, error) {
 	if p.usesDB() && !db.Equal(p.rawDB) {
 		change.Files = append(change.Files, plugins.Edit{Path: dbPath, Before: p.rawDB, After: db})
 	}
-	change.Summary = fmt.Sprintf("cap the soft open-file limit of %s at %d in login class %s", user.Name, p.Preferences.Nofile, edit.Class)
+	change.Summary = fmt.Sprintf("cap the soft open-file limit of %s at %d in login class %s",
+		user.Name, p.Preferences.Nofile, edit.Class)
 	change.Notes = p.notes(user, class, edit, pending)
 	return change, nil
 }
@@ -133,14 +135,16 @@ func (p planner) check(ctx context.Context, user account) (class capfile.Class, 
 	}
 	soft, _ := class.Apply(capfile.Infinity, capfile.Infinity, capfile.Infinity)
 	if soft < p.Preferences.Nofile || soft == p.Preferences.Nofile && len(pending) == 0 {
-		return class, nil, plugins.Decline("%s already gives %s a soft limit of %d; if tasks get more, look for a ulimit in a shell profile, or for rlimit_nofile or use_loginclass in sudoers",
+		return class, nil, plugins.Decline("%s already gives %s a soft limit of %d; "+
+			"if tasks get more, look for a ulimit in a shell profile, or for rlimit_nofile or use_loginclass in sudoers",
 			textPath, user.Name, soft)
 	}
 	return class, pending, nil
 }
 
 func staleDB(pending []string) error {
-	return plugins.Decline("%s disagrees with %s about %s, so a rebuild would activate someone's pending edit; review it and run `cap_mkdb %[2]s`, or set the option %[4]s of login-conf",
+	return plugins.Decline("%s disagrees with %s about %s, so a rebuild would activate someone's pending edit; "+
+		"review it and run `cap_mkdb %[2]s`, or set the option %[4]s of login-conf",
 		dbPath, textPath, some(pending), rebuildOption)
 }
 
@@ -151,7 +155,8 @@ func (p planner) notes(user account, class capfile.Class, edit capfile.Edit, pen
 	}
 	names := []string{user.Name}
 	if edit.Assign {
-		notes = append(notes, fmt.Sprintf("class %s is not %s's alone, so the account moves to %s, which inherits all else from it", class.Name, user.Name, edit.Class))
+		notes = append(notes, fmt.Sprintf("class %s is not %s's alone, so the account moves to %s, "+
+			"which inherits all else from it", class.Name, user.Name, edit.Class))
 	} else {
 		for _, other := range p.accounts {
 			if other.UID == user.UID && other.Class == user.Class && other.Name != user.Name {
@@ -159,7 +164,8 @@ func (p planner) notes(user account, class capfile.Class, edit capfile.Edit, pen
 			}
 		}
 	}
-	notes = append(notes, fmt.Sprintf("applies to new logins and cron jobs of %s, and to all that they start; services started at boot keep their limits", strings.Join(names, " and ")))
+	notes = append(notes, fmt.Sprintf("applies to new logins and cron jobs of %s, and to all that they start; "+
+		"services started at boot keep their limits", strings.Join(names, " and ")))
 	if len(pending) > 0 {
 		notes = append(notes, "the rebuilt database also activates pending edits to "+some(pending))
 	}

@@ -21,7 +21,8 @@ func (p planner) checkPersonal(ctx context.Context, user account) error {
 		me, _ = p.file.Personal()
 	}
 	if me.Soft.Set && me.Soft.Value != p.Preferences.Nofile {
-		return plugins.Decline(`the record "me" in %s sets the soft limit to %s, which would override the cap; change or remove it there`, source, me.Soft)
+		return plugins.Decline(`the record "me" in %s sets the soft limit to %s, which would override the cap; `+
+			"change or remove it there", source, me.Soft)
 	}
 	return nil
 }
@@ -42,7 +43,8 @@ func (p planner) readPersonal(ctx context.Context, name string, user account) (m
 		}
 		// Root does the reading, and a user can link any name to the password file.
 		if info.links > 1 {
-			return me, false, plugins.Decline("%s is a hard link, which is not read as root; make it a file of its own", candidate)
+			return me, false, plugins.Decline("%s is a hard link, which is not read as root; make it a file of its own",
+				candidate)
 		}
 		content, err := plugins.ReadFile(ctx, p.Admin, candidate)
 		if err != nil {

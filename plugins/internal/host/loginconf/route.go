@@ -17,15 +17,21 @@ type entry struct {
 func entryOf(s plugins.Subject) (entry, error) {
 	route, task := s.Route, s.Facts
 	if applies, class := becomeClass(route, task.UID == 0); applies && class != "" {
-		return entry{}, plugins.Decline("become's flags name the login class %s, so no user's own class applies; cap openfiles-cur there", class)
+		return entry{}, plugins.Decline("become's flags name the login class %s, so no user's own class applies; "+
+			"cap openfiles-cur there", class)
 	} else if applies {
-		return entry{user: task.User, personal: true, why: fmt.Sprintf("%s applies the class of %s, whoever logs in", route.Become, task.User)}, nil
+		return entry{
+			user: task.User, personal: true,
+			why: fmt.Sprintf("%s applies the class of %s, whoever logs in", route.Become, task.User),
+		}, nil
 	}
 	if route.Jail != "" && route.LoginUser == "" {
-		return entry{}, plugins.Decline("plain jexec never reads the jail's login.conf, so a cap there would do nothing; %s", jexecRemedy(route.Connection))
+		return entry{}, plugins.Decline("plain jexec never reads the jail's login.conf, so a cap there would do nothing; %s",
+			jexecRemedy(route.Connection))
 	}
 	if !route.Relogin || route.LoginUser == "" {
-		return entry{}, plugins.Decline("the %s connection does not log in, so no login class applies; start Ansible under `limits -S -n %d`", route.Connection, s.Preferences.Nofile)
+		return entry{}, plugins.Decline("the %s connection does not log in, so no login class applies; "+
+			"start Ansible under `limits -S -n %d`", route.Connection, s.Preferences.Nofile)
 	}
 	// sshd sets limits before it takes on the user's uid, and so sees only root's own file.
 	e := entry{user: route.LoginUser, personal: route.Jail != "" || route.LoginUser == "root" || route.LoginUser == "toor"}

@@ -44,7 +44,8 @@ func survey(ctx context.Context, s plugins.Subject) (*system, error) {
 		return nil, plugins.Decline("there is no %s; restore it from the base system", textPath)
 	}
 	if flaw := info.distrusted(0, 0); flaw != "" {
-		return nil, plugins.Decline("%s %s, so FreeBSD ignores it; make it a regular file of root:wheel with mode 0644, which puts all of it in force", textPath, flaw)
+		return nil, plugins.Decline("%s %s, so FreeBSD ignores it; "+
+			"make it a regular file of root:wheel with mode 0644, which puts all of it in force", textPath, flaw)
 	}
 	sys := &system{listing: found}
 	if sys.text, err = plugins.ReadFile(ctx, s.Admin, textPath); err != nil {
@@ -117,7 +118,8 @@ func list(ctx context.Context, r remote.Runner, paths ...string) (listing, error
 		case "file":
 			var info fileInfo
 			f := strings.SplitN(rest, " ", 6)
-			if _, err := fmt.Sscanf(rest, "%o %d %d %d %s", &info.mode, &info.uid, &info.gid, &info.links, &info.flags); err != nil || len(f) < 6 {
+			_, err := fmt.Sscanf(rest, "%o %d %d %d %s", &info.mode, &info.uid, &info.gid, &info.links, &info.flags)
+			if err != nil || len(f) < 6 {
 				return listing{}, fmt.Errorf("stat printed %q, which is not what FreeBSD's prints", rest)
 			}
 			l.files[f[5]] = info
@@ -138,7 +140,8 @@ func id(text string) int {
 func (l listing) account(name string) (account, error) {
 	i := slices.IndexFunc(l.accounts, func(a account) bool { return a.Name == name })
 	if i < 0 {
-		return account{}, plugins.Decline("%q is not in /etc/master.passwd; a directory's user gets a login class in the directory", name)
+		return account{}, plugins.Decline("%q is not in /etc/master.passwd; "+
+			"a directory's user gets a login class in the directory", name)
 	}
 	return l.accounts[i], nil
 }
@@ -157,7 +160,8 @@ func (l listing) changeable(paths ...string) error {
 		for flag := range strings.SplitSeq(l.files[path].flags, ",") {
 			pinned := strings.HasSuffix(flag, "unlnk") && path != "/etc" // a pinned folder's files can be replaced
 			if pinned || strings.HasSuffix(flag, "chg") || strings.HasSuffix(flag, "appnd") {
-				return plugins.Decline("%s has the flag %s, which stops even root; clear it with `chflags no%[2]s %[1]s`, for a jail from its host", path, flag)
+				return plugins.Decline("%s has the flag %s, which stops even root; "+
+					"clear it with `chflags no%[2]s %[1]s`, for a jail from its host", path, flag)
 			}
 		}
 	}

@@ -26,7 +26,8 @@ func (backend) Undo(ctx context.Context, s plugins.Subject, applied plugins.Chan
 	if err != nil {
 		return undo, err
 	}
-	for _, edit := range []plugins.Edit{{Path: textPath, Before: sys.text, After: text}, {Path: dbPath, Before: sys.rawDB, After: db}} {
+	edits := []plugins.Edit{{Path: textPath, Before: sys.text, After: text}, {Path: dbPath, Before: sys.rawDB, After: db}}
+	for _, edit := range edits {
 		if edit.Before.Equal(edit.After) {
 			continue
 		}
@@ -63,7 +64,9 @@ func (sys *system) textWithout(applied plugins.Edit) (*plugins.Content, error) {
 }
 
 // dbWithout returns the database that goes with text, which is the present text less the cap.
-func (sys *system) dbWithout(ctx context.Context, s plugins.Subject, applied plugins.Edit, text *plugins.Content) (*plugins.Content, error) {
+func (sys *system) dbWithout(
+	ctx context.Context, s plugins.Subject, applied plugins.Edit, text *plugins.Content,
+) (*plugins.Content, error) {
 	switch {
 	case !sys.usesDB():
 		return sys.rawDB, nil
@@ -105,7 +108,8 @@ func (sys *system) movesBack(applied []plugins.Setting, text *plugins.Content) (
 		was, oldErr := sys.file.Class(a.User)
 		now, newErr := reverted.Class(a.User)
 		if a.Class != "" && oldErr == nil && (newErr != nil || now.Name != was.Name) {
-			return nil, plugins.Decline("%s has since been put in class %s, which undo removes; move the account with pw usermod -L first", a.Name, a.Class)
+			return nil, plugins.Decline("%s has since been put in class %s, which undo removes; "+
+				"move the account with pw usermod -L first", a.Name, a.Class)
 		}
 	}
 	return moves, nil

@@ -38,7 +38,8 @@ func (backend) Plan(_ context.Context, s plugins.Subject, _ plugins.Finding) ([]
 	if engine := s.Route.Connection; engine == "docker" || engine == "podman" {
 		hard := int64(s.Facts.NofileHard)
 		change.Notes = append(change.Notes, fmt.Sprintf(
-			"to fix it at the source: `%[1]s run --ulimit nofile=%[2]d:%[3]d`; in Compose, `ulimits: {nofile: {soft: %[2]d, hard: %[3]d}}`; in Molecule, `ulimits: [nofile:%[2]d:%[3]d]`",
+			"to fix it at the source: `%[1]s run --ulimit nofile=%[2]d:%[3]d`; in Compose, `ulimits: {nofile: {soft: "+
+				"%[2]d, hard: %[3]d}}`; in Molecule, `ulimits: [nofile:%[2]d:%[3]d]`",
 			engine, soft, hard))
 	}
 	return limitcap.Candidate(s, change), nil

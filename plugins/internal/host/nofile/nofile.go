@@ -48,8 +48,9 @@ func (backend) Diagnose(ctx context.Context, s plugins.Subject) ([]plugins.Findi
 		return note(s), nil
 	}
 	return []plugins.Finding{{
-		Cause:    "nofile",
-		Summary:  fmt.Sprintf("Python %s closes %s possible descriptors before each command", s.Profile.Python, facts.Limit(limit)),
+		Cause: "nofile",
+		Summary: fmt.Sprintf("Python %s closes %s possible descriptors before each command",
+			s.Profile.Python, facts.Limit(limit)),
 		Cost:     cost.Round(),
 		Evidence: append(explain(s, commands, cost), betterPython(s)),
 		Advice:   advise(s),
@@ -64,7 +65,8 @@ var spawnTest string
 func loopCost(ctx context.Context, s plugins.Subject, limit int64) (setup.Millis, error) {
 	tried := min(limit, probeMax)
 	out, err := remote.Output(ctx, s.Task, remote.Script{
-		Text: fmt.Sprintf("for limit in %d %d; do %s -c %s $limit | tail -n 1; done", low, tried, facts.ShellCommand(s.Facts.Interpreter), remote.Quote(spawnTest)),
+		Text: fmt.Sprintf("for limit in %d %d; do %s -c %s $limit | tail -n 1; done",
+			low, tried, facts.ShellCommand(s.Facts.Interpreter), remote.Quote(spawnTest)),
 	})
 	var atLow, atTried float64
 	if err == nil {
@@ -108,7 +110,8 @@ func advise(s plugins.Subject) string {
 	if s.Preferences.Nofile <= low {
 		return "Use a Python without the loop."
 	}
-	return fmt.Sprintf("Use a Python without the loop. Or pass --nofile %d for the whole gain, which is too few files for some daemons that a task may start.", low)
+	return fmt.Sprintf("Use a Python without the loop. "+
+		"Or pass --nofile %d for the whole gain, which is too few files for some daemons that a task may start.", low)
 }
 
 func note(s plugins.Subject) []plugins.Finding {
@@ -117,6 +120,7 @@ func note(s plugins.Subject) []plugins.Finding {
 	}
 	return []plugins.Finding{{
 		Cause: "nofile", Unmeasured: true,
-		Summary: fmt.Sprintf("setup does not feel the open-file limit of %s, but old rpm, apt or fakeroot can stall on it for hours", s.Facts.NofileSoft),
+		Summary: fmt.Sprintf("setup does not feel the open-file limit of %s, but old rpm, "+
+			"apt or fakeroot can stall on it for hours", s.Facts.NofileSoft),
 	}}
 }

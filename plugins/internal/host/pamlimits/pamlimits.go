@@ -62,7 +62,8 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) (
 	}
 	entry := fmt.Sprintf("%s soft nofile %d\n", user, s.Preferences.Nofile)
 	if conf := host["conf-"+service]; conf != nil {
-		return nil, plugins.Decline("%s runs pam_limits with conf=, so %s is not read; add `%s` to %s", service, folder, strings.TrimSpace(entry), conf[0])
+		return nil, plugins.Decline("%s runs pam_limits with conf=, so %s is not read; add `%s` to %s",
+			service, folder, strings.TrimSpace(entry), conf[0])
 	}
 	if host["writable"] == nil {
 		return nil, plugins.Decline("%s is missing or read-only", folder)
@@ -83,7 +84,8 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) (
 	return limitcap.Candidate(s, plugins.Change{
 		Summary: fmt.Sprintf("cap the soft open-file limit of %s at %d", user, s.Preferences.Nofile),
 		Notes: []string{
-			fmt.Sprintf("every new session of %s gets this soft limit, even one that had less, and passes it on; other users and the hard limit stay", user),
+			fmt.Sprintf("every new session of %s gets this soft limit, even one that had less, and passes it on; "+
+				"other users and the hard limit stay", user),
 			"overrides " + s.Facts.NofileSource,
 		},
 		Files: []plugins.Edit{{Path: file, Before: before, After: plugins.Text(text + entry)}},

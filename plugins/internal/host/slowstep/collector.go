@@ -91,14 +91,17 @@ func (d *diagnosis) collector(c setup.Collector) {
 		})
 	case rest-quick >= 2*d.floor || c.Unfinished && rest-quick >= d.floor:
 		d.charges = append(d.charges, charge{
-			cause: cmp.Or(scripts, "slow-command"), cost: rest - quick, collector: c.Name, culprit: "the " + c.Name + " collector",
-			evidence: fmt.Sprintf("the %s collector %s in its own code: a file, a device or a user directory keeps it waiting", c.Name, spent(rest-quick, c.Unfinished)),
+			cause: cmp.Or(scripts, "slow-command"), cost: rest - quick, collector: c.Name,
+			culprit: "the " + c.Name + " collector",
+			evidence: fmt.Sprintf("the %s collector %s in its own code: a file, a device or a user directory keeps it waiting",
+				c.Name, spent(rest-quick, c.Unfinished)),
 		})
 	}
 }
 
 func (d *diagnosis) describe(step setup.Step, c setup.Collector) string {
-	what := map[string]string{setup.Command: cmp.Or(step.Detail, step.Name), setup.Lookup: "looking up " + step.Name, setup.Mount: "statvfs on " + step.Name}[step.Kind]
+	what := map[string]string{setup.Command: cmp.Or(step.Detail, step.Name), setup.Lookup: "looking up " +
+		step.Name, setup.Mount: "statvfs on " + step.Name}[step.Kind]
 	text := fmt.Sprintf("%s %s, in the %s collector", what, spent(step.Time-step.Spawn, step.Unfinished), c.Name)
 	switch {
 	case step.Unfinished && d.Profile.Stopped == setup.Flooded:

@@ -40,7 +40,10 @@ func (d *diagnosis) login() {
 			continue
 		}
 		if part.name == "become" && lookup >= 0 {
-			d.charges = append(d.charges, charge{cause: "hostname-lookup", perTask: part.took, evidence: fmt.Sprintf("%s waits too, for %s in each task", d.Route.Become, part.took)})
+			d.charges = append(d.charges, charge{
+				cause: "hostname-lookup", perTask: part.took,
+				evidence: fmt.Sprintf("%s waits too, for %s in each task", d.Route.Become, part.took),
+			})
 			continue
 		}
 		often := fmt.Sprintf("%d times in a task", part.times)

@@ -15,7 +15,9 @@ var Backend plugins.Backend = backend{}
 type backend struct{}
 
 func (backend) Info() plugins.Info {
-	return plugins.Info{Name: "slow-steps", Summary: "names the slow lookups, mounts, commands, scripts and logins in setup's profile"}
+	return plugins.Info{
+		Name: "slow-steps", Summary: "names the slow lookups, mounts, commands, scripts and logins in setup's profile",
+	}
 }
 
 func (backend) Diagnose(_ context.Context, s plugins.Subject) ([]plugins.Finding, error) {
@@ -23,7 +25,10 @@ func (backend) Diagnose(_ context.Context, s plugins.Subject) ([]plugins.Finding
 	// Importing the module is the same work on every host, so it tells how slow
 	// or busy this one is. A step is slow only beside that.
 	imports := max(p.Imports-p.Compile, 0)
-	d := diagnosis{Subject: s, floor: max(2.5*s.Preferences.MinGain, 0.75*imports), callFloor: max(2.5*s.Preferences.MinGain, 0.25*imports), usualSpawn: imports / 40}
+	d := diagnosis{
+		Subject: s, floor: max(2.5*s.Preferences.MinGain, 0.75*imports), callFloor: max(2.5*s.Preferences.MinGain, 0.25*imports),
+		usualSpawn: imports / 40,
+	}
 	for _, collector := range p.Collectors {
 		d.collector(collector)
 	}

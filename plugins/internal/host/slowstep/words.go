@@ -13,22 +13,32 @@ import (
 // wording has, for each cause, a summary with a place for the culprits, and the advice.
 var wording = map[string]struct{ summary, advice string }{
 	"hostname-lookup": {"looking up the host's own name, %s, is slow", "Add the name to /etc/hosts, or repair the resolver."},
-	"dead-mount":      {"the mount %s does not answer in time", "Repair its server, or unmount it (`umount -l` on Linux, `umount -f` on FreeBSD) if nothing is writing to it."},
+	"dead-mount": {
+		"the mount %s does not answer in time",
+		"Repair its server, or unmount it (`umount -l` on Linux, `umount -f` on FreeBSD) if nothing is writing to it.",
+	},
 	"many-mounts":     {"setup examines %s", "If something leaks mounts, stop that; `findmnt` or `mount` lists them."},
 	"many-interfaces": {"setup examines %s", "Remove the interfaces that nothing uses."},
 	"slow-command":    {"setup waits for %s", "Run it by hand on the host to see what it waits for."},
-	"external-facts":  {"setup waits for %s", "Setup runs facter and ohai whenever they are installed; remove the program if nothing needs it."},
-	"local-facts":     {"setup waits for the facts script %s", "Make it quicker, or have cron write its output to a .fact file that is not executable."},
-	"bytecode":        {"the standard library in %s has no cached bytecode", ""},
-	"slow-login":      {"reaching the module is slow, in %s", ""},
+	"external-facts": {
+		"setup waits for %s", "Setup runs facter and ohai whenever they are installed; remove the program if nothing needs it.",
+	},
+	"local-facts": {
+		"setup waits for the facts script %s",
+		"Make it quicker, or have cron write its output to a .fact file that is not executable.",
+	},
+	"bytecode":   {"the standard library in %s has no cached bytecode", ""},
+	"slow-login": {"reaching the module is slow, in %s", ""},
 }
 
 var loginAdvice = map[string]string{
-	"key exchange":   "See whether sshd is overloaded or started for each connection, and try KexAlgorithms=curve25519-sha256.",
-	"authentication": "Look at UseDNS, GSSAPIAuthentication and AuthorizedKeysCommand in sshd_config, and at PAM's auth and account modules.",
-	"PAM and MOTD":   "Time the scripts in /etc/update-motd.d and `chmod -x` the slow one; then look at pam_exec and logind.",
-	"shell start-up": "Make the login shell's start-up file return early when it is not interactive; pipelining pays it only once.",
-	"become":         "Look at the become program's PAM modules, and at sudo's `Defaults fqdn` and directory lookups.",
+	"key exchange": "See whether sshd is overloaded or started for each connection, and try KexAlgorithms=curve25519-sha256.",
+	"authentication": "Look at UseDNS, GSSAPIAuthentication and AuthorizedKeysCommand in sshd_config, " +
+		"and at PAM's auth and account modules.",
+	"PAM and MOTD": "Time the scripts in /etc/update-motd.d and `chmod -x` the slow one; then look at pam_exec and logind.",
+	"shell start-up": "Make the login shell's start-up file return early when it is not interactive; " +
+		"pipelining pays it only once.",
+	"become": "Look at the become program's PAM modules, and at sudo's `Defaults fqdn` and directory lookups.",
 }
 
 // mostNamed bounds a finding's size on a host with thousands of culprits.
@@ -73,7 +83,8 @@ func (d *diagnosis) finding(cause string, charges []charge) plugins.Finding {
 
 	switch cause {
 	case "bytecode":
-		f.Advice = fmt.Sprintf("That folder belongs to a package, so eetune leaves it alone. Reinstall the package, or run as root:\n%s -m compileall -q %s",
+		f.Advice = fmt.Sprintf("That folder belongs to a package, so eetune leaves it alone. "+
+			"Reinstall the package, or run as root:\n%s -m compileall -q %s",
 			remote.Quote(d.Profile.Executable), remote.Quote(d.Profile.Stdlib))
 	case "slow-login":
 		f.Measure = plugins.MeasureTask

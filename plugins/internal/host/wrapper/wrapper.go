@@ -22,7 +22,9 @@ func (backend) Info() plugins.Info {
 	return plugins.Info{
 		Name: "wrapper", Summary: "points Ansible at a script that lowers the soft open-file limit and runs Python",
 		Fixes: []string{"nofile"}, Rank: 30,
-		Options: []plugins.Option{{Name: "path", Type: "string", Default: "/usr/local/bin/eetune-python", Help: "where the script is installed"}},
+		Options: []plugins.Option{{
+			Name: "path", Type: "string", Default: "/usr/local/bin/eetune-python", Help: "where the script is installed",
+		}},
 	}
 }
 
@@ -54,14 +56,16 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) (
 	if s.Facts.Interpreter == file {
 		return nil, plugins.Decline("Ansible already uses %s; undo it first to change its limit", file)
 	}
-	after := plugins.Text(header + fmt.Sprintf(lower, s.Preferences.Nofile) + "exec " + facts.ShellCommand(s.Facts.Interpreter) + " \"$@\"\n")
+	after := plugins.Text(header + fmt.Sprintf(lower, s.Preferences.Nofile) + "exec " +
+		facts.ShellCommand(s.Facts.Interpreter) + " \"$@\"\n")
 	if before != nil && !before.Equal(after) {
 		return nil, plugins.Decline("%s exists and is something else; name another place with the option wrapper.path", file)
 	}
 	change := plugins.Change{
-		Summary: fmt.Sprintf("run %s through a script that caps the soft open-file limit at %d", s.Facts.Interpreter, s.Preferences.Nofile),
-		Notes:   []string{"Python modules and all that they start inherit the cap; raw tasks and other logins do not"},
-		Vars:    map[string]string{"ansible_python_interpreter": file},
+		Summary: fmt.Sprintf("run %s through a script that caps the soft open-file limit at %d",
+			s.Facts.Interpreter, s.Preferences.Nofile),
+		Notes: []string{"Python modules and all that they start inherit the cap; raw tasks and other logins do not"},
+		Vars:  map[string]string{"ansible_python_interpreter": file},
 	}
 	if before == nil {
 		change.Files = []plugins.Edit{{Path: file, After: after, Executable: true}}

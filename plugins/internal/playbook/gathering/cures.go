@@ -14,9 +14,14 @@ import (
 
 // The planners.
 var (
-	Smart       = playbook.Planner(plugins.Info{Name: "smart-gathering", Summary: "has a playbook gather each host's facts once", OptIn: true}, planSmart)
-	FewerFacts  = playbook.Planner(plugins.Info{Name: "fewer-facts", Summary: "has a playbook gather only the kinds of facts that it reads", OptIn: true}, planFewer)
-	NoInjection = playbook.Planner(plugins.Info{Name: "no-fact-injection", Summary: "keeps Ansible from copying each fact into a variable", OptIn: true}, planInjection)
+	Smart = playbook.Planner(plugins.Info{
+		Name: "smart-gathering", Summary: "has a playbook gather each host's facts once", OptIn: true,
+	}, planSmart)
+	FewerFacts = playbook.Planner(plugins.Info{Name: "fewer-facts", Summary: "has a playbook gather only the kinds of facts " +
+		"that it reads", OptIn: true}, planFewer)
+	NoInjection = playbook.Planner(plugins.Info{
+		Name: "no-fact-injection", Summary: "keeps Ansible from copying each fact into a variable", OptIn: true,
+	}, planInjection)
 )
 
 // firstRead names one of the facts that match, and where it is read.
@@ -41,8 +46,10 @@ var (
 	lasting = regexp.MustCompile(`^ansible_(architecture|machine|userspace_\w+|system|os_family|distribution|distribution_(major_version|release|file_\w+)|` +
 		`pkg_mgr|service_mgr|virtualization_\w+|bios_\w+|board_\w+|chassis_\w+|product_\w+|system_vendor|form_factor)$`)
 	// onlyLook are the actions that change nothing on a host.
-	onlyLook = []string{"add_host", "assert", "debug", "fail", "find", "gather_facts", "getent", "group_by", "include_role", "include_tasks", "include_vars",
-		"package_facts", "ping", "service_facts", "set_fact", "setup", "slurp", "stat"}
+	onlyLook = []string{
+		"add_host", "assert", "debug", "fail", "find", "gather_facts", "getent", "group_by", "include_role", "include_tasks",
+		"include_vars", "package_facts", "ping", "service_facts", "set_fact", "setup", "slurp", "stat",
+	}
 )
 
 func planSmart(p plugins.Project) (*plugins.PlaybookChange, error) {
@@ -54,19 +61,26 @@ func planSmart(p plugins.Project) (*plugins.PlaybookChange, error) {
 		Summary:  "gather each host's facts once in a run",
 		Settings: []plugins.ConfigSetting{{Section: "defaults", Key: "gathering", Value: "smart"}},
 		Cure:     findings[0].Cure, GathersOnce: true, Unsafe: needsFactsAgain(p, slices.Max(findings[0].Cure.Without[0].Tasks)),
-		Caution: "In every playbook of this project, a later play then gets the facts of the first, and not what has changed since.",
+		Caution: "In every playbook of this project, a later play then gets the facts of the first, " +
+			"and not what has changed since.",
 	}, nil
 }
 
-// needsFactsAgain looks beyond the trial. On a host that is set up already, or under --check, no task changes a fact; on a new host it does.
+// needsFactsAgain looks beyond the trial. On a host that is set up already, or under
+// --check, no task changes a fact; on a new host it does.
 func needsFactsAgain(p plugins.Project, lastGathering int) string {
-	if name, place := firstRead(p.Facts.ReadLater, func(name string) bool { return slices.Contains(p.Facts.Differ, name) }); name != "" {
+	differs := func(name string) bool { return slices.Contains(p.Facts.Differ, name) }
+	if name, place := firstRead(p.Facts.ReadLater, differs); name != "" {
 		return fmt.Sprintf("a play needs its facts gathered again: %s reads %s, which was not the same the second time. "+
 			"Add a setup task to that play, and then pass --force", place, name)
 	}
-	changing := slices.IndexFunc(p.Tasks[:lastGathering], func(t play.TaskSummary) bool { return !slices.Contains(onlyLook, t.Action) })
-	if name, place := firstRead(p.Facts.ReadLater, func(name string) bool { return !lasting.MatchString(name) }); name != "" && changing >= 0 {
-		return fmt.Sprintf("a play may need its facts gathered again: %s reads %s, and an earlier play changes the host, as at %s. "+
+	changing := slices.IndexFunc(p.Tasks[:lastGathering], func(t play.TaskSummary) bool {
+		return !slices.Contains(onlyLook, t.Action)
+	})
+	if name, place := firstRead(p.Facts.ReadLater, func(name string) bool { return !lasting.MatchString(name) }); name != "" &&
+		changing >= 0 {
+		return fmt.Sprintf("a play may need its facts gathered again: "+
+			"%s reads %s, and an earlier play changes the host, as at %s. "+
 			"If that play leaves this fact alone, pass --force", place, name, playbook.Where(p.Summary, changing))
 	}
 	return cannotTell(p.Facts)
@@ -100,8 +114,9 @@ func planFewer(p plugins.Project) (*plugins.PlaybookChange, error) {
 	kinds := []play.Kind{play.Module, play.Overhead}
 	return &plugins.PlaybookChange{
 		Summary: "leave out the facts of " + strings.Join(unread, ", "), LeaveOut: unread, Unsafe: cannotTell(p.Facts),
-		Cure:    playbook.Without(play.Removal{Tasks: tasks, Kinds: kinds, Share: collectorShare * float64(len(unread))}),
-		Caution: "If this playbook is later edited to read one of those facts, it finds that undefined. Other playbooks gather all facts.",
+		Cure: playbook.Without(play.Removal{Tasks: tasks, Kinds: kinds, Share: collectorShare * float64(len(unread))}),
+		Caution: "If this playbook is later edited to read one of those facts, it finds that undefined. " +
+			"Other playbooks gather all facts.",
 	}, nil
 }
 
@@ -117,12 +132,16 @@ func planInjection(p plugins.Project) (*plugins.PlaybookChange, error) {
 		Summary:  "keep facts in ansible_facts alone, and copy none into a variable",
 		Settings: []plugins.ConfigSetting{{Section: "defaults", Key: "inject_facts_as_vars", Value: "false"}},
 		// The larger the facts, the more of the work on variables is theirs.
-		Cure:    playbook.Without(play.Removal{Kinds: []play.Kind{play.Variables}, Share: 0.85 * float64(largest) / float64(largest+largeFacts/4)}),
-		Caution: "Every playbook of this project must then read ansible_facts.NAME, as ansible_NAME is undefined; only this one was looked at.",
-		Unsafe:  cannotTell(p.Facts),
+		Cure: playbook.Without(play.Removal{
+			Kinds: []play.Kind{play.Variables}, Share: 0.85 * float64(largest) / float64(largest+largeFacts/4),
+		}),
+		Caution: "Every playbook of this project must then read ansible_facts.NAME, as ansible_NAME is undefined; " +
+			"only this one was looked at.",
+		Unsafe: cannotTell(p.Facts),
 	}
 	if name, place := firstRead(p.Facts.Injected, func(string) bool { return true }); name != "" {
-		change.Unsafe = fmt.Sprintf("%s reads the injected fact %s; write ansible_facts.%s there", place, name, strings.TrimPrefix(name, "ansible_"))
+		change.Unsafe = fmt.Sprintf("%s reads the injected fact %s; write ansible_facts.%s there",
+			place, name, strings.TrimPrefix(name, "ansible_"))
 	}
 	return change, nil
 }

@@ -14,7 +14,8 @@ import (
 )
 
 // Backend is the diagnoser.
-var Backend = playbook.Backend("playbook-facts", "finds facts that a playbook gathers again, or that slow its later tasks", repeated, large)
+var Backend = playbook.Backend("playbook-facts", "finds facts that a playbook gathers again, or that slow its later tasks",
+	repeated, large)
 
 // repeated leaves a setup task alone, as someone wrote it in order to get fresh facts.
 func repeated(s play.Summary) []plugins.PlaybookFinding {
@@ -28,9 +29,12 @@ func repeated(s play.Summary) []plugins.PlaybookFinding {
 		return nil
 	}
 	return []plugins.PlaybookFinding{{
-		Cause: "repeated-gathering", Where: playbook.Where(s, tasks[0]), Cure: playbook.Without(play.Removal{Tasks: tasks, Again: true, Share: 1}),
-		Summary: fmt.Sprintf("facts that an earlier play had gathered are gathered again, in %s", english.Plural(len(tasks), "play", "")),
-		Advice:  "Gather them once, unless a later play needs facts that an earlier one changes. In ansible.cfg:\n[defaults]\ngathering = smart",
+		Cause: "repeated-gathering", Where: playbook.Where(s, tasks[0]),
+		Cure: playbook.Without(play.Removal{Tasks: tasks, Again: true, Share: 1}),
+		Summary: fmt.Sprintf("facts that an earlier play had gathered are gathered again, in %s",
+			english.Plural(len(tasks), "play", "")),
+		Advice: "Gather them once, unless a later play needs facts that an earlier one changes. In ansible.cfg:\n" +
+			"[defaults]\ngathering = smart",
 	}}
 }
 
@@ -56,8 +60,11 @@ func large(s play.Summary) []plugins.PlaybookFinding {
 	}
 	t := s.Tasks[first]
 	return []plugins.PlaybookFinding{{
-		Cause: "large-facts", Where: playbook.Where(s, first), Hosts: hosts, Cure: play.WhatIf{Without: []play.Removal{arriving, merging}},
-		Summary: fmt.Sprintf("%s gives a host %s of facts, which Ansible copies for every later task", playbook.Name(t), humanize.Bytes(uint64(t.FactsBytes))),
-		Advice:  "Gather fewer, with gather_subset or filter. Or keep Ansible from copying them, if your plays read ansible_facts.NAME and not ansible_NAME:\n[defaults]\ninject_facts_as_vars = false",
+		Cause: "large-facts", Where: playbook.Where(s, first), Hosts: hosts,
+		Cure: play.WhatIf{Without: []play.Removal{arriving, merging}},
+		Summary: fmt.Sprintf("%s gives a host %s of facts, which Ansible copies for every later task",
+			playbook.Name(t), humanize.Bytes(uint64(t.FactsBytes))),
+		Advice: "Gather fewer, with gather_subset or filter. Or keep Ansible from copying them, " +
+			"if your plays read ansible_facts.NAME and not ansible_NAME:\n[defaults]\ninject_facts_as_vars = false",
 	}}
 }

@@ -10,7 +10,8 @@ import (
 )
 
 // Backend is the diagnoser.
-var Backend = playbook.Backend("playbook-overhead", "finds what each task of a playbook pays for ssh and for starting Python", taskOverhead, noPipelining, noSharing)
+var Backend = playbook.Backend("playbook-overhead", "finds what each task of a playbook pays for ssh and for starting Python",
+	taskOverhead, noPipelining, noSharing)
 
 func taskOverhead(s play.Summary) []plugins.PlaybookFinding {
 	var modules int
@@ -29,15 +30,19 @@ func taskOverhead(s play.Summary) []plugins.PlaybookFinding {
 	}
 	return []plugins.PlaybookFinding{{
 		Cause: "task-overhead", General: true,
-		Summary: fmt.Sprintf("a module takes about %s to reach its host and start Python, and %d ran", took/play.Millis(modules), modules),
-		Advice:  "eetune's fast connection pays this once for each host, and the playbook needs no edit:\neetune run --fast -- ansible-playbook ...",
-		Cure:    playbook.Without(removal),
+		Summary: fmt.Sprintf("a module takes about %s to reach its host and start Python, and %d ran",
+			took/play.Millis(modules), modules),
+		Advice: "eetune's fast connection pays this once for each host, and the playbook needs no edit:\n" +
+			"eetune run --fast -- ansible-playbook ...",
+		Cure: playbook.Without(removal),
 	}}
 }
 
 func noPipelining(s play.Summary) []plugins.PlaybookFinding {
 	// A task that copies files of its own still needs its temporary folder, and async always uploads its module.
-	uploads, cleanups := play.Removal{Kinds: []play.Kind{play.Upload}, Share: 1}, play.Removal{Kinds: []play.Kind{play.Cleanup}, Share: 1}
+	uploads, cleanups := play.Removal{Kinds: []play.Kind{play.Upload}, Share: 1}, play.Removal{
+		Kinds: []play.Kind{play.Cleanup}, Share: 1,
+	}
 	var modules int
 	for i, t := range s.Tasks {
 		if t.Async || t.Parts.Time(play.Upload) == 0 {
@@ -59,12 +64,15 @@ func noPipelining(s play.Summary) []plugins.PlaybookFinding {
 	}
 	return []plugins.PlaybookFinding{{
 		Cause: "connection", Cure: cure, Hosts: hosts,
-		Summary: fmt.Sprintf("pipelining is not in effect, so %d modules were each copied to their host before they ran", modules),
-		Advice:  "Turn it on in ansible.cfg, unless sudo there has requiretty. If it is on, `eetune check` says what defeats it.\n[ssh_connection]\npipelining = true",
+		Summary: fmt.Sprintf("pipelining is not in effect, so %d modules were each copied to their host before they ran",
+			modules),
+		Advice: "Turn it on in ansible.cfg, unless sudo there has requiretty. " +
+			"If it is on, `eetune check` says what defeats it.\n[ssh_connection]\npipelining = true",
 	}}
 }
 
-// sharedShare is the part of a command's time that a shared connection spares: a login takes about six times the round trips of a new channel.
+// sharedShare is the part of a command's time that a shared connection spares: a
+// login takes about six times the round trips of a new channel.
 const sharedShare = 0.85
 
 // quickCommand is a time in which no new login can be made. Such a host shares its connection through ssh_config.
@@ -82,7 +90,8 @@ func noSharing(s play.Summary) []plugins.PlaybookFinding {
 	return []plugins.PlaybookFinding{{
 		Cause: "connection", Hosts: hosts, Cure: playbook.Without(play.Removal{Hosts: hosts, Kinds: kinds, Share: sharedShare}),
 		Summary: "ssh logs in anew for every command, as ssh_args has no ControlPersist",
-		Advice:  "Add these to your own ssh_args in ansible.cfg.\n[ssh_connection]\nssh_args = -o ControlMaster=auto -o ControlPersist=60s",
+		Advice: "Add these to your own ssh_args in ansible.cfg.\n" +
+			"[ssh_connection]\nssh_args = -o ControlMaster=auto -o ControlPersist=60s",
 	}}
 }
 

@@ -11,7 +11,8 @@ import (
 
 // MoreForks is the planner.
 var MoreForks = playbook.Planner(plugins.Info{
-	Name: "more-forks", Summary: "raises a playbook's forks, as far as the controller's cores and memory allow", OptIn: true, AllHosts: true,
+	Name: "more-forks", Summary: "raises a playbook's forks, as far as the controller's cores and memory allow", OptIn: true,
+	AllHosts: true,
 }, planForks)
 
 // leastWorkerMemory is what a worker and its ssh take, however small the inventory is.
@@ -40,6 +41,7 @@ func planForks(p plugins.Project) (*plugins.PlaybookChange, error) {
 		Summary:  fmt.Sprintf("work on %d hosts at once", wanted),
 		Settings: []plugins.ConfigSetting{{Section: "defaults", Key: "forks", Value: strconv.Itoa(wanted)}},
 		Cure:     play.WhatIf{Forks: wanted},
-		Caution:  fmt.Sprintf("A task then changes up to %d hosts at once, and not %d, unless serial or throttle holds it back.", wanted, p.Controller.Forks),
+		Caution: fmt.Sprintf("A task then changes up to %d hosts at once, and not %d, unless serial or throttle holds it back.",
+			wanted, p.Controller.Forks),
 	}, nil
 }

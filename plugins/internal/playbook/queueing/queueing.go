@@ -10,7 +10,8 @@ import (
 )
 
 // Backend is the diagnoser.
-var Backend = playbook.Backend("playbook-queueing", "finds hosts that wait for a fork, a serial batch or one slow host", forks, serial, stragglers)
+var Backend = playbook.Backend("playbook-queueing", "finds hosts that wait for a fork, a serial batch or one slow host",
+	forks, serial, stragglers)
 
 const (
 	// mostForksPerCPU is about where the workers' memory and start-up outweigh the gain.
@@ -39,8 +40,10 @@ func forks(s play.Summary) []plugins.PlaybookFinding {
 	}
 	return []plugins.PlaybookFinding{{
 		Cause: "forks", Cure: play.WhatIf{Controllers: 2},
-		Summary: fmt.Sprintf("%d hosts take turns, as forks is %d; more forks are no cure, as the controller is %.0f%% busy", widest, c.Forks, 100*min(load, 1)),
-		Advice: fmt.Sprintf("Run two slices of the inventory on two controllers, or use job slicing in AWX.\nansible-playbook --limit 'all[0:%d]' ...\nansible-playbook --limit 'all[%d:]' ...",
+		Summary: fmt.Sprintf("%d hosts take turns, as forks is %d; more forks are no cure, as the controller is %.0f%% busy",
+			widest, c.Forks, 100*min(load, 1)),
+		Advice: fmt.Sprintf("Run two slices of the inventory on two controllers, or use job slicing in AWX.\n"+
+			"ansible-playbook --limit 'all[0:%d]' ...\nansible-playbook --limit 'all[%d:]' ...",
 			len(s.Hosts)/2-1, len(s.Hosts)/2),
 	}}
 }
@@ -50,8 +53,9 @@ func serial(s play.Summary) (findings []plugins.PlaybookFinding) {
 		if p.Batches > 1 && len(findings) < playbook.MostFindings {
 			findings = append(findings, plugins.PlaybookFinding{
 				Cause: "forks", Where: p.Where, Cure: play.WhatIf{OneBatch: []int{i}},
-				Summary: fmt.Sprintf("serial runs the play %q in %d batches, and each waits for the one before", p.Name, p.Batches),
-				Advice:  "Keep serial for the tasks that take a host out of service, and move the others to a play without it.",
+				Summary: fmt.Sprintf("serial runs the play %q in %d batches, and each waits for the one before",
+					p.Name, p.Batches),
+				Advice: "Keep serial for the tasks that take a host out of service, and move the others to a play without it.",
 			})
 		}
 	}
@@ -72,12 +76,15 @@ func stragglers(s play.Summary) []plugins.PlaybookFinding {
 	if len(slow) == 0 || len(slow) > (len(s.Hosts)+1)/2 {
 		return nil
 	}
-	summary := fmt.Sprintf("all wait for %s, which took %s for what took the others %s", worst.Name, worst.Typical+worst.Excess, worst.Typical)
+	summary := fmt.Sprintf("all wait for %s, which took %s for what took the others %s",
+		worst.Name, worst.Typical+worst.Excess, worst.Typical)
 	if len(slow) > 1 {
 		summary += fmt.Sprintf(", and for %d more", len(slow)-1)
 	}
 	return []plugins.PlaybookFinding{{
-		Cause: "straggler", Summary: summary, Hosts: slow, Where: playbook.Where(s, worst.WorstTask), CheckHosts: true, Cure: play.WhatIf{TypicalHosts: slow},
-		Advice: fmt.Sprintf("It lost the most in %s. Find out why it is slow; `eetune check %s` looks at the host itself.", playbook.Name(s.Tasks[worst.WorstTask]), worst.Name),
+		Cause: "straggler", Summary: summary, Hosts: slow, Where: playbook.Where(s, worst.WorstTask), CheckHosts: true,
+		Cure: play.WhatIf{TypicalHosts: slow},
+		Advice: fmt.Sprintf("It lost the most in %s. Find out why it is slow; `eetune check %s` looks at the host itself.",
+			playbook.Name(s.Tasks[worst.WorstTask]), worst.Name),
 	}}
 }

@@ -12,10 +12,14 @@ import (
 )
 
 // Backend is the diagnoser.
-var Backend = playbook.Backend("playbook-repetition", "finds loops, copies and skipped includes that go one piece at a time", itemLoops, recursiveCopies, skippedTasks)
+var Backend = playbook.Backend("playbook-repetition", "finds loops, copies and skipped includes that go one piece at a time",
+	itemLoops, recursiveCopies, skippedTasks)
 
 // takeLists are the modules whose name may be a list.
-var takeLists = []string{"apk", "apt", "dnf", "dnf5", "flatpak", "homebrew", "openbsd_pkg", "package", "pacman", "pip", "pkgin", "pkgng", "portage", "snap", "xbps", "yum", "zypper"}
+var takeLists = []string{
+	"apk", "apt", "dnf", "dnf5", "flatpak", "homebrew", "openbsd_pkg", "package", "pacman", "pip", "pkgin", "pkgng", "portage",
+	"snap", "xbps", "yum", "zypper",
+}
 
 // besidesTheModule is all that running a module costs, but for its own work.
 var besidesTheModule = append(play.ConnectionKinds(), play.OnController, play.Template, play.Variables)
@@ -51,7 +55,8 @@ func recursiveCopies(s play.Summary) []plugins.PlaybookFinding {
 		return &plugins.PlaybookFinding{
 			Cause: "recursive-copy", Cure: playbook.Without(play.Removal{Tasks: []int{i}, Share: 1 - archiveModules/each}),
 			Summary: fmt.Sprintf("%s copies a folder file by file, with %.0f modules on each host", playbook.Name(t), each),
-			Advice:  "Send the folder in one go, with ansible.posix.synchronize, or as an archive with ansible.builtin.unarchive.",
+			Advice: "Send the folder in one go, with ansible.posix.synchronize, " +
+				"or as an archive with ansible.builtin.unarchive.",
 		}
 	})
 }
@@ -66,14 +71,18 @@ func skippedTasks(s play.Summary) (findings []plugins.PlaybookFinding) {
 			byCondition[t.ConditionAt] = append(byCondition[t.ConditionAt], i)
 		}
 	}
-	places := slices.SortedFunc(maps.Keys(byCondition), func(a, b string) int { return len(byCondition[b]) - len(byCondition[a]) })
+	places := slices.SortedFunc(maps.Keys(byCondition), func(a, b string) int {
+		return len(byCondition[b]) - len(byCondition[a])
+	})
 	for _, place := range places[:min(len(places), playbook.MostFindings)] {
 		if tasks := byCondition[place]; len(tasks) >= manySkipped {
 			findings = append(findings, plugins.PlaybookFinding{
 				// The include is a task too, so one stays.
-				Cause: "skipped-tasks", Where: place, Cure: playbook.Without(play.Removal{Tasks: tasks[1:], Status: play.Skipped, Share: 1}),
+				Cause: "skipped-tasks", Where: place,
+				Cure:    playbook.Without(play.Removal{Tasks: tasks[1:], Status: play.Skipped, Share: 1}),
 				Summary: fmt.Sprintf("one `when` is passed on to %d tasks, which are then skipped one by one", len(tasks)),
-				Advice:  "Use include_tasks or include_role there, which is skipped once. Its tags then no longer pass to the tasks within.",
+				Advice: "Use include_tasks or include_role there, which is skipped once. " +
+					"Its tags then no longer pass to the tasks within.",
 			})
 		}
 	}

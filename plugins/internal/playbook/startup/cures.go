@@ -9,7 +9,9 @@ import (
 )
 
 // InventoryCache is the planner.
-var InventoryCache = playbook.Planner(plugins.Info{Name: "inventory-cache", Summary: "has a slow inventory plugin keep its answer", OptIn: true}, planCache)
+var InventoryCache = playbook.Planner(plugins.Info{
+	Name: "inventory-cache", Summary: "has a slow inventory plugin keep its answer", OptIn: true,
+}, planCache)
 
 func planCache(p plugins.Project) (*plugins.PlaybookChange, error) {
 	var cure play.WhatIf
@@ -24,20 +26,24 @@ func planCache(p plugins.Project) (*plugins.PlaybookChange, error) {
 		}
 	}
 	if len(cure.Without) == 0 && len(others) > 0 {
-		return nil, plugins.Decline("Ansible caches only what inventory plugins read, and %s is a script or a plain file", others[0])
+		return nil, plugins.Decline("Ansible caches only what inventory plugins read, and %s is a script or a plain file",
+			others[0])
 	} else if len(cure.Without) == 0 {
 		return nil, nil
 	}
 	change := &plugins.PlaybookChange{
 		Summary: "keep what inventory plugins have read", Cure: cure, WarmUp: true,
 		Settings: []plugins.ConfigSetting{{Section: "inventory", Key: "cache", Value: "true"}},
-		Caution: "The cache holds the hosts' variables, and a host that comes or goes is missed until cache_timeout has passed, " +
+		Caution: "The cache holds the hosts' variables, " +
+			"and a host that comes or goes is missed until cache_timeout has passed, " +
 			"which is an hour by default, or you pass --flush-cache.",
 	}
 	if strings.HasSuffix(p.InventoryCache, "memory") {
 		change.Settings = append(change.Settings,
 			plugins.ConfigSetting{Section: "inventory", Key: "cache_plugin", Value: "jsonfile"},
-			plugins.ConfigSetting{Section: "inventory", Key: "cache_connection", Value: "~/.ansible/inventory-cache", Folder: true})
+			plugins.ConfigSetting{
+				Section: "inventory", Key: "cache_connection", Value: "~/.ansible/inventory-cache", Folder: true,
+			})
 	}
 	return change, nil
 }

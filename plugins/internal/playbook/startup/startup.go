@@ -18,14 +18,20 @@ const slow play.Millis = 1000
 
 func inventory(s play.Summary) (findings []plugins.PlaybookFinding) {
 	for _, part := range (play.Parts{}).Add(s.Startup).Add(s.Main) {
-		f := plugins.PlaybookFinding{Cause: "slow-inventory", Where: part.Name, Cure: playbook.Without(play.Removal{Kinds: []play.Kind{part.Kind}, Name: part.Name, Share: 1})}
+		f := plugins.PlaybookFinding{
+			Cause: "slow-inventory", Where: part.Name,
+			Cure: playbook.Without(play.Removal{Kinds: []play.Kind{part.Kind}, Name: part.Name, Share: 1}),
+		}
 		switch source := cmp.Or(part.Name, "a list of hosts"); {
 		case part.Kind == play.InventoryHost:
-			f.Summary = fmt.Sprintf("the inventory script %s has no _meta, so Ansible ran it %d more times, once for each host", source, part.Count)
+			f.Summary = fmt.Sprintf("the inventory script %s has no _meta, so Ansible ran it %d more times, once for each host",
+				source, part.Count)
 			f.Advice = "Have --list give every host's variables, even if there are none.\n\"_meta\": {\"hostvars\": {}}"
 		case part.Kind == play.Inventory && part.Time > slow:
 			f.Summary = fmt.Sprintf("reading the inventory %s takes %s", source, part.Time)
-			f.Advice = "Let it keep its answer; a cached inventory can be out of date. An inventory plugin does so with this in ansible.cfg:\n[inventory]\ncache = true\ncache_plugin = jsonfile\ncache_connection = ~/.ansible/inventory-cache"
+			f.Advice = "Let it keep its answer; a cached inventory can be out of date. " +
+				"An inventory plugin does so with this in ansible.cfg:\n" +
+				"[inventory]\ncache = true\ncache_plugin = jsonfile\ncache_connection = ~/.ansible/inventory-cache"
 		default:
 			continue
 		}
@@ -50,7 +56,8 @@ func vault(s play.Summary) []plugins.PlaybookFinding {
 	return []plugins.PlaybookFinding{{
 		Cause: "slow-startup", Cure: playbook.Without(play.Removal{Kinds: []play.Kind{play.Vault}, Share: 1 - 1/float64(count)}),
 		Summary: fmt.Sprintf("vault decrypted at least %d files or values, which took %s in all", count, took),
-		Advice:  "Each takes the same time, however small it is. Put the secrets into one vaulted file, in place of many files or !vault values.",
+		Advice: "Each takes the same time, however small it is. " +
+			"Put the secrets into one vaulted file, in place of many files or !vault values.",
 	}}
 }
 
@@ -70,9 +77,12 @@ func yaml(s play.Summary) []plugins.PlaybookFinding {
 	return []plugins.PlaybookFinding{{
 		Cause: "slow-startup",
 		Cure: play.WhatIf{Without: []play.Removal{
-			{Kinds: []play.Kind{play.YAML}, Share: libYAMLShare}, {Kinds: []play.Kind{play.Loading}, Share: loadingShare * libYAMLShare},
+			{Kinds: []play.Kind{play.YAML}, Share: libYAMLShare}, {
+				Kinds: []play.Kind{play.Loading}, Share: loadingShare * libYAMLShare,
+			},
 		}},
 		Summary: fmt.Sprintf("this Ansible's PyYAML has no libyaml, so reading YAML took about %s", took),
-		Advice:  "Install libyaml, and PyYAML again; `ansible --version` should then say libyaml = True.\npip install --force-reinstall --no-cache-dir pyyaml",
+		Advice: "Install libyaml, and PyYAML again; `ansible --version` should then say libyaml = True.\n" +
+			"pip install --force-reinstall --no-cache-dir pyyaml",
 	}}
 }

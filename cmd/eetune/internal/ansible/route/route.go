@@ -87,7 +87,10 @@ func (c *Connector) Open(ctx context.Context, spec *inventory.Host, jail string)
 
 // Become returns the wrapper that changes to a user. An empty one is root.
 func (c *Connector) Become(e inventory.Escalation, user string) remote.Become {
-	return remote.Become{Method: e.Method, User: user, Exe: e.Exe, Flags: e.Flags, Prompt: e.Prompt, Dir: e.Dir, Password: c.password(e.Password, c.BecomePassword)}
+	return remote.Become{
+		Method: e.Method, User: user, Exe: e.Exe, Flags: e.Flags, Prompt: e.Prompt, Dir: e.Dir,
+		Password: c.password(e.Password, c.BecomePassword),
+	}
 }
 
 // CheckBecome returns [Unsupported] where eetune cannot change user as a task would.

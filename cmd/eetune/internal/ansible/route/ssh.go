@@ -20,7 +20,8 @@ func (c *Connector) SSHOptions(spec *inventory.Host) (ssh.Options, bool) {
 		KeyFile: from.KeyFile, KeyText: []byte(from.KeyText), KeyPassphrase: []byte(from.KeyPassphrase), Agent: from.Agent,
 		Password: c.password(from.Password, c.Password), PasswordPrompt: from.PasswordPrompt,
 		PasswordMechanism: from.PasswordMechanism, PKCS11Provider: from.PKCS11Provider,
-		Args: from.Args, CommonArgs: from.CommonArgs, ExtraArgs: from.ExtraArgs, Executable: from.Executable, ControlPath: from.ControlPath,
+		Args: from.Args, CommonArgs: from.CommonArgs, ExtraArgs: from.ExtraArgs, Executable: from.Executable,
+		ControlPath:     from.ControlPath,
 		HostKeyChecking: from.HostKeyChecking, Timeout: time.Duration(from.Timeout) * time.Second, System: c.SystemSSH,
 	}
 	if from.UnknownOption != "" {

@@ -89,7 +89,8 @@ func (f Finder) Find() (set Set, err error) {
 	for _, dir := range f.Dirs {
 		entries, _ := os.ReadDir(dir) // most of the folders do not exist
 		for _, entry := range entries {
-			if name, ok := strings.CutPrefix(entry.Name(), filePrefix); ok && plainName.MatchString(name) && set.Named(name) == nil {
+			if name, ok := strings.CutPrefix(entry.Name(), filePrefix); ok && plainName.MatchString(name) &&
+				set.Named(name) == nil {
 				add(name, filepath.Join(dir, entry.Name()), filepath.Join(dir, entry.Name()))
 			}
 		}
@@ -98,7 +99,8 @@ func (f Finder) Find() (set Set, err error) {
 	for _, spec := range f.Specs {
 		p := set.Named(spec.Name)
 		if p == nil {
-			err = fmt.Errorf("the settings name a plugin %q, and no file %s%s is in %s; install it, or give its path", spec.Name, filePrefix, spec.Name, strings.Join(f.Dirs, ", "))
+			err = fmt.Errorf("the settings name a plugin %q, and no file %s%s is in %s; install it, or give its path",
+				spec.Name, filePrefix, spec.Name, strings.Join(f.Dirs, ", "))
 		} else if p.checksum = spec.SHA256; len(spec.Options) > 0 && p.Ready() == nil {
 			err = p.Configure(spec.Options)
 		}
@@ -146,7 +148,8 @@ func checkFile(path, checksum string) error {
 	}
 	data, err := os.ReadFile(path)
 	if actual := fmt.Sprintf("%x", sha256.Sum256(data)); err == nil && !strings.EqualFold(actual, checksum) {
-		err = fmt.Errorf("its SHA-256 checksum is %s, not the pinned %s; update the pin if you trust the new file", actual, checksum)
+		err = fmt.Errorf("its SHA-256 checksum is %s, not the pinned %s; update the pin if you trust the new file",
+			actual, checksum)
 	}
 	return err
 }

@@ -140,16 +140,20 @@ func (p *Plugin) call(ctx context.Context, limit time.Duration, do func(context.
 	}
 	switch {
 	case hung:
-		return fmt.Errorf("%s did not answer within the plugin timeout of %s, and was ended; --log-level debug shows its output", p.label(), limit)
+		return fmt.Errorf("%s did not answer within the plugin timeout of %s, and was ended; --log-level debug shows its output",
+			p.label(), limit)
 	case broke:
-		return fmt.Errorf("%s: %w: %s; --log-level debug shows its output", p.label(), protocol.ErrBroken, process.lastWords("its process ended"))
+		return fmt.Errorf("%s: %w: %s; --log-level debug shows its output",
+			p.label(), protocol.ErrBroken, process.lastWords("its process ended"))
 	}
 	return fmt.Errorf("%s: %w", p.label(), err)
 }
 
 // read makes a call that changes nothing. One host's crash takes down every
 // host's call, so each is made again, in turn: then only the host at fault fails.
-func read[T any](ctx context.Context, p *Plugin, do func(context.Context, *protocol.Client) (T, error), check func(T) error) (answer T, err error) {
+func read[T any](
+	ctx context.Context, p *Plugin, do func(context.Context, *protocol.Client) (T, error), check func(T) error,
+) (answer T, err error) {
 	once := func(ctx context.Context, c *protocol.Client) (err error) {
 		answer, err = do(ctx, c)
 		return err
@@ -183,8 +187,10 @@ func (p *Plugin) Diagnose(ctx context.Context, s plugins.Subject) ([]plugins.Fin
 	return read(ctx, p, func(ctx context.Context, c *protocol.Client) ([]plugins.Finding, error) {
 		return c.Diagnose(ctx, p.with(s))
 	}, each(func(f plugins.Finding) error {
-		if !plainName.MatchString(f.Cause) || f.Summary == "" || f.Cost < 0 || f.Measure != "" && f.Measure != plugins.MeasureTask {
-			return fmt.Errorf("the finding %.40q needs a plain cause, a summary, a known measure and a cost that is not negative", f.Cause)
+		if !plainName.MatchString(f.Cause) || f.Summary == "" || f.Cost < 0 ||
+			f.Measure != "" && f.Measure != plugins.MeasureTask {
+			return fmt.Errorf("the finding %.40q needs a plain cause, a summary, "+
+				"a known measure and a cost that is not negative", f.Cause)
 		}
 		return checkTrial(f.Proof)
 	}))
@@ -247,7 +253,9 @@ func (p *Plugin) Objects(ctx context.Context, q plugins.Query) ([]plugins.Object
 
 // Load implements [plugins.Provider].
 func (p *Plugin) Load(ctx context.Context, s plugins.Subject) (plugins.State, error) {
-	return read(ctx, p, func(ctx context.Context, c *protocol.Client) (plugins.State, error) { return c.Load(ctx, p.with(s)) }, nil)
+	return read(ctx, p, func(ctx context.Context, c *protocol.Client) (plugins.State, error) {
+		return c.Load(ctx, p.with(s))
+	}, nil)
 }
 
 // Measure implements [plugins.Provider].

@@ -55,8 +55,9 @@ func (p *Plugin) start() (_ *process, d protocol.Description, err error) {
 	// Ctrl-C must not end a plugin that the controller still needs in order to revert.
 	pr.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	pr.handle = plugin.NewClient(&plugin.ClientConfig{
-		HandshakeConfig: protocol.Handshake, Plugins: protocol.Plugins(nil), AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
-		Cmd: pr.cmd, SkipHostEnv: true, AutoMTLS: true, GRPCBrokerMultiplex: true, StartTimeout: startLimit,
+		HandshakeConfig: protocol.Handshake, Plugins: protocol.Plugins(nil),
+		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
+		Cmd:              pr.cmd, SkipHostEnv: true, AutoMTLS: true, GRPCBrokerMultiplex: true, StartTimeout: startLimit,
 		Logger: hclog.NewNullLogger(), Stderr: pr, SyncStderr: pr,
 	})
 
@@ -85,7 +86,8 @@ func (pr *process) explainStart(err error) error {
 	case strings.Contains(lower, "timeout while waiting"):
 		return fmt.Errorf("it did not start within %s; check that it is an eetune plugin", startLimit)
 	case strings.Contains(lower, "unrecognized remote plugin message"), strings.Contains(lower, "exited before"):
-		return fmt.Errorf("it is not an eetune plugin, or fails at its start (%s); remove it, or build it with package serve", pr.lastWords("no handshake"))
+		return fmt.Errorf("it is not an eetune plugin, or fails at its start (%s); remove it, or build it with package serve",
+			pr.lastWords("no handshake"))
 	}
 	return errors.New("it cannot be started: " + first)
 }

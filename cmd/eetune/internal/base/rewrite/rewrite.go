@@ -42,9 +42,11 @@ func Prepare(path string, data []byte, mode os.FileMode) (*Pending, error) {
 		}
 	} else if err != nil {
 		return nil, err
-	} else if target, err := filepath.EvalSymlinks(path); err == nil && info.Mode().IsRegular() && info.Sys().(*syscall.Stat_t).Nlink == 1 {
+	} else if target, err := filepath.EvalSymlinks(path); err == nil && info.Mode().IsRegular() &&
+		info.Sys().(*syscall.Stat_t).Nlink == 1 {
 		likeOld := func(file *os.File) error { return copyMetadata(target, info, file) }
-		if pending, err := replacement(target, data, 0o600, likeOld); !errors.Is(err, errNotAlike) && !errors.Is(err, fs.ErrPermission) {
+		if pending, err := replacement(target, data, 0o600, likeOld); !errors.Is(err, errNotAlike) &&
+			!errors.Is(err, fs.ErrPermission) {
 			return pending, err
 		}
 	}

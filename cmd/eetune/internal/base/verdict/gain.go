@@ -29,7 +29,8 @@ func ParseGain(text string) (Gain, error) {
 		} else if d, err := time.ParseDuration(part); err == nil && d >= 0 {
 			g.Time = setup.ToMillis(d)
 		} else {
-			return g, fmt.Errorf("%q is no gain; write a percentage below 100, a time with its unit, or both, as in 10%%,100ms", part)
+			return g, fmt.Errorf("%q is no gain; write a percentage below 100, a time with its unit, or both, as in 10%%,100ms",
+				part)
 		}
 	}
 	return g, nil

@@ -90,7 +90,8 @@ func New(in io.Reader, out io.Writer) (*Bridge, Task, error) {
 	decoder := json.NewDecoder(in)
 	var task Task
 	if err := decoder.Decode(&task); err != nil {
-		return nil, task, fmt.Errorf("this command is started by the module eetune.host.tune, whose request cannot be read: %w", err)
+		return nil, task, fmt.Errorf("this command is started by the module eetune.host.tune, whose request cannot be read: %w",
+			err)
 	}
 	go func() {
 		defer close(b.replies)
@@ -182,7 +183,8 @@ func (b bridged) Run(ctx context.Context, s remote.Script) (remote.Result, error
 	const statusRoom = 8
 	program := fmt.Sprintf(frame, marker, shtext.Print(s.Stdin), remote.Quote(s.Text), limit+statusRoom)
 	// The allowance is for connecting and become, which Timeout does not count.
-	output, err := b.send(ctx, call{Op: "exec", As: b.identity, Program: program}, cmp.Or(s.Timeout, remote.DefaultTimeout)+15*time.Second)
+	output, err := b.send(ctx, call{Op: "exec", As: b.identity, Program: program},
+		cmp.Or(s.Timeout, remote.DefaultTimeout)+15*time.Second)
 	if err != nil {
 		return remote.Result{}, err
 	}
@@ -194,7 +196,8 @@ func unframe(output, marker string, limit int) (result remote.Result, err error)
 	if len(parts) == 1 {
 		// Only what follows the last line break is shown, as a password prompt's echo comes before it.
 		text := strings.TrimSpace(output)
-		return result, fmt.Errorf("%w: the task's shell was not reached: %.300s", remote.ErrBecome, text[strings.LastIndexByte(text, '\n')+1:])
+		return result, fmt.Errorf("%w: the task's shell was not reached: %.300s",
+			remote.ErrBecome, text[strings.LastIndexByte(text, '\n')+1:])
 	}
 	if len(parts) != 4 {
 		return result, fmt.Errorf("%w: the answer was cut short", remote.ErrLost)

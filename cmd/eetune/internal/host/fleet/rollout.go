@@ -51,7 +51,9 @@ type Rollout struct {
 
 // Roll applies the plans in batches, and returns an outcome for each, in order. It
 // also reports whether it left some alone because too many had failed.
-func (r Rollout) Roll(ctx context.Context, plans []tune.Approved, apply func(tune.Approved) tune.Outcome) (outcomes []tune.Outcome, stopped bool) {
+func (r Rollout) Roll(
+	ctx context.Context, plans []tune.Approved, apply func(tune.Approved) tune.Outcome,
+) (outcomes []tune.Outcome, stopped bool) {
 	var waiting []int
 	for i, approved := range plans {
 		if outcomes = append(outcomes, tune.Outcome{Plan: approved.Plan}); approved.Plan.Waiting() {

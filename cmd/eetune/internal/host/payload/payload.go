@@ -46,7 +46,8 @@ func (c *Cache) Replay(ctx context.Context, h *inventory.Host, trial plugins.Tri
 // get returns the program that this Ansible sends to run setup. It is
 // captured once for each installation, arguments and module limit.
 func (c *Cache) get(ctx context.Context, arguments ansible.SetupArguments, moduleNofile int64) ([]byte, error) {
-	key := fmt.Sprintf("%x", sha256.Sum256(ansible.JSON([]any{c.Inventory.Version, c.Inventory.Install, arguments, moduleNofile})))
+	key := fmt.Sprintf("%x",
+		sha256.Sum256(ansible.JSON([]any{c.Inventory.Version, c.Inventory.Install, arguments, moduleNofile})))
 	load, _ := c.loaded.LoadOrStore(key, sync.OnceValues(func() ([]byte, error) {
 		cached := filepath.Join(c.Dir, key)
 		if payload, err := os.ReadFile(cached); err == nil {

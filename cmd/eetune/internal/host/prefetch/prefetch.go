@@ -32,7 +32,9 @@ func Obstacle(inv *inventory.Inventory) string {
 // Suits reports whether the host's play would gather what eetune gathers.
 // eetune's subset may only narrow the play's own.
 func Suits(h *inventory.Host) bool {
-	differs := len(h.Subset) > 0 && slices.ContainsFunc(h.PlaySetup.GatherSubset, func(name string) bool { return !slices.Contains(h.Subset, name) })
+	differs := len(h.Subset) > 0 && slices.ContainsFunc(h.PlaySetup.GatherSubset, func(name string) bool {
+		return !slices.Contains(h.Subset, name)
+	})
 	return h.Prefetchable != nil && *h.Prefetchable && !differs
 }
 
@@ -47,7 +49,8 @@ func WriteCache(dir string, inv *inventory.Inventory, byHost map[string]setup.Fa
 		os.WriteFile(filepath.Join(dir, plugin+".py"), bundle.Prefetch.Files()[plugin+".py"], 0o600),
 		os.WriteFile(filepath.Join(dir, "facts.json"), ansible.JSON(byHost), 0o600))
 	return []string{
-		"ANSIBLE_CACHE_PLUGINS=" + strings.Join(append([]string{dir}, inv.CachePath...), ":"), "ANSIBLE_CACHE_PLUGIN=" + plugin, "ANSIBLE_GATHERING=smart",
+		"ANSIBLE_CACHE_PLUGINS=" + strings.Join(append([]string{dir}, inv.CachePath...), ":"), "ANSIBLE_CACHE_PLUGIN=" + plugin,
+		"ANSIBLE_GATHERING=smart",
 		"ANSIBLE_INVENTORY_CACHE_PLUGIN=" + inv.InventoryCache, // inventory plugins would follow the fact cache
 	}, err
 }

@@ -64,7 +64,8 @@ func (t *Tuner) attemptAll(ctx context.Context, plan Plan, shared sharedFixes) O
 		subject, state := outcome.Now()
 		c := change{
 			Fix: fix, subject: subject, fingerprint: state.Fingerprint, timedInCheck: plan.Before,
-			last: i == len(fixes)-1, leavesCauses: plan.leavesCauses() || slices.ContainsFunc(outcome.Attempts, func(a Attempt) bool { return !a.Kept() }),
+			last: i == len(fixes)-1, leavesCauses: plan.leavesCauses() ||
+				slices.ContainsFunc(outcome.Attempts, func(a Attempt) bool { return !a.Kept() }),
 		}
 		var a Attempt
 		if group := shared[fix.Diff()]; group != nil {

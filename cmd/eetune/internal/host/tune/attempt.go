@@ -100,7 +100,9 @@ func (t *Tuner) attempt(ctx context.Context, c change) Attempt {
 	sameID := func(e journal.Entry) bool { return e.ID == record.ID }
 	overwritten := t.overwritten(ctx, old, active(history), record)
 	if slices.ContainsFunc(active(history), sameID) && !slices.ContainsFunc(overwritten, sameID) {
-		return Attempt{Fix: c.Fix, Err: fmt.Errorf("this plan's change is in force already, so the host has %w", journal.ErrStale)}
+		return Attempt{
+			Fix: c.Fix, Err: fmt.Errorf("this plan's change is in force already, so the host has %w", journal.ErrStale),
+		}
 	}
 
 	// Asking Ansible about variables may take long, so it is done before any timer runs.
@@ -136,7 +138,9 @@ func (t *Tuner) reopen(ctx context.Context, c change) (Session, error) {
 }
 
 // makeAndProve writes the change. It does not return before the change is kept or gone, even if the run is cancelled.
-func (t *Tuner) makeAndProve(ctx context.Context, c change, old Session, changed Subject, record journal.Record, before baseline) Attempt {
+func (t *Tuner) makeAndProve(
+	ctx context.Context, c change, old Session, changed Subject, record journal.Record, before baseline,
+) Attempt {
 	t.step(c.subject, "applying "+c.Backend)
 	uncancelled := context.WithoutCancel(ctx)
 	record.Time = time.Now().UTC()
@@ -171,7 +175,8 @@ func (t *Tuner) makeAndProve(ctx context.Context, c change, old Session, changed
 
 	switch {
 	case err != nil && ctx.Err() != nil:
-		a.Err = t.revert(uncancelled, c.subject, old, record, timeout, reverted("the run was stopped before the change was proven"), journal.Abandoned)
+		a.Err = t.revert(uncancelled, c.subject, old, record, timeout,
+			reverted("the run was stopped before the change was proven"), journal.Abandoned)
 	case err != nil:
 		a.Err = t.revert(uncancelled, c.subject, old, record, timeout, reverted(err.Error()), journal.Reverted)
 	default:
@@ -224,7 +229,8 @@ func (t *Tuner) verify(ctx context.Context, c change, before baseline, after *se
 		return errors.New(tooNoisy(before.series, after))
 	}
 	if v != verdict.Faster {
-		return fmt.Errorf("it gained too little: %s before and %s after, against a least gain of %s beyond the noise", before.median(), after.median(), t.MinGain)
+		return fmt.Errorf("it gained too little: %s before and %s after, against a least gain of %s beyond the noise",
+			before.median(), after.median(), t.MinGain)
 	}
 
 	allowed := slices.Concat(c.LostFacts, c.Candidate.ChangesFacts)
@@ -239,7 +245,10 @@ func (t *Tuner) verify(ctx context.Context, c change, before baseline, after *se
 }
 
 // revert takes the change back through the old login, or else a new one. It returns cause if that worked.
-func (t *Tuner) revert(ctx context.Context, subject Subject, old Session, record journal.Record, timeout time.Duration, cause error, end journal.State) error {
+func (t *Tuner) revert(
+	ctx context.Context, subject Subject, old Session, record journal.Record,
+	timeout time.Duration, cause error, end journal.State,
+) error {
 	t.step(subject, "reverting")
 	err := old.Journal().TakeBack(ctx, record, end)
 	if err != nil {
@@ -253,7 +262,8 @@ func (t *Tuner) revert(ctx context.Context, subject Subject, old Session, record
 	}
 	next := "run `eetune undo`"
 	if !old.Info().Disrupts {
-		next = fmt.Sprintf("the target's timer reverts it within %s; confirm that with `eetune status`", timeout.Round(time.Second))
+		next = fmt.Sprintf("the target's timer reverts it within %s; confirm that with `eetune status`",
+			timeout.Round(time.Second))
 	}
 	// Neither error is wrapped: whatever the cause was, the result is a failure.
 	return fmt.Errorf("%s; reverting failed too (%s), so %s", cause.Error(), err.Error(), next)

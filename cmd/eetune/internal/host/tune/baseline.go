@@ -67,7 +67,9 @@ func (b baseline) continued(c change, now Session) *series {
 }
 
 // overwritten returns the earlier changes of which nothing is left, and which this one makes again.
-func (t *Tuner) overwritten(ctx context.Context, session Session, history []journal.Entry, record journal.Record) []journal.Entry {
+func (t *Tuner) overwritten(
+	ctx context.Context, session Session, history []journal.Entry, record journal.Record,
+) []journal.Entry {
 	return slices.DeleteFunc(history, func(e journal.Entry) bool {
 		if e.State != journal.Kept || e.Drift == "" || e.Backend != record.Backend || e.Summary != record.Summary {
 			return true

@@ -184,7 +184,9 @@ func (t *Tuner) repeat(ctx context.Context, ts *timings, d *Diagnosis) error {
 		}
 		d.Profile = ts.baseline.last().Profile
 		again := t.diagnose(ctx, ts.session, d)
-		d.Causes = slices.DeleteFunc(d.Causes, func(f plugins.Finding) bool { return mustRepeat(f) && indexOf(again, f.Cause) < 0 })
+		d.Causes = slices.DeleteFunc(d.Causes, func(f plugins.Finding) bool {
+			return mustRepeat(f) && indexOf(again, f.Cause) < 0
+		})
 		for i, f := range d.Causes {
 			if j := indexOf(again, f.Cause); j >= 0 && again[j].Cost < f.Cost {
 				d.Causes[i] = again[j]
@@ -208,7 +210,8 @@ func (t *Tuner) prove(ctx context.Context, ts *timings, d *Diagnosis) error {
 				return err
 			}
 			if trial.runs().Stopped > 0 {
-				d.failures = append(d.failures, fmt.Errorf("setup stalled during the trial for %s, which is left undecided; check the host again", f.Cause))
+				d.failures = append(d.failures,
+					fmt.Errorf("setup stalled during the trial for %s, which is left undecided; check the host again", f.Cause))
 			}
 			if v == verdict.TooNoisy {
 				d.note(f.Cause + " may be a cause, but " + tooNoisy(ts.baseline, trial))

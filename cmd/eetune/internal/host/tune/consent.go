@@ -45,5 +45,7 @@ func ApproveSaved(plans []Plan) []Approved {
 
 // covers reports whether a newer plan writes nothing but what was agreed to.
 func (a Approved) covers(p Plan) bool {
-	return !slices.ContainsFunc(p.Planned(), func(f Fix) bool { return !slices.Contains(a.diffs, journal.Diff(f.Candidate.Change)) })
+	return !slices.ContainsFunc(p.Planned(), func(f Fix) bool {
+		return !slices.Contains(a.diffs, journal.Diff(f.Candidate.Change))
+	})
 }

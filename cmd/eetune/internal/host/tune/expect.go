@@ -14,7 +14,9 @@ import (
 )
 
 // expectedValues returns the value that each expectation asks for. It is called before the change.
-func expectedValues(ctx context.Context, old Session, sample Sample, expectations []plugins.Expectation) (values []string, err error) {
+func expectedValues(
+	ctx context.Context, old Session, sample Sample, expectations []plugins.Expectation,
+) (values []string, err error) {
 	for _, e := range expectations {
 		value := e.Equals
 		if e.Unchanged {
@@ -28,7 +30,9 @@ func expectedValues(ctx context.Context, old Session, sample Sample, expectation
 }
 
 // checkExpectations returns the first expectation that does not hold over a new login.
-func checkExpectations(ctx context.Context, now Session, sample Sample, expectations []plugins.Expectation, expected []string) error {
+func checkExpectations(
+	ctx context.Context, now Session, sample Sample, expectations []plugins.Expectation, expected []string,
+) error {
 	for i, e := range expectations {
 		switch value, err := read(ctx, now, sample, e); {
 		case err != nil:
@@ -36,7 +40,8 @@ func checkExpectations(ctx context.Context, now Session, sample Sample, expectat
 		case value != expected[i] && e.Unchanged:
 			return fmt.Errorf("it moved %s from %s to %s", e.What, expected[i], value)
 		case value != expected[i]:
-			return fmt.Errorf("it did not take effect: %s is %s, not %s, so something else may set it", e.What, value, expected[i])
+			return fmt.Errorf("it did not take effect: %s is %s, not %s, so something else may set it",
+				e.What, value, expected[i])
 		}
 	}
 	return nil

@@ -87,7 +87,8 @@ func (t *Tuner) plan(ctx context.Context, ts *timings, d Diagnosis) Plan {
 		p.Err = p.failures[0]
 		return p
 	case !ownCause && ts.baseline.neverEnded():
-		p.Err = fmt.Errorf("setup was stopped (%s), and no backend could say why; `eetune check -v` shows where it was", ts.baseline.last().Profile.Stopped)
+		p.Err = fmt.Errorf("setup was stopped (%s), and no backend could say why; `eetune check -v` shows where it was",
+			ts.baseline.last().Profile.Stopped)
 		return p
 	case !p.Waiting() && !t.NoTrials && !ts.baseline.neverEnded():
 		t.markSettled(ctx, ts.session, len(p.Causes) > 0, t.MaxAge > 0 && !t.ReadOnly && len(active(p.History)) > 0)
@@ -152,7 +153,9 @@ func (t *Tuner) planCause(ctx context.Context, ts *timings, p *Plan, cause plugi
 }
 
 // askBackend adds the backend's first workable candidate to the plan, or returns why there is none.
-func (t *Tuner) askBackend(ctx context.Context, ts *timings, p *Plan, backend Backend, view plugins.Subject, cause plugins.Finding) (reason string, err error) {
+func (t *Tuner) askBackend(
+	ctx context.Context, ts *timings, p *Plan, backend Backend, view plugins.Subject, cause plugins.Finding,
+) (reason string, err error) {
 	candidates, err := backend.Plan(ctx, view, cause)
 	if err != nil {
 		if _, declined := errors.AsType[*plugins.Declined](err); !declined {
@@ -190,7 +193,8 @@ func (t *Tuner) tryFix(ctx context.Context, ts *timings, fix Fix) (_ Fix, reason
 			return fix, "in its trial, " + tooNoisy(ts.baseline, trial), nil
 		}
 		if v != verdict.Faster {
-			return fix, fmt.Sprintf("its trial took %s against %s, which is no gain of %s beyond the noise", trial.median(), ts.baseline.median(), t.MinGain), nil
+			return fix, fmt.Sprintf("its trial took %s against %s, which is no gain of %s beyond the noise",
+				trial.median(), ts.baseline.median(), t.MinGain), nil
 		}
 		proposal.Before, proposal.After = ts.baseline.last().Facts, trial.last().Facts
 		fix.Trial, fix.LostFacts = trial.timing(), proposal.Before.Lost(proposal.After)

@@ -34,7 +34,10 @@ func (p Plan) Result() result.Host {
 }
 
 func (s State) result(subject Subject) result.Host {
-	return result.Host{Name: subject.Name(), Status: result.OK, Facts: s.Facts, Fingerprint: s.Fingerprint, Changes: active(s.History), Findings: []result.Finding{}}
+	return result.Host{
+		Name: subject.Name(), Status: result.OK, Facts: s.Facts, Fingerprint: s.Fingerprint, Changes: active(s.History),
+		Findings: []result.Finding{},
+	}
 }
 
 // statusOf is the status that a host's findings give it. A cause on the controller counts only if its fix changes this host.
@@ -55,8 +58,9 @@ func statusOf(r result.Host) result.Status {
 func (f Fix) result() *result.Fix {
 	change := f.Candidate.Change
 	fix := &result.Fix{
-		State: result.Planned, Summary: change.Summary, Notes: f.Notes, Diff: f.Diff(), Vars: change.Vars, PriorHashes: map[string]string{},
-		Trial: f.Trial, LostFacts: f.LostFacts, Recovery: f.Recovery, Why: f.Withheld, Candidate: &f.Candidate,
+		State: result.Planned, Summary: change.Summary, Notes: f.Notes, Diff: f.Diff(), Vars: change.Vars,
+		PriorHashes: map[string]string{},
+		Trial:       f.Trial, LostFacts: f.LostFacts, Recovery: f.Recovery, Why: f.Withheld, Candidate: &f.Candidate,
 	}
 	if f.Withheld != "" {
 		fix.State = result.Offered

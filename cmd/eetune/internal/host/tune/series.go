@@ -65,12 +65,15 @@ func (s *series) timing() *result.Timing {
 	for _, sample := range s.samples {
 		cpu = append(cpu, sample.CPU)
 	}
-	return &result.Timing{Measure: s.measure, Median: s.median(), Samples: s.runs().Times, AtLeast: s.neverEnded(), CPU: verdict.Median(cpu)}
+	return &result.Timing{
+		Measure: s.measure, Median: s.median(), Samples: s.runs().Times, AtLeast: s.neverEnded(), CPU: verdict.Median(cpu),
+	}
 }
 
 // tooNoisy words that verdict.
 func tooNoisy(before, after *series) string {
-	return fmt.Sprintf("the times vary too much to prove a gain, from %s to %s; try again when the host is less busy", before.median(), after.median())
+	return fmt.Sprintf("the times vary too much to prove a gain, from %s to %s; try again when the host is less busy",
+		before.median(), after.median())
 }
 
 // compare samples both series in turn, until there is a verdict. The timer is nil unless a change is in force.

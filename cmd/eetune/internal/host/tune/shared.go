@@ -64,7 +64,10 @@ func (t *Tuner) attemptShared(ctx context.Context, c change, group *sharedFix) A
 	}
 	group.mu.Unlock() // gained and reverted no longer change
 	if len(group.reverted) > 0 {
-		return Attempt{Fix: c.Fix, Err: leftOut("not every host on which the change was timed gained from it; apply it to a narrower pattern")}
+		return Attempt{
+			Fix: c.Fix,
+			Err: leftOut("not every host on which the change was timed gained from it; apply it to a narrower pattern"),
+		}
 	}
 	a := Attempt{Fix: c.Fix, timedOn: group.gained}
 	a.subject, a.state, a.Err = t.keepUntimed(ctx, c, group)
@@ -111,7 +114,9 @@ func (t *Tuner) tryOnTheRest(ctx context.Context, c change, group *sharedFix) (S
 	group.mu.Lock()
 	defer group.mu.Unlock()
 	if group.failures == nil {
-		rest := slices.DeleteFunc(slices.Clone(group.subjects), func(s Subject) bool { return slices.Contains(group.gained, s.Name()) })
+		rest := slices.DeleteFunc(slices.Clone(group.subjects), func(s Subject) bool {
+			return slices.Contains(group.gained, s.Name())
+		})
 		changed, failures := t.TryVars(ctx, rest, vars)
 		group.changed, group.failures = map[string]Subject{}, map[string]error{}
 		for i, s := range rest {

@@ -17,7 +17,9 @@ func active(entries []journal.Entry) []journal.Entry {
 
 // selected keeps the active entries of the chosen backends, and of one run unless run is empty.
 func (t *Tuner) selected(entries []journal.Entry, run string) []journal.Entry {
-	return slices.DeleteFunc(active(entries), func(e journal.Entry) bool { return !t.chose(e.Backend) || run != "" && e.Run != run })
+	return slices.DeleteFunc(active(entries), func(e journal.Entry) bool {
+		return !t.chose(e.Backend) || run != "" && e.Run != run
+	})
 }
 
 // visit logs in, and lets work fill in the result.
@@ -140,7 +142,9 @@ func (t *Tuner) askUndo(ctx context.Context, session Session, e journal.Entry) (
 }
 
 // applyUndo writes files that nobody has logged in with yet, so it is a change like any other, timer included.
-func (t *Tuner) applyUndo(ctx context.Context, subject Subject, changes journal.Journal, e journal.Entry, change plugins.Change) error {
+func (t *Tuner) applyUndo(
+	ctx context.Context, subject Subject, changes journal.Journal, e journal.Entry, change plugins.Change,
+) error {
 	record := journal.NewRecord(t.Stamp, e.Backend, e.Cause, change)
 	record.ID, record.Undoes = journal.NewID(), e.ID
 	err := changes.Begin(ctx, record, t.RevertAfter)
@@ -152,7 +156,8 @@ func (t *Tuner) applyUndo(ctx context.Context, subject Subject, changes journal.
 		}
 	}
 	if err != nil {
-		return errors.Join(errors.New("undoing around the later edit did not work: "+err.Error()), changes.TakeBack(ctx, record, journal.Abandoned))
+		return errors.Join(errors.New("undoing around the later edit did not work: "+err.Error()),
+			changes.TakeBack(ctx, record, journal.Abandoned))
 	}
 	return changes.End(ctx, record, journal.Replaced)
 }
