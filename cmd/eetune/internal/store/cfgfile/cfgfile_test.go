@@ -26,6 +26,25 @@ func TestAnEditIsWhatAPersonWouldWrite(t *testing.T) {
 	}
 }
 
+func TestWordsGoInsideTheQuotesThatAnsibleTakesOff(t *testing.T) {
+	const section = "[ssh_connection]\n# eetune: share\nssh_args = "
+	for old, want := range map[string]string{
+		`"-C -4"`:      `"-C -4 -o Own=1"`,
+		`'-C' ; why`:   `'-C -o Own=1' ; why`,
+		`-o Proxy="a"`: `-o Proxy="a" -o Own=1`,
+		`"-o A=\"b\"`:  `"-o A=\"b\" -o Own=1`,
+	} {
+		text, edit, err := Set("[ssh_connection]\nssh_args = "+old, settings[1])
+		if drift, _ := Drift(text, edit); text != section+want || drift != "" {
+			t.Errorf("%s became %q (%v), with drift %q", old, text, err, drift)
+		}
+	}
+	// Version 1.1 added them after the closing quote.
+	if got, err := Undo(section+`"-C" -o Own=1`, Edit{Setting: settings[1]}); got != "[ssh_connection]\nssh_args = \"-C\"" {
+		t.Errorf("got %q (%v)", got, err)
+	}
+}
+
 func TestUndoLeavesLaterEdits(t *testing.T) {
 	for _, c := range []struct {
 		setting           Setting
@@ -70,14 +89,16 @@ def read(text):
     return {(section, key): value for section in parser.sections() for key, value in parser.items(section)}
 for old, new in json.load(sys.stdin):
     want, args = read(old), ("ssh_connection", "ssh_args")
-    want["defaults", "forks"], want[args] = "20", (want.get(args) or "-C") + " -o Own=1"
+    value = want.get(args) or "-C"
+    closing = value[-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"" else ""
+    want["defaults", "forks"], want[args] = "20", value.removesuffix(closing) + " -o Own=1" + closing
     if read(new) != want:
         sys.exit(repr((old, new)))
 `
 
 func TestOnlyTheSettingChangesAndUndoRestoresEveryByte(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	lines := []string{"[ssh_connection]", "[defaults]", "[other] ; x", "", "  ", "# forks = 1", "; x", "forks=5", "FORKS : 7 ; x", "ssh_args = -4", "ssh_args=", "a = b;c", " more", "\tk = é"}
+	lines := []string{"[ssh_connection]", "[defaults]", "[other] ; x", "", "  ", "# forks = 1", "; x", "forks=5", "FORKS : 7 ; x", "ssh_args = -4", `ssh_args = "-4"`, "ssh_args = '-4", " -q'", `ssh_args = ""`, "ssh_args=", "a = b;c", " more", "\tk = é"}
 	var pairs [][2]string
 	for len(pairs) < 3000 {
 		chosen := []string{lines[random.IntN(3)]}

@@ -51,8 +51,11 @@ func Set(text string, s Setting) (string, Edit, error) {
 		at, e.NewSection = f.add(s)
 		want[name], e.NewLine = s.Value, true
 	case s.Addition != "" && old != "":
-		f.replace(o.last(), f.textAt(o.last())+s.Addition)
-		want[name], at, e.Value = old+s.Addition, o.first, ""
+		parts := f.addedTo(o, s)
+		end := parts[len(parts)-1]
+		closing := f.lines[end.line][end.to:o.last().to]
+		f.replace(end, f.textAt(end)+s.Addition)
+		want[name], at, e.Value = strings.TrimSuffix(old, closing)+s.Addition+closing, o.first, ""
 	case len(o.value) > 1:
 		return "", e, fmt.Errorf("the value of %s goes on over several lines; put it on one", s.Key)
 	default:
@@ -67,6 +70,18 @@ func Set(text string, s Setting) (string, Edit, error) {
 	}
 	text, err = f.checked(want)
 	return text, e, err
+}
+
+// addedTo returns the part of a value that a setting adds to. Ansible takes the quotes off a
+// text only if they enclose all of it, so words go inside them. It takes none off a list of paths.
+func (f *file) addedTo(o *option, s Setting) []span {
+	value, parts := f.valueOf(o), slices.Clone(o.value)
+	last := len(value) - 1
+	if strings.HasPrefix(s.Addition, " ") && last > 0 && strings.ContainsAny(value[:1], `"'`) && value[last] == value[0] && value[last-1] != '\\' {
+		parts[0].from++
+		parts[len(parts)-1].to--
+	}
+	return parts
 }
 
 // add puts a new setting at its section's end, indented like its neighbour, so that neither continues the other's value.
@@ -112,7 +127,7 @@ func (f *file) addition(o *option, e Edit) (span, bool) {
 		return span{}, false
 	}
 	separator, words := e.Addition[:1], e.Addition[1:]
-	for _, s := range slices.Backward(o.value) {
+	for _, s := range slices.Backward(f.addedTo(o, e.Setting)) {
 		i := strings.LastIndex(separator+f.textAt(s)+separator, e.Addition+separator)
 		if i > 0 {
 			return span{s.line, s.from + i - 1, s.from + i + len(words)}, true
