@@ -62,6 +62,8 @@ const (
 	BlockedByKeptFiles = "keep_remote_files"
 	BlockedByTerminal  = "terminal" // ssh's arguments ask for one
 	BlockedByBecome    = "become"
+	// BlockedByIgnoredConfig says that only an ansible.cfg which Ansible ignores turns pipelining on.
+	BlockedByIgnoredConfig = "ignored_config"
 )
 
 // CommandsPerTask is how many commands Ansible sends for one module. Without

@@ -61,8 +61,8 @@ func extraCommands(s plugins.Subject) []plugins.Finding {
 		faults = append(faults, fault{"ssh_args has no ControlPersist", settingAdvice(route.SSHArgsSetBy, "add `"+sharing+"` to ssh_args", "add `"+sharing+"` to %s")})
 		f.Evidence = append(f.Evidence, fmt.Sprintf("every command logs in anew, which takes about %s", login.PerConnection()))
 	}
-	if route.Pipelining && route.PipeliningBlocker == plugins.BlockedByKeptFiles {
-		floor = 0 // whoever turned pipelining on believes that it works
+	if askedFor(route) && commands > 1 {
+		floor = 0
 	}
 	if f.Cost = f.Cost.Round(); len(faults) == 0 || f.Cost < floor {
 		return nil
@@ -87,6 +87,7 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) (
 	var steps, obstacles []string
 	switch {
 	case s.Route.Become == "su":
+		obstacles = append(obstacles, "Ansible never pipelines through su")
 	case s.Route.PipeliningBlocker != "":
 		obstacles = append(obstacles, blocker(s.Route).summary)
 	case !s.Route.Pipelining:

@@ -30,6 +30,8 @@ func TestAdviceNamesWhatDecides(t *testing.T) {
 		"terminal":    {plugins.Route{Pipelining: true, PipeliningBlocker: plugins.BlockedByTerminal}, "RequestTTY", "ask for a terminal"},
 		"doas":        {plugins.Route{Become: "doas", PipeliningBlocker: plugins.BlockedByBecome}, "ansible_doas_allow_pipelining", "doas prevents"},
 		"su":          {plugins.Route{Become: "su", PipeliningBlocker: plugins.BlockedByBecome}, "", ""},
+		"on, with su": {plugins.Route{Become: "su", Pipelining: true}, "Become by sudo", "never pipelines through su"},
+		"ignored":     {plugins.Route{PipeliningBlocker: plugins.BlockedByIgnoredConfig}, "chmod o-w", "ignores that file"},
 		"on":          {plugins.Route{Pipelining: true}, "", ""},
 	} {
 		t.Run(name, func(t *testing.T) {

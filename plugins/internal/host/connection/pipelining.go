@@ -12,10 +12,12 @@ type fault struct{ summary, advice string }
 
 // pipeliningFaults says all that keeps pipelining off.
 func pipeliningFaults(route plugins.Route) (faults []fault) {
-	if route.Become == "su" { // Ansible never pipelines through su, and nothing changes that
+	if route.Become == "su" && !askedFor(route) { // no setting would help
 		return nil
+	} else if route.Become == "su" {
+		return []fault{{"pipelining is on, and Ansible never pipelines through su", "become by sudo, or use eetune's fast connection"}}
 	}
-	if !route.Pipelining {
+	if !askedFor(route) {
 		faults = append(faults, fault{"pipelining is off", settingAdvice(route.PipeliningSetBy, "set pipelining = true", "set %s to true")})
 	}
 	if route.PipeliningBlocker != "" {
@@ -24,10 +26,17 @@ func pipeliningFaults(route plugins.Route) (faults []fault) {
 	return faults
 }
 
+// askedFor reports whether the user has turned pipelining on, and so believes that it works.
+func askedFor(route plugins.Route) bool {
+	return route.Pipelining || route.PipeliningBlocker == plugins.BlockedByIgnoredConfig
+}
+
 func blocker(route plugins.Route) fault {
 	switch route.PipeliningBlocker {
 	case plugins.BlockedByKeptFiles:
 		return fault{"keep_remote_files prevents pipelining", "turn off keep_remote_files, in ansible.cfg or ANSIBLE_KEEP_REMOTE_FILES"}
+	case plugins.BlockedByIgnoredConfig:
+		return fault{"./ansible.cfg turns pipelining on, and Ansible ignores that file, as everyone can write to its folder", "run `chmod o-w .`"}
 	case plugins.BlockedByTerminal:
 		return fault{"ssh's arguments ask for a terminal, which prevents pipelining", "take -t and RequestTTY out of Ansible's ssh arguments"}
 	}

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import shlex
+import stat
 from typing import Any
 
 from ansible import constants as C
@@ -50,6 +52,22 @@ def would_pipeline(arguments: Any, method: str | None, become_options: Any) -> b
     return plugins.pipelines(connection)
 
 
+@functools.lru_cache(maxsize=None)
+def ignored_config() -> str | None:
+    """Ansible reads no ansible.cfg in a working folder that everyone can write to, unless ANSIBLE_CONFIG names it."""
+    path = os.path.abspath("ansible.cfg")
+    ignored = os.path.isfile(path) and os.stat(".").st_mode & stat.S_IWOTH and not os.environ.get("ANSIBLE_CONFIG")
+    return path if ignored and path != C.CONFIG_FILE else None
+
+
+@functools.lru_cache(maxsize=None)
+def ignored_config_pipelines() -> bool:
+    with contextlib.suppress(Exception):  # Ansible does not mind what is wrong with that file
+        if ignored_config():
+            return bool(C.config.get_config_value("pipelining", ignored_config(), plugin_type="connection", plugin_name="ssh"))
+    return False
+
+
 class SSH:
     def __init__(self, variables: Variables, connection: str) -> None:
         plugin_class()
@@ -81,6 +99,8 @@ class SSH:
 
     def pipelining_blocker(self, become: Become) -> str | None:
         """What keeps Ansible from pipelining even with the setting on, as plugins.Route names it."""
+        if not self.get("pipelining") and ignored_config_pipelines():
+            return "ignored_config"
         arguments = tuple((name, self.get(name)) for name in SSH_ARGUMENTS)
         if not would_pipeline(arguments, None, ()):
             return "keep_remote_files" if C.DEFAULT_KEEP_REMOTE_FILES else "terminal"
