@@ -26,6 +26,7 @@ type Ansible struct {
 	Arguments []string
 	// VaultPassword was typed by the user.
 	VaultPassword Secret
+	Vault         VaultPrompts
 }
 
 const timeLimit = 10 * time.Minute

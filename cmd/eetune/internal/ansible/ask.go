@@ -42,7 +42,11 @@ func (a *Ansible) Ask(ctx context.Context, q Question, answer any) error {
 	if err := os.WriteFile(filepath.Join(dir, "question.json"), question, 0o600); err != nil {
 		return err
 	}
-	arguments := slices.Clone(a.Arguments)
+	arguments, vaultEnv, remove, err := a.Vault.Answer(a.Arguments)
+	defer remove()
+	if err != nil {
+		return err
+	}
 	for flag, secret := range map[string]Secret{
 		"--vault-password-file": a.VaultPassword, "--connection-password-file": q.Password, "--become-password-file": q.BecomePassword,
 	} {
@@ -59,7 +63,7 @@ func (a *Ansible) Ask(ctx context.Context, q Question, answer any) error {
 	raw, err := a.runForAnswer(ctx, append(arguments, q.Arguments...), append([]string{
 		"ANSIBLE_CALLBACK_PLUGINS=" + folder.Loaders(bundle.Ask), "ANSIBLE_STDOUT_CALLBACK=eetune_ask", "_EETUNE_QUESTION=" + dir,
 		"ANSIBLE_LOAD_CALLBACK_PLUGINS=1", "ANSIBLE_CALLBACKS_ENABLED=eetune_ask", "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=1",
-	}, q.Env...))
+	}, slices.Concat(vaultEnv, q.Env)...))
 	if err != nil {
 		return err
 	}

@@ -167,8 +167,20 @@ func (j *Job) resolve(ctx context.Context, secrets bool) (source inventory.Sourc
 	if j.Selection.AskVaultPassword {
 		err = j.ask(ctx, "Vault password", &source.Ansible.VaultPassword)
 	}
+	askVaultID := func(prompt string) (secret ansible.Secret, err error) {
+		err = j.ask(ctx, prompt, &secret)
+		return secret, err
+	}
+	if err == nil {
+		err = source.Ansible.AskVaultIDs(askVaultID)
+	}
 	if err == nil {
 		inv, err = source.Resolve(ctx, pattern, secrets)
+	}
+	if source.Ansible.FindVaultPrompts(ctx, err) {
+		if err = source.Ansible.AskVaultIDs(askVaultID); err == nil {
+			inv, err = source.Resolve(ctx, pattern, secrets)
+		}
 	}
 	if source.Ansible.WouldAskVaultPassword(ctx, err) {
 		if err = j.ask(ctx, "Vault password", &source.Ansible.VaultPassword); err == nil {
@@ -177,6 +189,9 @@ func (j *Job) resolve(ctx context.Context, secrets bool) (source inventory.Sourc
 	}
 	if err != nil {
 		return source, nil, err
+	}
+	if inv.IgnoredConfig != "" {
+		j.Log.Warn().Msgf("Ansible ignores %s, as everyone can write to its folder; run `chmod o-w` on that folder", inv.IgnoredConfig)
 	}
 	for _, part := range inv.Unmatched {
 		if j.Settings.Jails && strings.Contains(part, "@") {

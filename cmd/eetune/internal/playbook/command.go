@@ -62,8 +62,9 @@ func (c *Command) PassPasswords(line *cmdline.Line, installed *ansible.Ansible, 
 			c.removers = append(c.removers, remove)
 		}
 	}
-	if len(answered) > 0 {
-		c.Argv = line.Replace(answered, files...)
+	argv, env, remove, err := installed.Vault.Answer(line.Replace(answered, files...))
+	if c.removers = append(c.removers, remove); err == nil && (len(answered) > 0 || line.Prompts() || env != nil) {
+		c.Argv, c.Env = argv, append(c.Env, env...)
 	}
 }
 

@@ -46,9 +46,14 @@ const (
 	Forks             = "forks"
 )
 
+// IsPlaybook reports whether a program is an ansible-playbook, by its name.
+func IsPlaybook(program string) bool {
+	return strings.HasPrefix(filepath.Base(program), "ansible-playbook")
+}
+
 // Parse reads argv, whose first word must be an ansible-playbook.
 func Parse(ctx context.Context, argv []string) (*Line, error) {
-	if !strings.HasPrefix(filepath.Base(argv[0]), "ansible-playbook") {
+	if !IsPlaybook(argv[0]) {
 		return nil, fmt.Errorf("%s is not ansible-playbook, so its hosts are unknown", argv[0])
 	}
 	var answer struct {
@@ -57,7 +62,7 @@ func Parse(ctx context.Context, argv []string) (*Line, error) {
 	}
 	answer.Argv = argv
 	answer.Program = ansible.Beside(argv[0])
-	installed := &ansible.Ansible{Program: answer.Program}
+	installed := &ansible.Ansible{Program: answer.Program, Vault: ansible.NoVault()}
 	err := installed.Ask(ctx, ansible.Question{
 		Module: "cmdline", Request: argv,
 		Arguments: []string{"all", "--inventory=eetune,", "--module-name=ansible.builtin.debug"},
@@ -84,7 +89,10 @@ func (l *Line) ListsOnly() bool {
 }
 
 // Prompts reports whether a flag asks for a password.
-func (l *Line) Prompts() bool { return l.Has(AskPassword, AskBecomePassword, AskVaultPassword) }
+func (l *Line) Prompts() bool {
+	return l.Has(AskPassword, AskBecomePassword, AskVaultPassword) ||
+		slices.ContainsFunc(l.Options, func(o Option) bool { return ansible.IsVaultPrompt(o.Word) })
+}
 
 // Selection returns the options that choose hosts, routes and variables, for the ansible command.
 func (l *Line) Selection() (words []string) {

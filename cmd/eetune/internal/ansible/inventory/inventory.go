@@ -18,7 +18,9 @@ type Inventory struct {
 	// Install is all that a payload depends on, besides the version and its arguments.
 	Install    []string `json:"install"`
 	ConfigFile string   `json:"config_file"`
-	Forks      int      `json:"forks"` // zero unless the user has set it
+	// IgnoredConfig is an ansible.cfg in the working folder that Ansible refuses to read.
+	IgnoredConfig string `json:"ignored_config"`
+	Forks         int    `json:"forks"` // zero unless the user has set it
 	// Implicit says that there is no inventory, so that the host is this machine.
 	Implicit bool     `json:"implicit"`
 	Sources  []string `json:"sources"`

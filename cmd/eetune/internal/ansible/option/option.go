@@ -34,11 +34,13 @@ type Answer struct {
 	// File is the ansible.cfg that Ansible reads, if any, and Relative its settings that hold a relative path.
 	File     string   `json:"file"`
 	Relative []string `json:"relative"`
+	// AbsolutePaths gives those settings as environment variables, with the paths in full.
+	AbsolutePaths []string `json:"absolute_paths"`
 }
 
 // Ask runs program, the ansible command, which reads no inventory for this.
 func Ask(ctx context.Context, program string, wanted []Wanted) (answer Answer, err error) {
-	err = (&ansible.Ansible{Program: program}).Ask(ctx, ansible.Question{
+	err = (&ansible.Ansible{Program: program, Vault: ansible.NoVault()}).Ask(ctx, ansible.Question{
 		Module: "option", Request: append([]Wanted{}, wanted...),
 		Arguments: []string{"all", "--inventory=eetune,", "--module-name=ansible.builtin.debug"},
 		Env:       []string{"ANSIBLE_INVENTORY_ENABLED=host_list"},
