@@ -69,7 +69,9 @@ type PlaybookChange struct {
 	WarmUp bool `json:"warm_up,omitempty"`
 	// EveryHost asks, where trials use a few hosts, for one run on all, as the change may not work on each.
 	EveryHost bool `json:"every_host,omitempty"`
-	// Failures gives, for words in a failed task's message, the reason and the next step. The message itself is not shown, as it may hold a secret.
+	// EveryRoute asks for a test of every login and become that the playbook could use, as the change alters how modules are started.
+	EveryRoute bool `json:"every_route,omitempty"`
+	// Failures gives, for words in a failed task's message, the reason and the next step. The message itself is in no report, as it may hold a secret.
 	Failures map[string]string `json:"failures,omitempty"`
 }
 

@@ -16,9 +16,11 @@ dependencies: {}
 # Only the eetune program loads these, from a copy of its own.
 build_ignore:
   - loaders
+  - plugins/action/route.py
   - plugins/callback/results.py
   - plugins/inventory
   - plugins/plugin_utils/ask
-  - plugins/plugin_utils/record/results.py
+  - plugins/plugin_utils/core/probe.py
+  - plugins/plugin_utils/trial
   - tests
   - embed.go

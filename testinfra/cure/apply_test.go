@@ -59,13 +59,11 @@ func TestWhatCannotBeTriedIsRefusedBeforeAnyRun(t *testing.T) {
 		"-- prompt.yml --\n- hosts: all\n  vars_prompt: [{name: release}]\n"+ran+"]\n-- pause.yml --\n- hosts: all\n"+ran+", {pause: }]\n")
 	before := p.state()
 	for arguments, why := range map[string]string{
-		"--yes all -- ansible-playbook site.yml":                "pattern is not taken before --",
-		"--yes -l web1 -- ansible-playbook site.yml":            "--limit is not taken before --",
-		"--yes -- ansible-playbook site.yml --step":             "--step would ask",
-		"--yes -- ansible-playbook prompt.yml":                  "would ask for release",
-		"--yes -- ansible-playbook pause.yml":                   "pause at pause.yml:2",
-		"--yes --for-real -- ansible-playbook site.yml --check": "contradict",
-		"-- ansible-playbook site.yml":                          "under --check on localhost.*Lookups.*--yes",
+		"--yes all -- ansible-playbook site.yml":     "pattern is not taken before --",
+		"--yes -l web1 -- ansible-playbook site.yml": "--limit is not taken before --",
+		"--yes -- ansible-playbook prompt.yml":       "would ask for release",
+		"--yes -- ansible-playbook pause.yml":        "pause at pause.yml:2",
+		"-- ansible-playbook site.yml":               "under --check on localhost.*Lookups.*--yes",
 	} {
 		p.says(1, "eetune apply "+arguments, why)
 	}

@@ -15,10 +15,12 @@ func TestMain(m *testing.M) { os.Exit(lab.Main(m)) }
 
 // long skips a test unless all of them were asked for. Those prove gains, and so need a quiet machine.
 func long(t *testing.T) {
-	if os.Getenv("EETUNE_TEST_FULL") == "" {
+	if !isLong() {
 		t.Skip("see make test-cure")
 	}
 }
+
+func isLong() bool { return os.Getenv("EETUNE_TEST_FULL") != "" }
 
 type project struct{ *site.Project }
 
@@ -40,7 +42,7 @@ func (p project) expectCure(applied gjson.Result, backend, state, why string) {
 	p.Helper()
 	c := applied.Get(`cured.cures.#(backend=="` + backend + `")`)
 	if c.Get("state").Str != state || !regexp.MustCompile(why).MatchString(c.Get("why").Str) {
-		p.Fatalf("%s should be %s, with %q: %s %s", backend, state, why, applied.Get("cured.cures"), applied.Get("cured.error"))
+		p.Fatalf("%s should be %s, with %q: %s", backend, state, why, applied.Get("[cured.cures,cured.error,notes]"))
 	}
 }
 

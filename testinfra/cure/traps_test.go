@@ -34,8 +34,9 @@ AnsibleModule({}, supports_check_mode=True).exit_json(ansible_facts={"fact%d" % 
 `
 
 func TestPlantedTrapsAreRefused(t *testing.T) {
+	long(t)
 	for _, trap := range []struct{ name, backend, setup, files, why string }{
-		{"requiretty", "pipelining", "echo 'Defaults requiretty' >/etc/sudoers.d/tty", fewTasks, "site.yml:5.* fails: sudo has requiretty"},
+		{"requiretty", "pipelining", requiretty, fewTasks, "site.yml:5.* fails: sudo has requiretty"},
 		{"facts that are needed again", "smart-gathering", "mkdir -p /etc/ansible/facts.d", strings.Replace(twoPlays, "READS", "ansible_local", 1), "gathered again: site.yml:7 reads ansible_local"},
 		{"an injected fact", "no-fact-injection", "", manyFacts + "-- motd.j2 --\n{{ ansible_hostname | default('') }}", "motd.j2.* reads the injected fact ansible_hostname"},
 	} {

@@ -13,7 +13,7 @@ import (
 
 func (a *app) applyCommand() *cobra.Command {
 	var planFile string
-	var forPlaybook cureFlags
+	var playbookFlags cureFlags
 	cmd := &cobra.Command{
 		Use:   "apply [PATTERN | -- ansible-playbook ...]",
 		Short: "Try cures on a playbook or on hosts, and keep those that prove faster",
@@ -23,14 +23,15 @@ if the login works, setup is faster beyond the noise and the facts are the same.
 
 Running it again does what is left.
 
-Given an ansible-playbook command after --, also try cures on that playbook, under
---check, and write those that prove faster with the same results to the project's
-ansible.cfg. A cure that changes behaviour is asked about, and --yes alone takes
-none: --fast agrees to the fast connection, and --backend names the others.`,
+Given an ansible-playbook command after --, or a script that runs one, also try
+cures on that playbook, under --check, and write those that prove faster with the
+same results to the project's ansible.cfg. A cure that changes behaviour is asked
+about, and --yes alone takes none: --fast agrees to the fast connection, and
+--backend names the others.`,
 		Example: "  eetune apply -i inventory\n  eetune apply -i inventory --yes --serial 1,25% --reason 'slow deploys'\n  eetune apply --plan plan.json\n  eetune apply --fast -- ansible-playbook -i inventory site.yml",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if namesPlaybook(cmd, args) {
-				return a.curePlaybook(cmd, args, forPlaybook)
+				return a.curePlaybook(cmd, args, playbookFlags.CureOptions)
 			}
 			applied, err := a.apply(cmd, args, planFile)
 			if err != nil {
@@ -40,7 +41,7 @@ none: --fast agrees to the fast connection, and --backend names the others.`,
 			if applied.Asked && slices.ContainsFunc(applied.Hosts, result.Host.Waiting) {
 				next = append(next, "To go on:", again(cmd, "apply", args))
 			}
-			if slices.ContainsFunc(applied.Hosts, result.Host.Fixed) || applied.Cured.Has(result.CureKept) {
+			if applied.Changed() {
 				next = append(next, "To take it back:", again(cmd, "undo", args, "backend")+" --run "+applied.ID)
 			}
 			return a.print(applied.Run, report.Detail{Brief: applied.Asked}, next...)
@@ -50,7 +51,7 @@ none: --fast agrees to the fast connection, and --backend names the others.`,
 	a.changes(cmd)
 	a.show(cmd.Flags(), "serial", "max-fail")
 	cmd.Flags().StringVar(&planFile, "plan", "", "make only the changes that --out saved in `FILE`")
-	forPlaybook.add(cmd)
+	playbookFlags.add(cmd)
 	return cmd
 }
 

@@ -3,8 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"os/exec"
 	"slices"
 	"strings"
 
@@ -18,29 +17,82 @@ import (
 )
 
 // cureFlags are those of apply that concern a playbook alone.
-type cureFlags struct {
-	job.CureOptions
-	out string
-}
+type cureFlags struct{ job.CureOptions }
 
 func (f *cureFlags) add(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.Fast, "fast", false, "for a playbook: also try eetune's own connection, under which sudo logs one command for a run")
-	cmd.Flags().BoolVar(&f.ForReal, "for-real", false, "for a playbook: make the trials without --check, on hosts where it changes nothing")
-	cmd.Flags().StringVar(&f.out, "out", "", "for a playbook: make the trials, save the plan to `FILE`, and change nothing")
+	own := pflag.NewFlagSet("playbook", pflag.ContinueOnError)
+	own.SortFlags = false
+	own.BoolVar(&f.Fast, "fast", false, "also try eetune's own connection, under which sudo logs one command for many tasks")
+	own.BoolVar(&f.ForReal, "for-real", false, "make the trials without --check, on hosts where the playbook changes nothing")
+	own.StringArrayVar(&f.Accepted, "accept", nil, "let the result `FILE:LINE:FIELD` differ; with the field changed, let that task act in real runs")
+	own.StringVar(&f.Out, "out", "", "make the trials, save the plan to `FILE`, and change nothing")
+	own.VisitAll(func(flag *pflag.Flag) { flag.Annotations = map[string][]string{flagGroup: {forPlaybook}} })
+	cmd.Flags().AddFlagSet(own)
+	for _, name := range notWithPlaybook() {
+		_ = cmd.Flags().SetAnnotation(name, flagGroup, []string{forHosts}) // it fails only for a flag that is not there
+	}
+	cmd.SetUsageFunc(groupedUsage)
+
 	onePattern := cmd.Args
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if namesPlaybook(cmd, args) {
 			return checkBeforeDash(cmd)
-		} else if *f != (cureFlags{}) {
-			return errors.New("--fast, --for-real and --out are for a playbook, as in `eetune apply --fast -- ansible-playbook site.yml`; for hosts, `eetune check --out` saves a plan")
+		} else if f.Fast || f.ForReal || f.Out != "" || f.Accepted != nil {
+			return errors.New("--fast, --for-real, --accept and --out are for a playbook, as in `eetune apply --fast -- ansible-playbook site.yml`; " +
+				"for hosts, `eetune check --out` saves a plan")
 		}
 		return onePattern(cmd, args)
 	}
 }
 
-// namesPlaybook reports whether a command line follows --. One word there is still a host pattern.
+// flagGroup is the annotation that gives the heading under which apply's help lists a flag.
+const flagGroup = "eetune-group"
+
+const (
+	forBoth     = "Flags"
+	forPlaybook = "Flags for a playbook, before --"
+	forHosts    = "Flags for hosts, without a playbook's command line"
+)
+
+// IsForPlaybook reports whether a flag of apply needs a playbook's command line.
+func IsForPlaybook(f *pflag.Flag) bool { return slices.Contains(f.Annotations[flagGroup], forPlaybook) }
+
+func groupedUsage(cmd *cobra.Command) error {
+	text := fmt.Sprintf("Usage:\n  %s\n\nExamples:\n%s\n", cmd.UseLine(), cmd.Example)
+	for _, heading := range []string{forPlaybook, forHosts, forBoth} {
+		group := pflag.NewFlagSet(heading, pflag.ContinueOnError)
+		group.SortFlags = false
+		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+			if append(slices.Clone(f.Annotations[flagGroup]), forBoth)[0] == heading {
+				group.AddFlag(f)
+			}
+		})
+		text += fmt.Sprintf("\n%s:\n%s", heading, group.FlagUsages())
+	}
+	_, err := fmt.Fprintf(cmd.OutOrStderr(), "%s\nGlobal Flags:\n%s", text, cmd.InheritedFlags().FlagUsages())
+	return err
+}
+
+// hostFlags are those of eetune's own that choose hosts in another way than a playbook's command line.
+var hostFlags = []string{"plan", "playbook", "targets", "jails"}
+
+func notWithPlaybook() []string {
+	names := append([]string{"inventory"}, hostFlags...)
+	ansibleFlags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+	return names
+}
+
+// namesPlaybook reports whether a command line follows --. One word there is still a host pattern, unless it is a program's path.
 func namesPlaybook(cmd *cobra.Command, args []string) bool {
-	return cmd.ArgsLenAtDash() >= 0 && len(args)-cmd.ArgsLenAtDash() >= 2
+	if cmd.ArgsLenAtDash() < 0 {
+		return false
+	}
+	words := args[cmd.ArgsLenAtDash():]
+	if len(words) == 1 && strings.Contains(words[0], "/") {
+		_, err := exec.LookPath(words[0])
+		return err == nil
+	}
+	return len(words) >= 2
 }
 
 // checkBeforeDash refuses all that would choose hosts a second time.
@@ -49,56 +101,38 @@ func checkBeforeDash(cmd *cobra.Command) (err error) {
 	if cmd.ArgsLenAtDash() > 0 {
 		return fmt.Errorf("a host pattern is not taken before --, as %s; use --limit there", advice)
 	}
-	ansibles := ansibleFlags()
 	cmd.Flags().Visit(func(f *pflag.Flag) {
-		if f.Name == "inventory" || ansibles.Lookup(f.Name) != nil {
-			err = fmt.Errorf("--%s is not taken before --, as %s; put it after ansible-playbook", f.Name, advice)
-		} else if slices.Contains([]string{"plan", "playbook", "targets", "jails"}, f.Name) {
+		if slices.Contains(hostFlags, f.Name) {
 			err = fmt.Errorf("--%s cannot be used with a playbook's command line; leave one out", f.Name)
+		} else if slices.Contains(notWithPlaybook(), f.Name) {
+			err = fmt.Errorf("--%s is not taken before --, as %s; put it after ansible-playbook", f.Name, advice)
 		}
 	})
 	return err
 }
 
-func (a *app) curePlaybook(cmd *cobra.Command, argv []string, flags cureFlags) error {
-	if info, err := os.Stat(filepath.Dir(flags.out)); err != nil || !info.IsDir() { // it would otherwise be found out after the trials
-		return fmt.Errorf("the plan cannot be saved, as there is no folder %s", filepath.Dir(flags.out))
-	}
+func (a *app) curePlaybook(cmd *cobra.Command, argv []string, options job.CureOptions) error {
 	j, err := a.newJob(nil, a.user(report.Detail{Recovery: true}))
 	if err != nil {
 		return err
 	}
-	flags.Agreed, flags.ReadOnly = a.yes, flags.out != ""
-	cured, err := j.CurePlaybook(cmd.Context(), argv, flags.CureOptions)
+	options.Agreed = a.yes
+	options.Flags = func(selection []string) map[string][]string { return selectionToSave(cmd, selection) }
+	cured, err := j.CurePlaybook(cmd.Context(), argv, options)
 	if err != nil {
 		return a.explainRefusal(err)
 	}
-	if cured.Complaint != "" {
-		report.NewTerminal(os.Stderr).Say("Ansible says: %.500s", strings.Join(strings.Fields(cured.Complaint), " "))
-	}
-	selection := selectionToSave(cmd, cured.Selection)
 	var next []string
-	saved := flags.out
-	switch {
-	case cured.Cured.RecordingBefore == nil:
-		saved = ""
-	case saved != "":
-		if err := job.SavePlan(saved, cured.Run, selection); err != nil {
-			return err
-		}
-		next = append(next, "To make the changes:", again(cmd, "apply", []string{"--plan", saved}, append(planningFlags, "fast", "for-real")...))
-	default:
-		saved = job.KeepLastApply(cured.Run)
+	if options.Out != "" && cured.SavedTo != "" {
+		done := slices.Concat(planningFlags, []string{"fast", "for-real", "accept"})
+		next = append(next, "To make the changes:", again(cmd, "apply", []string{"--plan", cured.SavedTo}, done...))
 	}
-	if cured.Cured.SkipsMuch() {
-		cured.Notes = append(cured.Notes, "--check left many tasks out. If the playbook has nothing to change, --for-real proves more: it really runs every task, several times.")
+	if cured.SavedTo != "" && cured.Cured.After > 0 {
+		next = append(next, "For both timelines:", shellquote.Join("eetune", "report", cured.SavedTo, "--html", "timelines.html"))
 	}
-	if saved != "" && cured.Cured.After > 0 {
-		next = append(next, "For both timelines:", shellquote.Join("eetune", "report", saved, "--html", "timelines.html"))
-	}
-	if cured.Cured.Has(result.CureKept) || slices.ContainsFunc(cured.Hosts, result.Host.Fixed) {
+	if cured.Changed() {
 		var words []string
-		for _, source := range selection["inventory"] {
+		for _, source := range cured.Flags["inventory"] {
 			words = append(words, "-i", source)
 		}
 		next = append(next, "To take it back:", again(cmd, "undo", words, "backend")+" --run "+cured.ID)

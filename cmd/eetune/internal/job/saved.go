@@ -29,8 +29,8 @@ func SavePlan(path string, run report.Run, flags map[string][]string) error {
 	return nil
 }
 
-// KeepLastApply saves a playbook's run in the user's cache folder until the next, and returns the file, or "" if it cannot.
-func KeepLastApply(run report.Run) string {
+// keepLastApply saves a playbook's run in the user's cache folder until the next, and returns the file, or "" if it cannot.
+func keepLastApply(run report.Run) string {
 	path := usercache.Path("last-apply.json")
 	if os.MkdirAll(filepath.Dir(path), 0o700) != nil || save(path, run.Public()) != nil {
 		return ""
@@ -107,7 +107,7 @@ func withExpectations(c plugins.Candidate, profile *setup.Profile) plugins.Candi
 // selected among its hosts, and with agreed has said yes beforehand. It asks before it reads the inventory, as that may be a program which the plan names.
 func (j *Job) ApplySaved(ctx context.Context, saved *SavedPlan, narrowed, agreed bool) (Applied, error) {
 	if saved.run.Cured != nil {
-		return j.applySavedCures(ctx, saved, narrowed, CureOptions{Agreed: agreed})
+		return j.applySavedCures(ctx, saved, narrowed, agreed)
 	}
 	if saved.run.Targets != j.Selection.Targets {
 		return Applied{}, fmt.Errorf("%s was made with --targets %q; give apply the same, with the same options", saved.path, saved.run.Targets)

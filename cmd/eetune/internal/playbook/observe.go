@@ -33,8 +33,11 @@ type Result struct {
 	Changed  bool `json:"changed"`
 	Implicit bool `json:"implicit"`
 	NoLog    bool `json:"no_log"`
-	// Registers are the variables that get the result, and Words has every name that the task's text may read.
-	Registers []string `json:"register"`
+	Handler  bool `json:"handler"`
+	// Name is set only for a probe of a route, which no recording lists under that name.
+	Name string `json:"name"`
+	// Registers are the variables that the task sets, and Words has every name that it may read.
+	Registers []string `json:"registers"`
 	Words     []string `json:"words"`
 	// Complaint is a failure's message, less the values of -e.
 	Complaint string         `json:"complaint"`
@@ -48,8 +51,15 @@ type Observed struct {
 	Failed []string
 }
 
+// ObserveOptions are as in a trial of package cure.
+type ObserveOptions struct {
+	Routes         bool   `json:"routes"`
+	InventoryCache string `json:"inventory_cache"`
+}
+
 // Observe runs the command without a terminal or output, records it, and calls each with every result.
-func (c *Command) Observe(ctx context.Context, each func(Result)) (Observed, error) {
+// The run reads Ansible's fact and inventory caches, and writes to none.
+func (c *Command) Observe(ctx context.Context, o ObserveOptions, each func(Result)) (Observed, error) {
 	dir, err := c.TempDir()
 	if err != nil {
 		return Observed{}, err
@@ -69,7 +79,7 @@ func (c *Command) Observe(ctx context.Context, each func(Result)) (Observed, err
 
 	var complaints bytes.Buffer
 	cmd := exec.CommandContext(ctx, c.Argv[0], c.Argv[1:]...)
-	cmd.Env = append(append(os.Environ(), c.Env...), "ANSIBLE_NOCOLOR=1", "ANSIBLE_RETRY_FILES_ENABLED=0")
+	cmd.Env = append(append(os.Environ(), c.Env...), "ANSIBLE_NOCOLOR=1", "ANSIBLE_RETRY_FILES_ENABLED=0", "_EETUNE_TRIAL="+string(ansible.JSON(o)))
 	cmd.Stderr, cmd.ExtraFiles = &complaints, []*os.File{resultsEnd}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
@@ -122,8 +132,8 @@ func (o *Observed) read(r io.Reader, each func(Result)) error {
 			return errors.New("a result from Ansible cannot be read")
 		}
 		switch end = errNoRecap; line.Status {
-		case "prompt":
-			return fmt.Errorf("the pause at %s waits for a key, and a trial has no terminal; give it seconds, or leave it out with --skip-tags", line.Where)
+		case "stop":
+			return errors.New(line.Complaint)
 		case "stats":
 			o.Failed, end = line.Failed, nil
 		default:

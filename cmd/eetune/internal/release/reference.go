@@ -70,6 +70,9 @@ func writeFlags(b *strings.Builder, flags, except *pflag.FlagSet) {
 		if f.Shorthand != "" {
 			name = "-" + f.Shorthand + ", " + name
 		}
+		if cli.IsForPlaybook(f) {
+			usage = "for a playbook: " + usage
+		}
 		fmt.Fprintf(b, "%s| `%s` | %s | %s |\n", header, name, defaultOf(f), usage)
 		header = ""
 	})

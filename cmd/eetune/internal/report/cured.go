@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/base/verdict"
 	"github.com/eetune/eetune/cmd/eetune/internal/base/wording"
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 	"github.com/eetune/eetune/cmd/eetune/internal/store/journal"
@@ -35,7 +36,7 @@ func (t *Terminal) cures(c *result.Cured, d Detail) {
 		if cure.State == result.CurePlanned || cure.State == result.CureOffered && cure.Predicted > 0 {
 			t.say(2, normal, "it should save about %s of %s", cure.Predicted, c.Before)
 		}
-		if cure.Caution != "" && cure.State != result.CureRefused && cure.State != result.CureUnneeded {
+		if cure.State != result.CureRefused && cure.State != result.CureUnneeded && t.isNew(cure.Caution) {
 			t.say(2, yellow, "%s", cure.Caution)
 		}
 		if len(cure.LostFacts) > 0 && cure.State != result.CureRefused {
@@ -44,15 +45,17 @@ func (t *Terminal) cures(c *result.Cured, d Detail) {
 		if d.Profiles && len(cure.After) > 0 {
 			t.say(2, faint, "runs without it: %v; with it: %v", cure.Before, cure.After)
 		}
-		if cure.State == result.CurePlanned || cure.State == result.CureProven && c.Lines == "" {
+		for _, differs := range cure.Differences {
+			if differs.Accepted {
+				t.say(2, yellow, "as you accepted, %q (%s) gives another %s", differs.Name, differs.Where, differs.Field)
+			}
+		}
+		toBeWritten := cure.State == result.CurePlanned || cure.State == result.CureKept || cure.State == result.CureProven && c.Lines == ""
+		if toBeWritten && t.isNew(cure.Diff) {
 			t.diff(4, cure.Diff)
 		}
 	}
 	if len(c.Cures) > 0 {
-		t.blank()
-	}
-	if c.Diff != "" {
-		t.diff(0, c.Diff)
 		t.blank()
 	}
 	if c.Lines != "" {
@@ -87,16 +90,22 @@ func (t *Terminal) left(c *result.Cured, d Detail) {
 		return
 	}
 	t.say(0, bold, "Unproven, as their results could not be compared: %d of %s.", len(c.Unproven), english.Plural(c.Tasks, "task", ""))
-	for _, why := range []string{result.SkippedByCheck, result.SkippedByWhen, result.Hidden, result.Unsteady} {
+	var reasons []string
+	for _, task := range c.Unproven {
+		if !slices.Contains(reasons, task.Why) {
+			reasons = append(reasons, task.Why)
+		}
+	}
+	for _, why := range reasons {
 		var places []string
 		for _, task := range c.Unproven {
 			if task.Why == why {
 				places = append(places, fmt.Sprintf("%s (%s)", task.Where, task.Name))
 			}
 		}
-		if len(places) > 0 && d.Profiles {
+		if d.Profiles {
 			t.say(2, normal, "%s: %s", why, strings.Join(places, ", "))
-		} else if len(places) > 0 {
+		} else {
 			t.say(2, normal, "%s: %s", why, wording.List(places))
 		}
 	}
@@ -106,6 +115,13 @@ func (t *Terminal) left(c *result.Cured, d Detail) {
 // curedHeadline reads like "site.yml: 96 s before, 27 s after".
 func curedHeadline(c *result.Cured) string {
 	name := strings.Join(c.Playbooks, " and ")
+	for _, cure := range c.Cures {
+		refused := slices.DeleteFunc(slices.Clone(cure.Differences), func(d result.DifferentResult) bool { return d.Accepted })
+		if c.After == 0 && len(refused) > 0 && len(cure.Before) > 0 && len(cure.After) > 0 {
+			return fmt.Sprintf("%s: %s; with %s it is %.1f times as fast, but %s", name, c.Before, cure.Backend,
+				float64(verdict.Median(cure.Before)/verdict.Median(cure.After)), english.Plural(len(refused), "result differs", "results differ"))
+		}
+	}
 	if c.After == 0 {
 		return fmt.Sprintf("%s: %s, with no gain to report", name, c.Before)
 	}
@@ -123,14 +139,14 @@ func curedLabel(c *result.Cured) string {
 	}
 	label := fmt.Sprintf("Measured %s, on %s, in %s.", mode, hosts, english.Plural(c.Runs, "run", ""))
 	if c.StopsAt != "" {
-		label += fmt.Sprintf(" --check, and not the playbook, makes the task at %s fail, so the tasks after it are neither timed nor proven.", c.StopsAt)
+		label += fmt.Sprintf(" The task at %s fails only in check mode, so the tasks after it are neither timed nor proven.", c.StopsAt)
 	}
 	return label
 }
 
 func curedShares(c *result.Cured) (shares []timeShare) {
 	if c.SavedOnHosts > 0 {
-		shares = append(shares, timeShare{"fixes on hosts", "saved this much, judging by one run before them", c.SavedOnHosts})
+		shares = append(shares, timeShare{"fixes on hosts", "saved this much, judging by a few runs", c.SavedOnHosts})
 	}
 	for _, cure := range c.Cures {
 		if cure.Saved > 0 {

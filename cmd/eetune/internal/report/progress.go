@@ -88,6 +88,14 @@ func (p *Progress) Write(line []byte) (int, error) {
 	return p.terminal.w.Write(line)
 }
 
+// Tell writes a line that is no part of any report. A pipe or a file gets the second text.
+func (p *Progress) Tell(onTerminal, inLog string) {
+	if p.terminal.width == 0 {
+		onTerminal = inLog
+	}
+	p.Pause(func() { p.terminal.Say("%s", onTerminal) })
+}
+
 // Pause keeps the live line away while ask uses the terminal.
 func (p *Progress) Pause(ask func()) {
 	p.mu.Lock()

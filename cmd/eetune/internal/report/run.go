@@ -133,6 +133,11 @@ func Read(path string) (run Run, err error) {
 	return run, nil
 }
 
+// Changed reports whether the run has left a change in force.
+func (run Run) Changed() bool {
+	return run.Cured.Has(result.CureKept) || slices.ContainsFunc(run.Hosts, result.Host.Fixed)
+}
+
 // Count reads like "3 hosts".
 func (run Run) Count(n int) string {
 	if run.Targets != "" {

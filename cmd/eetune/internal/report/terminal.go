@@ -20,11 +20,20 @@ type Terminal struct {
 	w      io.Writer
 	width  int // 0 in a pipe
 	colour bool
+	// written has the diffs and cautions that a plan has shown, and that its outcome need not repeat.
+	written map[string]bool
+}
+
+// isNew reports whether a text has yet to be written, and takes it that it now will be.
+func (t *Terminal) isNew(text string) bool {
+	is := text != "" && !t.written[text]
+	t.written[text] = true
+	return is
 }
 
 // NewTerminal honours NO_COLOR.
 func NewTerminal(w io.Writer) *Terminal {
-	t := &Terminal{w: w}
+	t := &Terminal{w: w, written: map[string]bool{}}
 	if file, ok := w.(interface{ Fd() uintptr }); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
 		t.colour = os.Getenv("NO_COLOR") == ""
 		if t.width, _, _ = term.GetSize(int(file.Fd())); t.width == 0 {

@@ -1,5 +1,5 @@
 """Hands each task's result to eetune."""
 
-from ..plugin_utils.record.results import CallbackModule
+from ..plugin_utils.trial.results import CallbackModule
 
 __all__ = ["CallbackModule"]

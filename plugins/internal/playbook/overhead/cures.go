@@ -45,7 +45,7 @@ func planPipelining(p plugins.Project) (*plugins.PlaybookChange, error) {
 	return &plugins.PlaybookChange{
 		Summary:  "run each module without first copying it to the host",
 		Settings: []plugins.ConfigSetting{{Section: "ssh_connection", Key: "pipelining", Value: "true"}},
-		Cure:     findings[0].Cure, EveryHost: true,
+		Cure:     findings[0].Cure, EveryHost: true, EveryRoute: true,
 		Failures: map[string]string{"must have a tty": requiretty},
 	}, overridden(p.Routes, func(r plugins.Route) string { return r.PipeliningSetBy })
 }

@@ -41,6 +41,8 @@ const (
 	Run Loaders = "run"
 	// Ask answers eetune's questions.
 	Ask Loaders = "ask"
+	// Wrapper stops the ansible-playbook of a script.
+	Wrapper Loaders = "wrapper"
 	// Settings gives hosts the variables in settings.json, and Prefetch their facts. These two work without eetune.
 	Settings Loaders = "settings"
 	Prefetch Loaders = "prefetch"

@@ -11,8 +11,8 @@ type Survey struct {
 	Names map[string]string `json:"names"`
 	// Prompts are the places that would wait for the user.
 	Prompts []Prompt `json:"prompts"`
-	// Acting lists the places whose check_mode has them act under --check too.
-	Acting []string `json:"acting"`
+	// IgnoresCheckMode lists the places whose check_mode has them act under --check too.
+	IgnoresCheckMode []string `json:"acting"`
 	// OfAllHosts lists what makes one host's tasks depend on which others are in the run.
 	OfAllHosts []string `json:"of_all_hosts"`
 	// PlayHosts has each play's hosts, as far as they are known beforehand.

@@ -8,8 +8,8 @@ import (
 
 // A Run is one run of a playbook.
 type Run struct {
-	Wall  setup.Millis
-	Tasks map[TaskOnHost]setup.Millis
+	Wall, Startup setup.Millis
+	Tasks         map[TaskOnHost]setup.Millis
 }
 
 // TaskOnHost names the same piece of work in every run.
@@ -59,6 +59,21 @@ func JudgeRuns(before, after []Run, g Gain) Verdict {
 		return NoGain
 	}
 	return Undecided
+}
+
+// Halved reports whether every run after took at most half the time of a single run before. That is five times the usual
+// noise, so a second run before would add nothing. A stall could fake it, so the gain must also stand without its largest part.
+func Halved(before Run, after []Run, g Gain) bool {
+	for _, run := range after {
+		largest := before.Startup - run.Startup
+		for key, took := range before.Tasks {
+			largest = max(largest, took-run.Tasks[key])
+		}
+		if 2*run.Wall > before.Wall || JudgeOnce(before.Wall-largest, run.Wall, g) != Faster {
+			return false
+		}
+	}
+	return len(after) > 0
 }
 
 func squares(values []float64) (sum float64) {

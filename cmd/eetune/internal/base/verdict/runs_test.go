@@ -50,6 +50,9 @@ func (m *machine) try(gain float64) (kept bool, runs int) {
 	var before, after []Run
 	for {
 		before, after = append(before, m.play(1)), append(after, m.play(1-gain))
+		if len(before) == 1 && Halved(before[0], after, DefaultGain) && Halved(before[0], []Run{m.play(1 - gain)}, DefaultGain) {
+			return true, 3
+		}
 		if v := JudgeRuns(before, after, DefaultGain); v != Undecided {
 			return v == Faster, len(before) + len(after)
 		}
@@ -107,5 +110,31 @@ func TestStallsBeforeAreNoGain(t *testing.T) {
 	m.stalls = 0
 	if v := JudgeRuns(before, []Run{m.play(1), m.play(1), m.play(1), m.play(1)}, DefaultGain); v != NoGain {
 		t.Errorf("verdict %d", v)
+	}
+}
+
+func TestOneRunBeforeIsEnoughOnlyForAWideAndTwofoldGain(t *testing.T) {
+	run := func(startup setup.Millis, tasks ...setup.Millis) Run {
+		r := Run{Wall: startup, Startup: startup, Tasks: map[TaskOnHost]setup.Millis{}}
+		for i, took := range tasks {
+			r.Wall, r.Tasks[TaskOnHost{Task: fmt.Sprint(i)}] = r.Wall+took, took
+		}
+		return r
+	}
+	quick := run(500, 200, 200, 200, 200)
+	for name, c := range map[string]struct {
+		before Run
+		after  []Run
+		want   bool
+	}{
+		"every task":           {run(500, 900, 900, 900, 900), []Run{quick, quick}, true},
+		"less than twofold":    {run(500, 500, 500, 500, 500), []Run{quick, quick}, false},
+		"only one run after":   {run(500, 900, 900, 900, 900), []Run{quick, run(500, 500, 500, 500, 500)}, false},
+		"a stall in a task":    {run(500, 200, 9000, 200, 200), []Run{quick, quick}, false},
+		"a stall at the start": {run(9000, 200, 200, 200, 200), []Run{quick, quick}, false},
+	} {
+		if got := Halved(c.before, c.after, DefaultGain); got != c.want {
+			t.Errorf("%s: %t", name, got)
+		}
 	}
 }

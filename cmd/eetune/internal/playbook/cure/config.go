@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -24,6 +25,8 @@ type configFile struct {
 	// foreign says why eetune may not write it. mayCopy says that a copy in the project would then be read, and mean the same.
 	foreign string
 	mayCopy bool
+	// absolutePaths is the environment that makes a copy in another folder mean the same.
+	absolutePaths []string
 }
 
 const configName = "ansible.cfg"
@@ -32,7 +35,7 @@ const configName = "ansible.cfg"
 func (w *Writer) findConfig(answer option.Answer) (configFile, error) {
 	root := w.Project.Root()
 	own := filepath.Join(root, configName)
-	c := configFile{path: own, folder: root}
+	c := configFile{path: own, folder: root, absolutePaths: answer.AbsolutePaths}
 	var whyNotOwn string
 	_, taken := os.Lstat(own)
 	switch info, err := os.Stat(root); {
@@ -86,21 +89,7 @@ func (w *Writer) diff(config configFile, text string, offers ...*offer) string {
 	}
 	old := wholeLines(config.text)
 	plain, _ := udiff.ToUnified(from, config.shown(), old, udiff.Lines(old, wholeLines(text)), 0)
-	var b strings.Builder
-	lines := strings.SplitAfter(config.text, "\n")
-	for line := range strings.Lines(plain) {
-		var at int
-		if _, err := fmt.Sscanf(line, "@@ -%d", &at); err == nil {
-			for _, above := range slices.Backward(lines[:min(at, len(lines))]) {
-				if header, _, closed := strings.Cut(above, "]"); closed && strings.HasPrefix(header, "[") {
-					line = strings.TrimSpace(line) + " " + header + "]\n"
-					break
-				}
-			}
-		}
-		b.WriteString(line)
-	}
-	diff, added := b.String(), ""
+	diff, added := withSections(plain, text), ""
 	for _, o := range offers {
 		for _, s := range o.plan.Settings {
 			value, _, _ := cfgfile.Get(config.text, s.Section, s.Key)
@@ -118,6 +107,35 @@ func (w *Writer) diff(config configFile, text string, offers ...*offer) string {
 	}
 	return diff + added
 }
+
+// withSections adds to each hunk's header the section that its first new line is in, unless that line starts a section itself.
+func withSections(diff, text string) string {
+	var b strings.Builder
+	lines := strings.Split(text, "\n")
+	for line := range strings.Lines(diff) {
+		if m := hunkHeader.FindStringSubmatch(line); m != nil {
+			at, _ := strconv.Atoi(m[1])
+			for at = min(max(at, 1), len(lines)); at < len(lines) && strings.TrimSpace(lines[at-1]) == ""; {
+				at++
+			}
+			for i, above := range slices.Backward(lines[:at]) {
+				if header := sectionHeader.FindString(above); header != "" {
+					if i < at-1 {
+						line = strings.TrimSpace(line) + " " + strings.TrimSpace(header) + "\n"
+					}
+					break
+				}
+			}
+		}
+		b.WriteString(line)
+	}
+	return b.String()
+}
+
+var (
+	hunkHeader    = regexp.MustCompile(`^@@ -\S+ \+(\d+)`)
+	sectionHeader = regexp.MustCompile(`^\s*\[[^]]+\]`)
+)
 
 // wholeLines ends every line alike, or a last line that only gains its end would be shown.
 func wholeLines(text string) string {

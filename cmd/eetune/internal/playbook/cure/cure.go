@@ -1,8 +1,13 @@
 // Package cure tries changes to a project's settings on its own playbook, and keeps those that prove faster.
 //
-//	baseline.go  the first run, and whether the playbook is fit to be tried
+// [Apply] is the loop, and each step has a file:
+//
+//	baseline.go  run the playbook as it is; forreal.go does so without --check
+//	hosts.go     have the hosts fixed, and take back fixes that change a result
 //	plan.go      ask backends for cures, price them, and ask the user
 //	prove.go     take turns with and without a cure; same.go compares the results
+//	reach.go     try a cure on the routes and hosts that those runs did not use
+//	outcome.go   work out the figures
 //	write.go     put what was proven into ansible.cfg
 //
 // What a cure sets, risks and needs comes from its backend, as data. Only the plugins
@@ -10,18 +15,56 @@
 package cure
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"slices"
+	"errors"
+	"os"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/inventory"
 	"github.com/eetune/eetune/cmd/eetune/internal/base/verdict"
 	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
-	"github.com/eetune/eetune/facts/play"
 	"github.com/eetune/eetune/plugins"
 	"github.com/eetune/eetune/plugins/protocol"
 )
+
+// A Request is all that the trials of one playbook need.
+type Request struct {
+	Options
+	Playbook   Playbook
+	Writer     Writer
+	Planners   []Planner
+	Diagnosers []playbook.Diagnoser
+	// Hosts is nil if no host is to be fixed.
+	Hosts HostFixer
+	User  User
+}
+
+// Options are the user's choices.
+type Options struct {
+	MinGain verdict.Gain
+	// Named lists the backends whose change of behaviour the user has agreed to.
+	Named []string
+	// Accepted lists, each as FILE:LINE:FIELD, the results that may differ. The field "changed" lets a task report a change in real runs.
+	Accepted []string
+	// AskEach has the user asked about what is neither named nor accepted. Without it, the answer is no.
+	AskEach bool
+	Force   bool
+	// ForReal leaves --check out after the first run.
+	ForReal bool
+}
+
+// A Playbook is what is tried.
+type Playbook struct {
+	// Names has the playbooks as they were typed.
+	Names, Hosts []string
+	Forks        int
+	Survey       *inventory.Survey
+	// Project is what backends are told, but for the run and the facts.
+	Project plugins.Project
+	// Run runs the playbook once, and calls each with every result.
+	Run func(ctx context.Context, t Trial, each func(playbook.Result)) (playbook.Observed, error)
+}
 
 // A Planner is a backend that proposes a cure for a playbook.
 type Planner interface {
@@ -29,128 +72,57 @@ type Planner interface {
 	plugins.PlaybookPlanner
 }
 
-// A Trial says how one run differs from the command that was typed.
-type Trial struct {
-	Check bool
-	// Hosts, unless nil, take the place of the typed --limit.
-	Hosts []string
-	Env   []string
+// A User is whoever watches the trials.
+type User interface {
+	// Agree shows a plan, which may be nil, and notes. It returns nil if the user agrees.
+	Agree(ctx context.Context, plan *result.Cured, notes []string, question string) error
+	// Begin says what a run is for, and returns what to call at its end.
+	Begin(what string) (done func())
+	// Tell shows a part of a task's result, which no report may hold. A log gets the second text.
+	Tell(onTerminal, inLog string)
 }
 
-// Options are the user's choices.
-type Options struct {
-	MinGain verdict.Gain
-	// Named lists the backends whose change of behaviour the user has agreed to. With AskEach, the user is asked about the others.
-	Named   []string
-	AskEach bool
-	Force   bool
-	// ForReal leaves --check out, once a run with it has shown no change.
-	ForReal bool
+// An Outcome is what became of a playbook.
+type Outcome struct {
+	Cured result.Cured
+	Notes []string
 }
 
-// A Session is the trials of one playbook.
-type Session struct {
-	Options
-	Writer
-	Planners []Planner
-	Survey   *inventory.Survey
-	// About is what backends are told, but for the run and the facts.
-	About plugins.Project
-	// Run runs the playbook, and calls each with every result.
-	Run func(ctx context.Context, t Trial, each func(playbook.Result)) (playbook.Observed, error)
-	// Agree shows a plan and notes, and returns nil if the user agrees.
-	Agree func(ctx context.Context, plan *result.Cured, notes []string, question string) error
-	// Step is told what each run is for, and returns what to call at its end.
-	Step func(what string) (done func())
+// Apply runs the playbook, has its hosts fixed, tries the cures and writes those that it has proven.
+// An error means that nothing was changed. Any other failure is part of the outcome.
+func Apply(ctx context.Context, r Request) (Outcome, error) {
+	scratch, err := os.MkdirTemp("", "eetune-")
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer os.RemoveAll(scratch)
+	t := &trials{Request: r, scratch: scratch, playbookHashes: hashes(r.Writer.Playbooks)}
 
-	// Result is complete once Finish has been called.
-	Result result.Cured
-	Notes  []string
+	// The playbook runs first, so that no host is changed for one that fails.
+	for _, step := range []func(context.Context) error{t.runBaseline, t.fixHosts, t.tryCures} {
+		if err = step(ctx); err != nil {
+			break
+		}
+	}
+	failed, isFailure := errors.AsType[*failure](err)
+	if err != nil && !isFailure {
+		if !t.hostsChanged {
+			return Outcome{}, err
+		}
+		failed = &failure{reason: "the trials ended early, after the hosts were changed: " + err.Error()}
+	}
 
-	// base is what every run has. runsByStage has the runs without any cure, and then those after each cure that was proven.
-	base        Trial
-	runsByStage [][]*run
-	proven      []*offer
-	// beforeHosts is the run from before hosts were fixed, if any were.
-	beforeHosts *run
+	tried := t.outcome(ctx, failed)
+	written := r.Writer.Write(ctx, tried.Cured)
+	written.Notes = append(tried.Notes, written.Notes...)
+	written.Cured.Error = cmp.Or(tried.Cured.Error, written.Cured.Error)
+	return written, nil
 }
 
-func (s *Session) runs() []*run { return s.runsByStage[len(s.runsByStage)-1] }
-
-// trial returns a run with all that is proven, and with more.
-func (s *Session) trial(more ...*offer) Trial {
-	t := s.base
-	for _, o := range slices.Concat(s.proven, more) {
-		t.Env = slices.Concat(t.Env, o.env)
-	}
-	return t
+// A failure ends the trials with a result to report. The playbook is not run again after it.
+type failure struct {
+	reason      string
+	unreachable bool
 }
 
-// run runs the playbook once. A real run that changes anything is an error that ends the trials.
-func (s *Session) run(ctx context.Context, t Trial, what string) (*run, error) {
-	s.Result.Runs++
-	defer s.Step(fmt.Sprintf("run %d, %s", s.Result.Runs, what))()
-	r := newRun(t.Env)
-	observed, err := s.Run(ctx, t, r.add)
-	r.Observed = observed
-	if changed := r.first(func(o *outcome) bool { return o.Changed }); changed != nil && !t.Check {
-		return nil, stop{fmt.Errorf("%s reported a change in a real run, so no further run was made", r.describe(changed))}
-	}
-	return r, err
-}
-
-// stop is an error after which the playbook must not be run again.
-type stop struct{ error }
-
-func walls(runs []*run) (times []play.Millis) {
-	for _, r := range runs {
-		times = append(times, r.Recording.Wall)
-	}
-	return times
-}
-
-// typical returns the run whose time is the median, or the next longer one.
-func typical(runs []*run) *run {
-	times := slices.Sorted(slices.Values(walls(runs)))
-	return runs[slices.Index(walls(runs), times[len(times)/2])]
-}
-
-// Finish works out the figures. Each cure's share is the step from one median to the next, so that the shares add up.
-func (s *Session) Finish() {
-	if len(s.runsByStage) == 0 {
-		return
-	}
-	r := &s.Result
-	medians := make([]play.Millis, len(s.runsByStage))
-	for i, runs := range s.runsByStage {
-		medians[i] = verdict.Median(walls(runs))
-	}
-	r.Before, r.RecordingBefore = medians[0], typical(s.runsByStage[0]).Recording
-	if first := s.beforeHosts; first != nil && verdict.JudgeOnce(first.Recording.Wall, medians[0], s.MinGain) == verdict.Faster {
-		r.Before, r.RecordingBefore, r.SavedOnHosts = first.Recording.Wall, first.Recording, (first.Recording.Wall - medians[0]).Round()
-	}
-	for i, o := range s.proven {
-		s.cure(o.backend).Saved = (medians[i] - medians[i+1]).Round()
-	}
-	if len(s.proven) > 0 || r.SavedOnHosts > 0 {
-		r.After, r.RecordingAfter = medians[len(medians)-1], typical(s.runs()).Recording
-	}
-	if r.After > 0 && s.runs()[0].first(func(o *outcome) bool { return o.Changed }) == nil {
-		s.Notes = append(s.Notes, "No task had anything to change, so the trials wrote no file and ran no handler.")
-	} else if r.After > 0 {
-		s.Notes = append(s.Notes, "Under --check no task writes a file, so the trials did not compare that.")
-	}
-	r.Unproven, r.Tasks = unproven(s.runsByStage[0], r.CheckMode)
-}
-
-// Latest is a typical run with all that is proven.
-func (s *Session) Latest() *play.Recording { return typical(s.runs()).Recording }
-
-// cure returns a backend's entry in the result, which it adds if there is none.
-func (s *Session) cure(backend string) *result.Cure {
-	i := slices.IndexFunc(s.Result.Cures, func(c result.Cure) bool { return c.Backend == backend })
-	if i < 0 {
-		i, s.Result.Cures = len(s.Result.Cures), append(s.Result.Cures, result.Cure{Backend: backend})
-	}
-	return &s.Result.Cures[i]
-}
+func (f *failure) Error() string { return f.reason }

@@ -18,9 +18,8 @@ import (
 
 // An offer is a backend's change, with what Ansible says of its settings.
 type offer struct {
-	backend     string
-	change      plugins.PlaybookChange
-	needsNaming bool
+	backend string
+	change  plugins.PlaybookChange
 
 	// wanted has the change's own settings, and then one for each folder. options has Ansible's answers, in the same order.
 	wanted  []option.Wanted
@@ -31,7 +30,7 @@ type offer struct {
 	edits     []cfgfile.Edit
 	diff      string
 	priorHash string
-	// env puts it in force for one run.
+	// env gives one run temporary folders in the place of those that it names.
 	env []string
 }
 
@@ -50,7 +49,11 @@ func (w *Writer) ask(ctx context.Context, offers []*offer) (option.Answer, error
 		}
 		wanted = append(wanted, o.wanted...)
 	}
-	answer, err := option.Ask(ctx, w.Program, wanted)
+	askAnsible := option.Ask
+	if w.askAnsible != nil {
+		askAnsible = w.askAnsible
+	}
+	answer, err := askAnsible(ctx, w.Program, wanted)
 	if err != nil {
 		return answer, fmt.Errorf("cannot read Ansible's settings: %w", err)
 	}
@@ -138,8 +141,8 @@ func portable(paths string) string {
 	return strings.ReplaceAll(":"+paths, ":"+filepath.Clean(home)+"/", ":~/")[1:]
 }
 
-// prepareTrial sets the environment that gives one run the offer's settings, so that the project stays as it is until they are proven.
-func (w *Writer) prepareTrial(o *offer, scratch string) (err error) {
+// stageFolders gives the offer's trials temporary folders, so that the project stays as it is until the offer is proven.
+func (w *Writer) stageFolders(o *offer, scratch string) (err error) {
 	var playbooks []string
 	for _, path := range w.Playbooks {
 		absolute, _ := filepath.Abs(path)
@@ -147,7 +150,7 @@ func (w *Writer) prepareTrial(o *offer, scratch string) (err error) {
 	}
 	folders := o.folders(playbooks)
 	for i, wanted := range o.wanted {
-		says, value, own := o.options[i], wanted.Value, filepath.Join(scratch, fmt.Sprint(o.backend, i))
+		says, value, own := o.options[i], "", filepath.Join(scratch, fmt.Sprint(o.backend, i))
 		present := strings.Split(string(says.Present), says.Separator)
 		switch {
 		case i >= len(o.change.Settings):
@@ -157,10 +160,10 @@ func (w *Writer) prepareTrial(o *offer, scratch string) (err error) {
 				path := filepath.Join(own, name)
 				err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600))
 			}
-		case says.InForce:
-			continue
-		case o.change.Settings[i].Folder:
+		case o.change.Settings[i].Folder && !says.InForce:
 			value = own
+		default:
+			continue
 		}
 		o.env = append(o.env, says.Variable+"="+strings.TrimPrefix(strings.Join(append(present, value), says.Separator), says.Separator))
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/dustin/go-humanize/english"
@@ -17,35 +16,43 @@ import (
 	"github.com/eetune/eetune/plugins"
 )
 
-// Try tries the cures, that with the largest predicted saving first, each on top of those that were proven.
+// A candidate is one backend's cure, on its way through the trials.
+type candidate struct {
+	Planner
+	plugins.Info
+	// state is empty while there is nothing to say of it. Once decided, it stays.
+	state   result.CureState
+	why     string
+	decided bool
+
+	// change is what the backend has last proposed, and predicted what that should save.
+	change    *plugins.PlaybookChange
+	predicted play.Millis
+	// offer is the change that the user was shown. If they have agreed, it is tried, whatever the backend proposes by then.
+	offer  *offer
+	agreed bool
+	proof  proof
+}
+
+func (c *candidate) decide(state result.CureState, why string) {
+	c.state, c.why, c.decided = state, why, true
+}
+
+// tryCures tries the cure with the largest predicted saving first, and each on top of those that were proven.
 // After each proof the rest are priced again, as one cure can take away another's cause, or make it matter.
-func (s *Session) Try(ctx context.Context) error {
-	scratch, err := os.MkdirTemp("", "eetune-")
-	if err != nil {
-		return err
+func (t *trials) tryCures(ctx context.Context) error {
+	for _, p := range t.Planners {
+		t.candidates = append(t.candidates, &candidate{Planner: p, Info: p.Description().Info})
 	}
-	defer os.RemoveAll(scratch)
-	defer s.sortCures()
-	agreed, decided := map[string]*offer{}, map[string]bool{}
-	for proven := true; proven; {
-		var queue, fresh []*offer
-		for _, o := range s.plan(ctx, decided) {
-			if agreed[o.backend] == nil {
-				fresh = append(fresh, o)
-			}
-			queue = append(queue, o)
-		}
-		if fresh, err = s.consent(ctx, fresh, scratch, decided); err != nil {
+	for proven := -1; proven < len(t.proven); {
+		proven = len(t.proven)
+		queue := t.plan(ctx)
+		if err := t.consent(ctx, slices.DeleteFunc(slices.Clone(queue), func(c *candidate) bool { return c.agreed })); err != nil {
 			return err
 		}
-		for _, o := range fresh {
-			agreed[o.backend] = o
-		}
-		proven = false
-		for _, next := range queue {
-			if o := agreed[next.backend]; o != nil && !proven { // the one that was agreed to, whatever its backend says by now
-				decided[o.backend] = true
-				if proven, err = s.prove(ctx, o); err != nil {
+		for _, c := range queue {
+			if c.agreed && proven == len(t.proven) {
+				if err := t.prove(ctx, c); err != nil {
 					return err
 				}
 			}
@@ -54,132 +61,133 @@ func (s *Session) Try(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// sortCures puts those that were proven first, in the order in which they were, and drops those of which there is nothing to say.
-func (s *Session) sortCures() {
-	s.Result.Cures = slices.DeleteFunc(s.Result.Cures, func(c result.Cure) bool { return c.State == "" })
-	position := func(c result.Cure) uint { // not found is the largest
-		return uint(slices.IndexFunc(s.proven, func(o *offer) bool { return o.backend == c.Backend }))
-	}
-	slices.SortStableFunc(s.Result.Cures, func(a, b result.Cure) int { return cmp.Compare(position(a), position(b)) })
-}
-
 // plan asks the backends about the latest run, and returns the cures that are worth a trial, best first.
-func (s *Session) plan(ctx context.Context, decided map[string]bool) (offers []*offer) {
-	latest, question := typical(s.runs()), s.About
-	question.Summary, question.Facts = latest.Recording.Summary(), factUse(s.Survey, latest)
-	planners := slices.DeleteFunc(slices.Clone(s.Planners), func(p Planner) bool { return decided[p.Description().Info.Name] })
-	type answer struct {
-		change *plugins.PlaybookChange
-		err    error
-	}
-	answers := parallel.Map(len(planners), planners, func(p Planner) (a answer) {
-		a.change, a.err = p.PlanPlaybook(ctx, question)
-		return a
+func (t *trials) plan(ctx context.Context) (queue []*candidate) {
+	latest, question := typical(t.latest()), t.Playbook.Project
+	question.Summary, question.Facts = latest.Recording.Summary(), factUse(t.Playbook.Survey, latest)
+	open := slices.DeleteFunc(slices.Clone(t.candidates), func(c *candidate) bool { return c.decided })
+	errs := parallel.Map(len(open), open, func(c *candidate) (err error) {
+		if c.change, err = c.PlanPlaybook(ctx, question); err != nil {
+			c.change = nil
+		}
+		return err
 	})
 	replay := play.NewReplay(latest.Recording)
-	for i, a := range answers {
-		info := planners[i].Description().Info
-		c := s.cure(info.Name)
-		// Of a cure that would gain nothing, only a user who asked for it, or was shown it, needs to hear.
-		expected := slices.Contains(s.Named, info.Name) || c.State == result.CurePlanned
-		*c = result.Cure{Backend: info.Name, Diff: c.Diff, Summary: c.Summary}
-		if a.change != nil && a.err == nil {
-			c.Summary, c.Caution, c.Predicted = a.change.Summary, a.change.Caution, replay.Saving(a.change.Cure)
+	for i, c := range open {
+		if c.predicted = 0; c.change != nil {
+			c.predicted = replay.Saving(c.change.Cure)
 		}
-		worth := verdict.WorthTrying(latest.Recording.Wall, c.Predicted, s.MinGain)
-		switch {
-		case a.err != nil:
-			c.State, c.Why = result.CureRefused, a.err.Error()
-		case info.AllHosts && s.base.Hosts != nil && s.Result.HostCount > question.Controller.Forks:
-			c.State, c.Why = result.CureOffered, fmt.Sprintf("only runs on all %d hosts can show it; pass --backend %s", s.Result.HostCount, info.Name)
-		case !worth && !expected:
-		case !worth && len(s.proven) > 0:
-			c.State, c.Why = result.CureUnneeded, fmt.Sprintf("the cures above leave it too little to save; `--backend %s` tries it without them", info.Name)
-		case a.change == nil:
-			c.State, c.Why = result.CureRefused, "the run shows nothing for it to cure"
-		case a.change.Unsafe != "" && !s.Force:
-			c.State, c.Why = result.CureRefused, a.change.Unsafe
-		case !worth:
-			c.State, c.Why = result.CureRefused, fmt.Sprintf("it would save about %s of %s, which is below --min-gain (%s)", c.Predicted, latest.Recording.Wall, s.MinGain)
-		default:
-			c.State = result.CurePlanned
-			offers = append(offers, &offer{backend: info.Name, change: *a.change, needsNaming: info.OptIn || a.change.Caution != ""})
+		if c.state, c.why = t.judgeProposal(c, errs[i], latest.Recording); c.state == result.CurePlanned {
+			queue = append(queue, c)
 		}
 	}
-	slices.SortStableFunc(offers, func(a, b *offer) int { return cmp.Compare(s.cure(b.backend).Predicted, s.cure(a.backend).Predicted) })
-	return offers
+	slices.SortStableFunc(queue, func(a, b *candidate) int { return cmp.Compare(b.predicted, a.predicted) })
+	return queue
 }
 
-// consent has Ansible look at the offers' settings, asks the user, and returns those that may be tried. The others are decided.
-func (s *Session) consent(ctx context.Context, offers []*offer, scratch string, decided map[string]bool) (agreed []*offer, err error) {
-	if len(offers) == 0 {
-		return nil, nil
+// judgeProposal says whether a backend's answer about a run is worth a trial.
+func (t *trials) judgeProposal(c *candidate, declined error, r *play.Recording) (state result.CureState, why string) {
+	// Of a cure that would gain nothing, only a user who asked for it, or was shown it, needs to hear.
+	expected := slices.Contains(t.Named, c.Name) || c.agreed
+	switch worth := verdict.WorthTrying(r.Wall, c.predicted, t.MinGain); {
+	case declined != nil:
+		return result.CureRefused, declined.Error()
+	case c.AllHosts && t.base.Hosts != nil && len(t.Playbook.Hosts) > r.Controller.Forks:
+		return result.CureOffered, fmt.Sprintf("only runs on all %d hosts can show it; pass --backend %s", len(t.Playbook.Hosts), c.Name)
+	case !worth && !expected:
+		return "", ""
+	case !worth && len(t.proven) > 0:
+		return result.CureUnneeded, fmt.Sprintf("the cures above leave it too little to save; `--backend %s` tries it without them", c.Name)
+	case c.change == nil:
+		return result.CureRefused, "the run shows nothing for it to cure"
+	case c.change.Unsafe != "" && !t.Force:
+		return result.CureRefused, c.change.Unsafe
+	case !worth:
+		return result.CureRefused, fmt.Sprintf("it would save about %s of %s, which is below --min-gain (%s)", c.predicted, r.Wall, t.MinGain)
 	}
-	config, err := s.prepare(ctx, offers)
-	if err != nil {
-		return nil, err
-	}
-	s.Result.Config = config.shown()
-	for _, o := range offers {
-		c := s.cure(o.backend)
-		if c.Diff, c.Change, c.PriorHash = o.diff, &o.change, o.priorHash; o.obstacle == nil {
-			o.obstacle = s.prepareTrial(o, scratch)
-		}
-		switch unnamed := o.needsNaming && !slices.Contains(s.Named, o.backend); {
-		case errors.Is(o.obstacle, errInForce) && !slices.Contains(s.Named, o.backend):
-			c.State = ""
-		case o.obstacle != nil:
-			c.State, c.Why = result.CureRefused, o.obstacle.Error()
-		case unnamed && (!s.AskEach || s.Agree(ctx, s.showing(o), nil, fmt.Sprintf("Try %s, and keep it if it is proven?", o.backend)) != nil):
-			c.State, c.Why = result.CureOffered, "it changes behaviour, so it is tried only if you name it, with "+o.flag()
-		default:
-			agreed = append(agreed, o)
-			continue
-		}
-		decided[o.backend] = true
-	}
-	if len(agreed) == 0 || ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	question := fmt.Sprintf("Try %s?", english.Plural(len(agreed), "cure", ""))
-	err = s.Agree(ctx, s.showing(agreed...), s.trialNotes(agreed, config), question)
-	if err != nil && len(s.proven) > 0 && ctx.Err() == nil { // what is proven was agreed to, and stays
-		for _, o := range agreed {
-			s.cure(o.backend).State, s.cure(o.backend).Why, decided[o.backend] = result.CureOffered, "you did not agree to its trial", true
-		}
-		return nil, nil
-	}
-	return agreed, err
+	return result.CurePlanned, ""
 }
 
-// showing returns the plan for some offers.
-func (s *Session) showing(offers ...*offer) *result.Cured {
-	plan := s.Result
-	plan.Cures, plan.Before = nil, verdict.Median(walls(s.runs()))
-	for _, o := range offers {
-		plan.Cures = append(plan.Cures, *s.cure(o.backend))
+// consent has Ansible look at the cures' settings, and asks the user. Each cure is then either agreed to or decided.
+func (t *trials) consent(ctx context.Context, fresh []*candidate) (err error) {
+	if len(fresh) == 0 {
+		return nil
+	}
+	var offers []*offer
+	for _, c := range fresh {
+		c.offer = &offer{backend: c.Name, change: *c.change}
+		offers = append(offers, c.offer)
+	}
+	if t.config, err = t.Writer.prepare(ctx, offers); err != nil {
+		return err
+	}
+	fresh = slices.DeleteFunc(fresh, func(c *candidate) bool { return !t.mayTry(ctx, c) })
+	if len(fresh) == 0 || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	err = t.User.Agree(ctx, t.planOf(fresh...), t.trialNotes(fresh), fmt.Sprintf("Try %s?", english.Plural(len(fresh), "cure", "")))
+	if err != nil && (len(t.proven) == 0 || ctx.Err() != nil) {
+		return err
+	}
+	for _, c := range fresh { // after a no, what is proven was agreed to, and stays
+		if c.agreed = err == nil; !c.agreed {
+			c.decide(result.CureOffered, "you did not agree to its trial")
+		}
+	}
+	return nil
+}
+
+// mayTry decides a cure that cannot be made, or whose change of behaviour the user does not agree to.
+func (t *trials) mayTry(ctx context.Context, c *candidate) bool {
+	o, named := c.offer, slices.Contains(t.Named, c.Name)
+	if o.obstacle == nil {
+		o.obstacle = t.Writer.stageFolders(o, t.scratch)
+	}
+	question := fmt.Sprintf("Try %s, and keep it if it is proven?", c.Name)
+	switch unnamed := (c.OptIn || o.change.Caution != "") && !named; {
+	case errors.Is(o.obstacle, errInForce) && !named:
+		c.decide("", "")
+	case o.obstacle != nil:
+		c.decide(result.CureRefused, o.obstacle.Error())
+	case unnamed && (!t.AskEach || t.User.Agree(ctx, t.planOf(c), nil, question) != nil):
+		c.decide(result.CureOffered, "it changes behaviour, so it is tried only if you name it, with "+o.flag())
+	}
+	return !c.decided
+}
+
+// planOf returns what the user is shown before some cures are tried.
+func (t *trials) planOf(candidates ...*candidate) *result.Cured {
+	plan := t.heading()
+	plan.Before = medianWall(t.latest())
+	for _, c := range candidates {
+		plan.Cures = append(plan.Cures, c.entry())
 	}
 	return &plan
 }
 
-func (s *Session) trialNotes(offers []*offer, config configFile) []string {
-	wall := verdict.Median(walls(s.runs()))
-	var least play.Millis
-	for _, o := range offers {
-		least += leastRuns*wall - verdict.MinRuns*s.cure(o.backend).Predicted
+func (t *trials) trialNotes(candidates []*candidate) []string {
+	var took play.Millis
+	for _, c := range candidates {
+		took += usualRuns*medianWall(t.latest()) - verdict.MinRuns*c.predicted
 	}
-	notes := []string{fmt.Sprintf("That takes about %d runs and %s, and up to %d runs if the times are unsteady.", leastRuns*len(offers), about(least), mostRuns*len(offers))}
-	if len(offers) > 1 {
+	notes := []string{fmt.Sprintf("That takes about %d runs and %s, and up to %d runs if the times are unsteady.",
+		usualRuns*len(candidates), roughly(took), mostRuns*len(candidates))}
+	if len(candidates) > 1 {
 		notes = append(notes, "The savings may overlap. The largest is tried first, and the others only if enough is left for them.")
 	}
-	if s.base.Hosts != nil && slices.ContainsFunc(offers, func(o *offer) bool { return o.change.EveryHost }) {
-		notes = append(notes, fmt.Sprintf("A cure that changes how hosts are reached is then run once on all %d, under --check, and again without it on any that fail.", s.Result.HostCount))
+	if i := slices.IndexFunc(candidates, func(c *candidate) bool { return c.offer.change.EveryRoute }); i >= 0 {
+		notes = append(notes, fmt.Sprintf("For %s, eetune also logs in to every host, and uses become, as each handler and each skipped task would.",
+			candidates[i].Name))
+	}
+	if t.base.Hosts != nil && slices.ContainsFunc(candidates, func(c *candidate) bool { return c.offer.change.EveryHost }) {
+		notes = append(notes, fmt.Sprintf("A cure that changes how hosts are reached is then run once on all %d, "+
+			"under --check, and again without it on any that fail.", len(t.Playbook.Hosts)))
 	}
 	switch {
-	case s.ReadOnly:
+	case t.Writer.ReadOnly:
 		return append(notes, "Nothing will be written.")
-	case config.foreign != "":
-		return append(notes, fmt.Sprintf("What is proven will be printed, and not written: %s.", config.foreign))
+	case t.config.foreign != "":
+		return append(notes, fmt.Sprintf("What is proven will be printed, and not written: %s.", t.config.foreign))
 	}
-	return append(notes, fmt.Sprintf("What is proven will be written to %s, where it holds for every inventory and playbook.", config.shown()))
+	return append(notes, fmt.Sprintf("What is proven will be written to %s, where it holds for every inventory and playbook.", t.config.shown()))
 }

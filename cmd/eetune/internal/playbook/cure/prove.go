@@ -4,127 +4,132 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/base/verdict"
-	"github.com/eetune/eetune/cmd/eetune/internal/base/wording"
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 )
 
 // How many runs one cure takes. There is always one without it already.
 const (
-	leastRuns = 2*verdict.MinRuns - 1
+	usualRuns = 2*verdict.MinRuns - 1
 	mostRuns  = 2 * verdict.MaxRuns
 )
 
-// prove tries one cure, and notes what became of it. An error ends all trials.
-func (s *Session) prove(ctx context.Context, o *offer) (proven bool, err error) {
-	after, why, err := s.takeTurns(ctx, o)
-	c := s.cure(o.backend)
-	c.Summary, c.Diff, c.Change, c.PriorHash = o.change.Summary, o.diff, &o.change, o.priorHash
-	c.Before, c.After = walls(s.runs()), walls(after)
-	if err == nil && why == "" && len(o.change.LeaveOut) > 0 {
-		if c.LostFacts, why = lostFacts(s.Survey, s.runs()[0], after[0]); s.Force {
-			why = ""
+// A proof is what the trials of one cure have shown.
+type proof struct {
+	without, with []*run
+	// differences has all results that the cure changes, and refused those of them that the user has not accepted.
+	differences, refused []difference
+	lostFacts            []string
+}
+
+// prove tries one cure, and decides it. An error ends all trials.
+func (t *trials) prove(ctx context.Context, c *candidate) error {
+	why, err := t.takeTurns(ctx, c)
+	c.proof.without = t.latest()
+	for _, check := range []func(context.Context, *candidate) (string, error){t.checkFacts, t.checkResults, t.onEveryRoute, t.onEveryHost} {
+		if err == nil && why == "" {
+			why, err = check(ctx, c)
 		}
-	}
-	if err == nil && why == "" && o.change.EveryHost && s.base.Hosts != nil {
-		why, err = s.onEveryHost(ctx, o)
 	}
 	if err != nil {
 		why = err.Error()
 	}
 	if why == "" {
-		c.State, s.proven, s.runsByStage = result.CureProven, append(s.proven, o), append(s.runsByStage, after)
-		return true, nil
+		c.decide(result.CureProven, "")
+		t.proven, t.stages = append(t.proven, c), append(t.stages, c.proof.with)
+		return nil
 	}
-	c.State, c.Why = result.CureRefused, why
-	if stopped, ok := errors.AsType[stop](err); ok {
-		return false, &Failure{Reason: stopped.Error()}
+	c.decide(result.CureRefused, why)
+	if failed, ok := errors.AsType[*failure](err); ok {
+		return failed
 	}
-	return false, ctx.Err()
+	return ctx.Err()
 }
 
-// takeTurns runs the playbook with and without a cure until there is a verdict. It returns the runs with it, and why it is not to be kept.
-func (s *Session) takeTurns(ctx context.Context, o *offer) (after []*run, why string, err error) {
-	if o.change.WarmUp {
-		if _, err := s.run(ctx, s.trial(o), "to warm up "+o.backend); err != nil {
-			return nil, "", err
+// takeTurns runs the playbook with and without a cure until it is known whether that is faster. If it is not, takeTurns says why.
+func (t *trials) takeTurns(ctx context.Context, c *candidate) (why string, err error) {
+	p, change := &c.proof, c.offer.change
+	if change.WarmUp {
+		if _, err := t.run(ctx, t.base, "to warm up "+c.Name, c.offer); err != nil {
+			return "", fmt.Errorf("with it, %w", err)
 		}
 	}
-	for lookedAgain := false; ; {
-		with, err := s.run(ctx, s.trial(o), "with "+o.backend)
+	compare := func() comparison {
+		return comparison{without: t.latest(), with: p.with, gathersOnce: change.GathersOnce, mayLoseFacts: len(change.LeaveOut) > 0}
+	}
+	for {
+		with, err := t.run(ctx, t.base, "with "+c.Name, c.offer)
 		if err != nil {
-			return after, "", fmt.Errorf("with it, %w", err)
+			return "", fmt.Errorf("with it, %w", err)
 		}
-		if why := newFailure(s.runs(), with, o.change); why != "" {
-			return after, why, nil
+		if why := t.newFailure(t.latest(), with, change); why != "" {
+			return "with it, " + why, nil
 		}
-		after = append(after, with)
-		v, differs := verdict.JudgeRuns(timesOf(s.runs()), timesOf(after), s.MinGain), ""
-		if len(s.runs()) > 1 {
-			differs = difference(s.runs(), after, o.change)
-		}
-		if v == verdict.Undecided || differs != "" && !lookedAgain {
-			if err := s.runWithout(ctx, o); err != nil {
-				return after, "", err
+		p.with = append(p.with, with)
+
+		// A gain that no noise could explain spares the second slow run, unless a result needs it.
+		if len(t.latest()) == 1 && verdict.Halved(timesOf(t.latest())[0], timesOf(p.with), t.MinGain) {
+			if len(p.with) < verdict.MinRuns {
+				continue
+			} else if len(compare().differences()) == 0 {
+				return "", nil
 			}
-			// A value that changes only now and then, as a date does, has by now changed without the cure too.
-			lookedAgain, differs = differs != "", difference(s.runs(), after, o.change)
 		}
-		switch {
-		case differs != "":
-			return after, differs, nil
-		case v == verdict.Faster:
-			return after, "", nil
-		case v == verdict.NoGain:
-			return after, fmt.Sprintf("the playbook took %s with it and %s without; to be kept, it must save %s, and more than the runs differ by chance",
-				verdict.Median(walls(after)), verdict.Median(walls(s.runs())), s.MinGain), nil
+		// A value that changes only now and then, as a date does, has changed in a further run without the cure too.
+		v := verdict.JudgeRuns(timesOf(t.latest()), timesOf(p.with), t.MinGain)
+		if v == verdict.Undecided || v == verdict.Faster && len(compare().differences()) > len(p.differences) {
+			if err := t.runWithout(ctx, "without "+c.Name); err != nil {
+				return "", err
+			}
+		}
+		if v == verdict.Undecided && len(t.latest()) == len(p.with) {
+			v = verdict.JudgeRuns(timesOf(t.latest()), timesOf(p.with), t.MinGain)
+		}
+		switch p.differences = compare().differences(); v {
+		case verdict.Faster:
+			return "", nil
+		case verdict.NoGain:
+			return fmt.Sprintf("the playbook took %s with it and %s without; to be kept, it must save %s, and more than the runs differ by chance",
+				medianWall(p.with), medianWall(t.latest()), t.MinGain), nil
 		}
 	}
 }
 
-func (s *Session) runWithout(ctx context.Context, o *offer) error {
-	without, err := s.run(ctx, s.trial(), "without "+o.backend)
+// runWithout adds a run to those with all that is proven.
+func (t *trials) runWithout(ctx context.Context, what string) error {
+	without, err := t.run(ctx, t.base, what)
 	if err != nil {
-		return fmt.Errorf("without it, %w", err)
+		return fmt.Errorf("in a run %s, %w", what, err)
 	}
 	// Such a run has another time, and would make its failed task look unsteady, and so excuse a cure that breaks it.
 	for _, failed := range without.failures() {
-		if s.runs()[0].status(failed.key) != failed.Status {
-			return fmt.Errorf("nothing is proven, as %s failed in a run without it", without.describe(failed))
+		if t.latest()[0].status(failed.key) != failed.Status {
+			t.tellComplaint(failed)
+			return fmt.Errorf("nothing is proven, as %s failed in a run %s", without.describe(failed), what)
 		}
 	}
-	s.runsByStage[len(s.runsByStage)-1] = append(s.runs(), without)
+	t.stages[len(t.stages)-1] = append(t.latest(), without)
 	return nil
 }
 
-// onEveryHost says on which of the other hosts a cure breaks a task, or returns "".
-func (s *Session) onEveryHost(ctx context.Context, o *offer) (why string, err error) {
-	t := s.trial(o)
-	t.Hosts = nil
-	with, err := s.run(ctx, t, "on all hosts with "+o.backend)
-	if err != nil {
-		return "", fmt.Errorf("on all hosts with it, %w", err)
-	}
-	t = s.trial()
-	t.Hosts = nil
-	for _, on := range with.outcomes {
-		known := func(earlier *outcome) bool { return earlier.Where == on.Where && earlier.Status == on.Status }
-		if (on.failed() || on.Status == "ignored") && s.runs()[0].first(known) == nil && !slices.Contains(t.Hosts, on.Host) {
-			t.Hosts = append(t.Hosts, on.Host)
-		}
-	}
-	if t.Hosts == nil {
+// checkFacts says why the playbook may need a fact that a cure takes away.
+func (t *trials) checkFacts(_ context.Context, c *candidate) (why string, _ error) {
+	if len(c.offer.change.LeaveOut) == 0 {
 		return "", nil
 	}
-	without, err := s.run(ctx, t, "without "+o.backend+", on the hosts that failed")
-	if err != nil {
-		return "", fmt.Errorf("without it, %w", err)
-	}
-	with.outcomes = slices.DeleteFunc(with.outcomes, func(on *outcome) bool { return !slices.Contains(t.Hosts, on.Host) })
-	if why = newFailure([]*run{without}, with, o.change); why == "" && len(without.Failed) > 0 {
-		s.Notes = append(s.Notes, fmt.Sprintf("%s is unproven on %s, where the playbook fails without it too.", o.backend, wording.List(without.Failed)))
+	if c.proof.lostFacts, why = lostFacts(t.Playbook.Survey, c.proof.without[0], c.proof.with[0]); t.Force {
+		return "", nil
 	}
 	return why, nil
+}
+
+// checkResults gives the gain of a cure that is faster, and the results that keep it from being proven.
+func (t *trials) checkResults(ctx context.Context, c *candidate) (why string, _ error) {
+	p := &c.proof
+	gain := fmt.Sprintf("%.1f times as fast", float64(medianWall(p.without)/medianWall(p.with)))
+	if p.refused = t.askToAccept(ctx, p.differences, fmt.Sprintf("%s, which is %s", c.Name, gain)); len(p.refused) == 0 {
+		return "", nil
+	}
+	return fmt.Sprintf("the playbook is %s with it, but %s", gain, explainDifferences(p.refused)), nil
 }

@@ -3,12 +3,9 @@ package cure
 import (
 	"encoding/json"
 	"fmt"
-	"hash/maphash"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-	"unique"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/base/verdict"
 	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
@@ -22,8 +19,10 @@ type run struct {
 	outcomes []*outcome
 	byKey    map[key]*outcome
 	counts   map[key]int
-	// ownEnv has the environment variables that the trial set, which a local task can see.
+	// ownEnv has the environment variables that a trial sets, which a local task can see.
 	ownEnv map[string]bool
+	// realConfig, if set, puts the name of ansible.cfg in the place of the file that the trial read.
+	realConfig *strings.Replacer
 }
 
 // A key names one task on one host in every run. A task that is included again is counted.
@@ -32,35 +31,53 @@ type key struct {
 	nth               int
 }
 
-// An outcome is a result, whose values have been replaced by their hashes.
+// Statuses of a task, beside those of package play.
+const (
+	failed      = "failed"
+	ignored     = "ignored"
+	unreachable = "unreachable"
+	notRun      = "not run"
+)
+
+// An outcome is a result, whose values are in the form in which they are compared.
 type outcome struct {
 	playbook.Result
 	key key
-	// fields has a hash for each path into the result. The parts of a path are joined by pathSeparator.
-	fields map[string]uint64
+	// fields has each part of the result by its path. The parts of a path are joined by pathSeparator.
+	fields map[string]value
 	// gathered is what setup gave, as JSON, which takes a tenth of the memory. factNames has those of any module.
 	gathered  []byte
 	factNames []string
 	// skippedByCheck says that the task, or an item of it, would have run but for --check.
 	skippedByCheck bool
+	// sharesRemoteTmp is a route's finding that the become user has the login user's remote_tmp.
+	sharesRemoteTmp bool
+
+	// These two are set by followCheckMode.
+	doubt           doubt
+	afterUndoneWork bool
 }
 
-const pathSeparator = "\x00"
+func newRun() *run {
+	return &run{byKey: map[key]*outcome{}, counts: map[key]int{}, ownEnv: map[string]bool{configVariable: true}}
+}
 
-func newRun(env []string) *run {
-	r := &run{byKey: map[key]*outcome{}, counts: map[key]int{}, ownEnv: map[string]bool{}}
+func (r *run) ignoreEnv(env []string) {
 	for _, entry := range env {
 		name, _, _ := strings.Cut(entry, "=")
 		r.ownEnv[name] = true
 	}
-	return r
 }
 
 func (r *run) add(result playbook.Result) {
 	k := key{result.Play, result.Where, result.Host, 0}
 	r.counts[k]++
 	k.nth = r.counts[k]
-	o := &outcome{Result: result, key: k, fields: map[string]uint64{}, skippedByCheck: skippedByCheck(result.Values, result.Status == play.Skipped)}
+	o := &outcome{
+		Result: result, key: k, fields: map[string]value{},
+		skippedByCheck:  skippedByCheck(result.Values, result.Status == play.Skipped),
+		sharesRemoteTmp: result.Action == routeAction && sharesRemoteTmp(result.Values),
+	}
 	facts, _ := result.Values["ansible_facts"].(map[string]any)
 	o.factNames = slices.Collect(maps.Keys(facts))
 	if (play.TaskInfo{Action: result.Action}).Gathers() && facts != nil {
@@ -69,9 +86,17 @@ func (r *run) add(result playbook.Result) {
 		o.gathered, _ = json.Marshal(facts) // it was JSON a moment ago
 		result.Values = nil                 // the rest says only how setup was called
 	}
-	flatten(o.fields, "", result.Values)
+	r.flatten(o.fields, "", result.Values)
 	o.Values = nil
 	r.outcomes, r.byKey[k] = append(r.outcomes, o), o
+}
+
+func sharesRemoteTmp(values map[string]any) bool {
+	items, _ := values["results"].([]any)
+	return values["shares_remote_tmp"] == true || slices.ContainsFunc(items, func(item any) bool {
+		inner, _ := item.(map[string]any)
+		return sharesRemoteTmp(inner)
+	})
 }
 
 func (o *outcome) facts() (facts setup.Facts) {
@@ -90,43 +115,24 @@ func skippedByCheck(values map[string]any, skipped bool) bool {
 	return skipped && values["skip_reason"] == nil && values["skipped_reason"] == nil
 }
 
-var (
-	seed = maphash.MakeSeed()
-	// aboutTheRun are the parts of a result that say how long the module took, or how Ansible started it.
-	aboutTheRun = regexp.MustCompile(`^(\x00results\x00\d+)?\x00(_ansible_\w+|warnings|deprecations|exception|module_stdout|module_stderr|elapsed|delta)$`)
-	// sshGoodbye is what ssh adds to the output of a command that had a terminal.
-	sshGoodbye = regexp.MustCompile(`(Shared c|C)onnection to \S+ closed\.\r?\n?`)
-)
-
-func flatten(fields map[string]uint64, path string, value any) {
-	if strings.Count(path, pathSeparator) <= 3 && aboutTheRun.MatchString(path) {
-		return
+func (r *run) status(k key) string {
+	if o := r.byKey[k]; o != nil {
+		return o.Status
 	}
-	var text string
-	switch value := value.(type) {
-	case map[string]any:
-		for name, inner := range value {
-			flatten(fields, path+pathSeparator+name, inner)
-		}
-	case []any:
-		for i, inner := range value {
-			if line, isText := inner.(string); !isText || line == "" || withoutGoodbye(line) != "" {
-				flatten(fields, fmt.Sprint(path, pathSeparator, i), inner)
-			}
-		}
-	case string:
-		text = "=" + withoutGoodbye(value)
-	default:
-		text = fmt.Sprint(value)
-	}
-	fields[unique.Make(path).Value()] = maphash.String(seed, text)
+	return notRun
 }
 
-func withoutGoodbye(text string) string {
-	if !strings.Contains(text, "onnection to ") {
-		return text
+func (r *run) keepOnly(is func(*outcome) bool) {
+	r.outcomes = slices.DeleteFunc(r.outcomes, func(o *outcome) bool { return !is(o) })
+}
+
+// hosts lists those that have an outcome.
+func (r *run) hosts() (names []string) {
+	for _, o := range r.outcomes {
+		names = append(names, o.Host)
 	}
-	return sshGoodbye.ReplaceAllString(text, "")
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (r *run) first(is func(*outcome) bool) *outcome {
@@ -136,7 +142,10 @@ func (r *run) first(is func(*outcome) bool) *outcome {
 	return nil
 }
 
-func (o *outcome) failed() bool { return o.Status == "failed" || o.Status == "unreachable" }
+func (o *outcome) failed() bool { return o.Status == failed || o.Status == unreachable }
+
+// broke also counts a failure that the playbook ignores.
+func (o *outcome) broke() bool { return o.failed() || o.Status == ignored }
 
 // failures returns the task that ended the playbook for each host that failed.
 func (r *run) failures() (last []*outcome) {
@@ -153,6 +162,9 @@ func (r *run) failures() (last []*outcome) {
 
 // name is the task's name as it is written, with no variable filled in.
 func (r *run) name(o *outcome) string {
+	if o.Name != "" {
+		return o.Name
+	}
 	if r.Recording != nil && !o.NoLog {
 		for _, t := range r.Recording.Tasks {
 			if t.Where == o.Where || t.Implicit && o.Implicit {
@@ -170,7 +182,8 @@ func (r *run) describe(o *outcome) string {
 // timesOf returns runs as the verdict takes them.
 func timesOf(runs []*run) (all []verdict.Run) {
 	for _, r := range runs {
-		times, seen := verdict.Run{Wall: r.Recording.Wall, Tasks: map[verdict.TaskOnHost]play.Millis{}}, map[string]int{}
+		times, seen := verdict.Run{Wall: r.Recording.Wall, Startup: r.Recording.Time.Startup}, map[string]int{}
+		times.Tasks = map[verdict.TaskOnHost]play.Millis{}
 		for _, t := range r.Recording.Tasks {
 			place := fmt.Sprint(t.PlayIndex, " ", t.Where)
 			seen[place]++

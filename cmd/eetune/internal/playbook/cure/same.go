@@ -6,80 +6,166 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 	"github.com/eetune/eetune/facts/play"
 	"github.com/eetune/eetune/facts/setup"
 	"github.com/eetune/eetune/plugins"
 )
 
-// newFailure says why a task fails in after that did in no run before, or returns "".
-func newFailure(before []*run, after *run, change plugins.PlaybookChange) string {
+// newFailure says which task fails in after that did in no run before, or returns "". It shows the user Ansible's error.
+func (t *trials) newFailure(before []*run, after *run, change plugins.PlaybookChange) string {
 	o := after.first(func(o *outcome) bool {
-		return (o.failed() || o.Status == "ignored") && !slices.ContainsFunc(before, func(r *run) bool { return r.status(o.key) == o.Status })
+		return o.broke() && !slices.ContainsFunc(before, func(r *run) bool { return r.status(o.key) == o.Status })
 	})
 	if o == nil {
 		return ""
 	}
+	t.tellComplaint(o)
 	for _, words := range slices.Sorted(maps.Keys(change.Failures)) {
 		if strings.Contains(o.Complaint, words) {
-			return fmt.Sprintf("with it, %s fails: %s", after.describe(o), change.Failures[words])
+			return fmt.Sprintf("%s fails: %s", after.describe(o), change.Failures[words])
 		}
 	}
-	if o.Status == "unreachable" {
-		return fmt.Sprintf("with it, %s is unreachable at %s", o.Host, o.Where)
+	if o.Status == unreachable {
+		return after.describe(o) + " cannot reach its host"
 	}
-	return fmt.Sprintf("with it, %s fails", after.describe(o))
+	return after.describe(o) + " fails"
 }
 
-const notRun = "not run"
+// A difference is a part of a task's result that a change has changed.
+type difference struct {
+	name, where, host string
+	// field is the start of path. The rest is for the terminal alone, as it may be the user's data.
+	field, path string
+	was, now    value
+}
 
-func (r *run) status(k key) string {
-	if o := r.byKey[k]; o != nil {
-		return o.Status
+// statusField stands for a task's status. Some modules have a field called status.
+const statusField = "task-status"
+
+// id is how --accept names it.
+func (d difference) id() string { return d.where + ":" + d.field }
+
+// A comparison holds runs with a change against runs without it.
+type comparison struct {
+	without, with []*run
+	// These allow what a change is meant to do: leave out the gathering of later plays, and leave out facts.
+	gathersOnce, mayLoseFacts bool
+}
+
+// differences lists what differs in a run with the change, although all runs without it agree. It has each field of a task once.
+func (c comparison) differences() (all []difference) {
+	first, varies, listed := c.without[0], c.varies(), map[string]bool{}
+	for _, r := range c.with {
+		for _, o := range slices.Concat(first.outcomes, r.outcomes) {
+			was, now := first.byKey[o.key], r.byKey[o.key]
+			if was != nil && o != was || !steady(c.without, o.key) {
+				continue
+			}
+			var found []difference
+			switch before, after := first.status(o.key), r.status(o.key); {
+			case before != after && c.gathersOnce && o.Implicit && after == notRun:
+			case before != after:
+				found = []difference{{field: statusField, path: statusField, was: word(before), now: word(after)}}
+			case !o.NoLog && o.Status != play.Skipped:
+				found = append(c.differingFields(was, now, varies), c.differingFacts(now)...)
+			}
+			for _, d := range found {
+				if d.where, d.host = o.Where, o.Host; !listed[d.id()] {
+					if d.name = first.name(o); was == nil {
+						d.name = r.name(o)
+					}
+					listed[d.id()], all = true, append(all, d)
+				}
+			}
+		}
 	}
-	return notRun
+	return all
 }
 
 func steady(runs []*run, k key) bool {
 	return !slices.ContainsFunc(runs, func(r *run) bool { return r.status(k) != runs[0].status(k) })
 }
 
-// otherStatus says which task has a status in r that it had in no run before, or returns "".
-func otherStatus(before []*run, r *run, change plugins.PlaybookChange) string {
-	for _, o := range slices.Concat(before[0].outcomes, r.outcomes) {
-		was, now := before[0].status(o.key), r.status(o.key)
-		if was != now && steady(before, o.key) && (!change.GathersOnce || !o.Implicit || now != notRun) {
-			return fmt.Sprintf("with it, %s is %s, and without it %s", before[0].describe(o), now, was)
-		}
+// varies returns a test for the fields that differ from run to run anyway.
+func (c comparison) varies() func(was, now *outcome, path string) bool {
+	if len(c.without) > 1 {
+		varying := varyingFields(c.without)
+		return func(_, now *outcome, path string) bool { return varying[now.key.ofTask()].covers(path) }
 	}
-	return ""
+	// One run cannot show what varies, and the change itself may make a field vary. So only digits may, as in a time or a counter.
+	varying := varyingFields(c.with)
+	return func(was, now *outcome, path string) bool {
+		a, inFirst := was.fields[path]
+		b, inSecond := now.fields[path]
+		return inFirst && inSecond && a.shape == b.shape && varying[now.key.ofTask()].covers(path)
+	}
 }
 
-// difference says how a run after differs in something on which all runs before agree, or returns "". It names fields, and no value.
-func difference(before, after []*run, change plugins.PlaybookChange) string {
-	varying := varyingFields(before)
-	for _, r := range after {
-		if why := otherStatus(before, r, change); why != "" {
-			return why
+func (c comparison) differingFields(was, now *outcome, varies func(was, now *outcome, path string) bool) (found []difference) {
+	var paths []string
+	unequal(was, now, func(path string, _ bool) {
+		_, still := now.fields[path]
+		if lostFact := !still && strings.HasPrefix(path, pathSeparator+"ansible_facts"); !varies(was, now, path) && (!lostFact || !c.mayLoseFacts) {
+			paths = append(paths, path)
 		}
-		for _, o := range r.outcomes {
-			if o.NoLog || o.Status == play.Skipped || !steady(before, o.key) {
-				continue
-			}
-			if field := varying[o.key.ofTask()].differing(before[0].byKey[o.key], o); field != "" {
-				return fmt.Sprintf("with it, %s gives another %s", r.describe(o), field)
-			}
-			if fact := differingFact(before, o, len(change.LeaveOut) > 0); fact != "" {
-				return fmt.Sprintf("with it, %s gives another %s", r.describe(o), fact)
-			}
+	})
+	slices.Sort(paths)
+	for _, path := range paths {
+		parts := strings.Split(path, pathSeparator)[1:]
+		// A part that has come or gone stands for all that is in it.
+		if _, withParent := slices.BinarySearch(paths, parent(path)); !withParent {
+			found = append(found, difference{field: fieldName(parts), path: strings.Join(parts, "."), was: was.fields[path], now: now.fields[path]})
 		}
 	}
-	return ""
+	return found
+}
+
+// fieldName is the start of a path, without positions in lists, as in stat.nlink.
+func fieldName(parts []string) string {
+	if len(parts) > 2 && parts[0] == "results" { // of a loop
+		parts = parts[2:]
+	}
+	parts = slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return strings.Trim(part, "0123456789") == "" })
+	if len(parts) > 2 && parts[0] == "invocation" {
+		return "invocation." + parts[2]
+	}
+	return strings.Join(parts[:min(len(parts), 2)], ".")
+}
+
+func (c comparison) differingFacts(after *outcome) (found []difference) {
+	now := after.facts()
+	var old []setup.Facts
+	for _, r := range c.without {
+		facts := r.byKey[after.key].facts()
+		maps.DeleteFunc(facts, func(name string, _ any) bool { _, still := now[name]; return c.mayLoseFacts && !still })
+		old = append(old, facts)
+	}
+	for _, path := range setup.Changed(old, []setup.Facts{now}) {
+		parts := strings.Split(path, ".")
+		found = append(found, difference{field: fieldName(parts), path: path, was: valueAt(old[0], parts), now: valueAt(now, parts)})
+	}
+	return found
+}
+
+// valueAt follows a path as far as it leads through maps.
+func valueAt(facts setup.Facts, path []string) value {
+	var at any = map[string]any(facts)
+	for _, name := range path {
+		fields, isMap := at.(map[string]any)
+		if !isMap {
+			break
+		}
+		var found bool
+		if at, found = fields[name]; !found {
+			return value{}
+		}
+	}
+	return valueOf(at)
 }
 
 func (k key) ofTask() key { k.host = ""; return k }
 
-// varying has the paths of one task's result that differed between two runs without the cure, on any host.
+// varying has the paths of one task's result that differed between two like runs, on any host.
 // It is true for those whose parts came and went, as the files of a folder may.
 type varying map[string]bool
 
@@ -87,8 +173,8 @@ func parent(path string) string { return path[:max(strings.LastIndex(path, pathS
 
 // unequal calls each with the paths at which two results differ, and whether both have the path.
 func unequal(a, b *outcome, each func(path string, inBoth bool)) {
-	for path, hash := range a.fields {
-		if other, ok := b.fields[path]; !ok || other != hash {
+	for path, v := range a.fields {
+		if other, ok := b.fields[path]; !ok || other.hash != v.hash {
 			each(path, ok)
 		}
 	}
@@ -126,66 +212,4 @@ func (v varying) covers(path string) bool {
 		known = v[parent(path)]
 	}
 	return known
-}
-
-// differing names the first field that differs. Only its first part is shown, as the deeper ones may be the user's data.
-func (v varying) differing(before, after *outcome) string {
-	var names []string
-	unequal(before, after, func(path string, _ bool) {
-		if parts := strings.Split(path, pathSeparator); !v.covers(path) && len(parts) > 1 {
-			names = append(names, parts[1])
-		}
-	})
-	if len(names) == 0 {
-		return ""
-	}
-	return strings.Replace(slices.Min(names), "invocation", "argument to its module", 1)
-}
-
-// differingFact leaves facts that are gone aside if that is the cure's purpose.
-func differingFact(before []*run, after *outcome, mayLose bool) string {
-	now := after.facts()
-	var old []setup.Facts
-	for _, r := range before {
-		facts := r.byKey[after.key].facts()
-		maps.DeleteFunc(facts, func(name string, _ any) bool { _, still := now[name]; return mayLose && !still })
-		old = append(old, facts)
-	}
-	if changed := setup.Changed(old, []setup.Facts{now}); len(changed) > 0 {
-		parts := strings.Split(changed[0], ".")
-		return strings.Join(parts[:min(len(parts), 2)], ".")
-	}
-	return ""
-}
-
-// unproven lists the tasks whose results cannot be compared on any host, and counts all tasks.
-func unproven(runs []*run, checkMode bool) (list []result.Unproven, tasks int) {
-	why, order := map[string]string{}, []*outcome{}
-	for _, o := range runs[0].outcomes {
-		var reason string
-		switch {
-		case o.skippedByCheck && checkMode:
-			reason = result.SkippedByCheck
-		case o.NoLog:
-			reason = result.Hidden
-		case o.Status == play.Skipped:
-			reason = result.SkippedByWhen
-		case !steady(runs, o.key):
-			reason = result.Unsteady
-		}
-		// A task that `when` skips on some hosts is proven by the others.
-		earlier, seen := why[o.Where]
-		if !seen {
-			order = append(order, o)
-		}
-		if !seen || earlier == result.SkippedByWhen || earlier == "" && reason != result.SkippedByWhen {
-			why[o.Where] = reason
-		}
-	}
-	for _, o := range order {
-		if why[o.Where] != "" {
-			list = append(list, result.Unproven{Name: runs[0].name(o), Where: o.Where, Why: why[o.Where]})
-		}
-	}
-	return list, len(order)
 }

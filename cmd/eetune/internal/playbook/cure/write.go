@@ -1,6 +1,7 @@
 package cure
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/kballard/go-shellquote"
 
@@ -31,18 +33,39 @@ type Writer struct {
 	ReadOnly bool
 	// AskCopy, if set, asks whether an ansible.cfg from outside the project may be copied into it.
 	AskCopy func(ctx context.Context, question string) bool
+
+	// askAnsible takes the place of [option.Ask] in tests.
+	askAnsible func(ctx context.Context, program string, wanted []option.Wanted) (option.Answer, error)
 }
 
-// HostVariables is the cure that makes plain Ansible read the variables which hosts' own fixes have set.
-func HostVariables() result.Cure {
-	change := &plugins.PlaybookChange{Summary: "read the variables that were proven for single hosts"}
-	return result.Cure{Backend: hostVariables, State: result.CureProven, Summary: change.Summary, Change: change}
+var hostVariablesChange = plugins.PlaybookChange{Summary: "read the variables that were proven for single hosts"}
+
+// hostVariablesCure makes plain Ansible read the variables which hosts' own fixes have set.
+func hostVariablesCure() result.Cure {
+	return result.Cure{Backend: hostVariables, State: result.CureProven, Summary: hostVariablesChange.Summary, Change: new(hostVariablesChange)}
 }
 
-// Review has Ansible look at the proven cures again. It gives each its diff, and refuses those that can no longer be made as they were tried.
-func (w *Writer) Review(ctx context.Context, cured *result.Cured) error {
-	_, _, err := w.review(ctx, cured)
-	return err
+// hashes returns the SHA-256 of each file.
+func hashes(paths []string) map[string]string {
+	all := map[string]string{}
+	for _, path := range paths {
+		data, _ := os.ReadFile(path) // one that is gone has another hash, too
+		all[path] = project.Hash(data)
+	}
+	return all
+}
+
+// Review has Ansible look at the cures that a saved plan has proven. It returns them with their diffs,
+// and refuses those that can no longer be made as they were tried.
+func (w *Writer) Review(ctx context.Context, saved result.Cured) (result.Cured, error) {
+	for path, hash := range hashes(w.Playbooks) {
+		if hash != saved.PlaybookHashes[path] {
+			return saved, fmt.Errorf("%s is not as it was when the plan was made, so nothing was changed; make the plan again", path)
+		}
+	}
+	saved.Cures = slices.Clone(saved.Cures)
+	_, _, err := w.review(ctx, &saved)
+	return saved, err
 }
 
 func (w *Writer) review(ctx context.Context, cured *result.Cured) (offers []*offer, config configFile, err error) {
@@ -51,7 +74,7 @@ func (w *Writer) review(ctx context.Context, cured *result.Cured) (offers []*off
 			continue
 		}
 		if c.Backend == hostVariables { // whatever a saved plan says
-			c = HostVariables()
+			c = hostVariablesCure()
 		} else if c.Change == nil || c.Change.Validate() != nil {
 			return nil, config, fmt.Errorf("the change of %s is not one that eetune makes; make the plan again", c.Backend)
 		}
@@ -89,26 +112,37 @@ func refuse(cured *result.Cured, c *result.Cure, why string) {
 	cured.After, cured.RecordingAfter, cured.Error = 0, nil, c.Backend+" was proven, and could not be kept"
 }
 
-// Write writes the proven cures in one step, and asks Ansible whether each then holds. It returns notes for the user.
-func (w *Writer) Write(ctx context.Context, cured *result.Cured) (notes []string, err error) {
-	if w.ReadOnly {
-		return nil, nil
+// Write writes the proven cures in one step, and asks Ansible whether each then holds. It returns what became of them.
+func (w *Writer) Write(ctx context.Context, proven result.Cured) Outcome {
+	out := Outcome{Cured: proven}
+	if !w.ReadOnly {
+		var err error
+		out.Cured.Cures = slices.Clone(proven.Cures)
+		if out.Notes, err = w.write(ctx, &out.Cured); err != nil {
+			out.Cured.Error = cmp.Or(out.Cured.Error, err.Error())
+		}
 	}
+	return out
+}
+
+func (w *Writer) write(ctx context.Context, cured *result.Cured) (notes []string, err error) {
 	offers, config, err := w.review(ctx, cured)
 	if err != nil || len(offers) == 0 {
 		return nil, err
 	}
 	if config.foreign != "" {
-		question := fmt.Sprintf("%s is outside the project. Copy it to ./%s, with these settings? It may hold tokens, so look before you commit it.", config.path, configName)
+		question := fmt.Sprintf("%s is outside the project. Copy it to ./%s, with these settings? "+
+			"It may hold tokens, so look before you commit it.", config.path, configName)
 		if !config.mayCopy || w.AskCopy == nil || !w.AskCopy(ctx, question) {
 			return printOnly(cured, offers, config), nil
 		}
 		config.path = filepath.Join(config.folder, configName)
 	}
 	var plans []project.ConfigPlan
+	before := map[*offer][]option.Option{}
 	for _, o := range offers {
 		o.plan.Record = journal.NewRecord(w.Stamp, o.backend, "", plugins.Change{Summary: o.change.Summary})
-		plans = append(plans, o.plan)
+		plans, before[o] = append(plans, o.plan), o.options
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -125,11 +159,12 @@ func (w *Writer) Write(ctx context.Context, cured *result.Cured) (notes []string
 	var kept []*offer
 	for _, o := range slices.Backward(offers) {
 		c := cureOf(cured, o)
-		if askErr == nil && !slices.ContainsFunc(o.options, func(says option.Option) bool { return !says.InForce }) {
+		if askErr == nil && slices.EqualFunc(before[o], o.options, readsAsMeant) {
 			c.State, kept = result.CureKept, append(kept, o)
 			continue
 		}
-		refuse(cured, c, fmt.Sprintf("Ansible did not take it from %s, so it was taken out again; `ansible-config dump --only-changed` says what overrides it", config.shown()))
+		refuse(cured, c, fmt.Sprintf("Ansible did not read it from %s as it was meant, so it was taken out again; "+
+			"`ansible-config dump --only-changed` says what Ansible reads", config.shown()))
 		err = errors.Join(err, w.Project.UndoConfig(o.plan.Record.ID))
 	}
 	if text, readErr := os.ReadFile(config.path); len(kept) > 0 && readErr == nil {
@@ -137,6 +172,11 @@ func (w *Writer) Write(ctx context.Context, cured *result.Cured) (notes []string
 		notes = w.afterWriting(kept, config)
 	}
 	return notes, errors.Join(askErr, err)
+}
+
+// readsAsMeant reports whether a setting is in force after an edit, and whether what it was added to still means the same.
+func readsAsMeant(before, after option.Option) bool {
+	return after.InForce && strings.HasPrefix(string(after.Present), string(before.Present))
 }
 
 func printOnly(cured *result.Cured, offers []*offer, config configFile) []string {

@@ -63,9 +63,21 @@ type Cure struct {
 	After     []setup.Millis `json:"after_ms,omitempty"`
 	Saved     setup.Millis   `json:"saved_ms,omitempty"`
 	LostFacts []string       `json:"lost_facts,omitempty"`
+	// Differences has the results that a faster cure changes.
+	Differences []DifferentResult `json:"differences,omitempty"`
 	// Change is what is written, and PriorHash stands for the values that its settings must still have. Only saved plans show them.
 	Change    *plugins.PlaybookChange `json:"change,omitempty"`
 	PriorHash string                  `json:"prior_hash,omitempty"`
+}
+
+// A DifferentResult is a part of a task's result that a cure changes. It holds no value.
+type DifferentResult struct {
+	Name  string `json:"name"`
+	Where string `json:"where"`
+	// Host is the first on which it differs.
+	Host     string `json:"host"`
+	Field    string `json:"field"`
+	Accepted bool   `json:"accepted"`
 }
 
 // A CureState is how far a cure has come.
@@ -131,7 +143,6 @@ type Unproven struct {
 // The reasons for which a task is unproven.
 const (
 	SkippedByCheck = "skipped by --check"
-	SkippedByWhen  = "skipped"
 	Hidden         = "no_log"
 	Unsteady       = "its status differs from run to run"
 )

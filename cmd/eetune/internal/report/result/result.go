@@ -123,6 +123,19 @@ func (r Host) Has(state FixState) bool {
 // Fixed reports whether a fix was kept on the host.
 func (r Host) Fixed() bool { return r.Has(FixKept) }
 
+// TakenBack returns the result of a host on which the fixes of a run were kept, and then taken back.
+func (r Host) TakenBack(run, why string) Host {
+	r.Status, r.Error, r.Findings = Reverted, why, slices.Clone(r.Findings)
+	r.Changes = slices.DeleteFunc(slices.Clone(r.Changes), func(e journal.Entry) bool { return e.Run == run })
+	for i, f := range r.Findings {
+		if f.Is(FixKept) {
+			fix := *f.Fix
+			fix.State, fix.Why, r.Findings[i].Fix = FixReverted, why, &fix
+		}
+	}
+	return r
+}
+
 // Waiting reports whether apply has work to do on the host.
 func (r Host) Waiting() bool {
 	return r.SameAs == "" && (r.Status == Interrupted || r.Has(Planned) && !r.Bad())

@@ -49,22 +49,25 @@ def describe(wanted: dict[str, Any], kind: Any, plugin: Any, name: str, definiti
     }
 
 
-def relative_paths(known: Any) -> list[str]:
+def relative_paths(known: Any) -> dict[str, tuple[Any, Any, str, Any]]:
     """The settings that would mean something else in a copy of the file, as Ansible takes a path from the file's folder."""
     parser = configparser.RawConfigParser(inline_comment_prefixes=(";",))
     parser.read(C.CONFIG_FILE or [], encoding="utf-8")
-    return sorted(
-        key
-        for (section, key), (*_, definition) in known.items()
-        if definition.get("type") in PATH_TYPES and re.search(r"(^|[:,])\s*[^/~${\s]", parser.get(section, key, fallback=""))
-    )
+    return {
+        key: option
+        for (section, key), option in known.items()
+        if option[-1].get("type") in PATH_TYPES and re.search(r"(^|[:,])\s*[^/~${\s]", parser.get(section, key, fallback=""))
+    }
 
 
 def start(_adhoc: Any, request: list[dict[str, Any]], _folder: str) -> dict[str, Any]:
     known = definitions()
     found = ((wanted, known.get((wanted["section"], wanted["key"]))) for wanted in request)
+    relative = relative_paths(known)
+    in_full = (describe({"add": True, "value": ""}, *option) for option in relative.values())
     return {
         "file": C.CONFIG_FILE,
-        "relative": relative_paths(known),
+        "relative": sorted(relative),
+        "absolute_paths": [f"{each['variable']}={each['present']}" for each in in_full if each["variable"]],
         "options": [describe(wanted, *option) if option else {"unknown": True} for wanted, option in found],
     }

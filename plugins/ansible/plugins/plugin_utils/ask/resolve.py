@@ -19,7 +19,8 @@ from ansible.vars.hostvars import HostVars
 from ..core import objects
 from ..core.installation import installation
 from ..route import text
-from . import gathering, playbook
+from ..trial import caches
+from . import gathering, playbook, ssh
 from .host import Resolver
 
 SETTINGS_PLUGIN = os.path.normpath(os.path.join(__file__, "..", "..", "..", "..", "loaders", "settings"))
@@ -43,6 +44,7 @@ def start(adhoc: Any, request: dict[str, Any], helper_folder: str) -> dict[str, 
         return survey.survey(playbook.load(request["playbooks"], manager, loader), manager, loader)
     if not request["task"]:
         return resolve(play, request)
+    caches.protect_facts(manager)
     for name, variables in request["task"]["vars"].items():
         for key, value in variables.items():
             manager.set_host_variable(name, key, value)
@@ -96,6 +98,7 @@ def resolve(play: Any, request: dict[str, Any]) -> dict[str, Any]:
     return {
         **installation(),
         "config_file": C.CONFIG_FILE,
+        "ignored_config": ssh.ignored_config(),
         "forks": forks if origin != "default" else 0,
         "implicit": implicit,
         "sources": sources,

@@ -58,6 +58,19 @@ def inventory(variable_manager: Any) -> Any:
     return variable_manager._inventory
 
 
+def fact_cache(variable_manager: Any) -> Any:
+    """The cache plugin, if any. Before core 2.19 a mapping stands in front of it."""
+    cache = variable_manager._fact_cache
+    return getattr(cache, "_plugin", None) if isinstance(cache, Mapping) else cache
+
+
+def set_fact_cache(variable_manager: Any, plugin: Any) -> None:
+    if isinstance(variable_manager._fact_cache, Mapping):
+        variable_manager._fact_cache._plugin = plugin  # type: ignore[attr-defined]
+    else:
+        variable_manager._fact_cache = plugin
+
+
 def limit(inventory: Any) -> list[str]:
     return list(inventory._subset or [])
 

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ansible.playbook.handler import Handler
 from ansible.plugins.callback import CallbackBase
 
 from ..core import objects
-from . import task_details
+from ..record import task_details
+from . import caches, routes, settings
+from .words import Words
 
 PIPE = 3
 os.set_inheritable(PIPE, False)
@@ -27,6 +29,12 @@ def send(line: dict[str, Any]) -> None:
             pipe.write(json.dumps(line, default=plain, skipkeys=True) + "\n")
     except OSError:
         sys.exit(1)  # eetune has gone, so nobody wants this run
+
+
+def stop(why: str) -> None:
+    """Ansible would only warn of an exception in a callback, and go on."""
+    send({"status": "stop", "complaint": why})
+    sys.exit(1)
 
 
 def texts(value: Any) -> Iterator[str]:
@@ -45,12 +53,20 @@ class CallbackModule(CallbackBase):
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
         self.play, self.extra_vars = play, play.get_variable_manager().extra_vars
+        self.words: Words | None = None
+        try:
+            caches.protect_facts(play.get_variable_manager())  # without an inventory source, nothing has done that yet
+            if settings.ROUTES:
+                routes.replace_tasks(play)
+        except Exception as error:  # its words may quote a secret
+            where = task_details.place(play)
+            stop(f"eetune cannot prepare the play at {where} for this Ansible ({type(error).__name__}); upgrade eetune")
 
     def v2_runner_on_start(self, _host: Any, task: Any) -> None:
         """Without a terminal, a pause would not wait, and the play would go on past what a person should decide."""
         if str(task.action).rpartition(".")[2] == "pause" and not {"seconds", "minutes"} & set(task.args):
-            send({"status": "prompt", "where": task_details.place(task)})
-            sys.exit(1)
+            where = task_details.place(task)
+            stop(f"the pause at {where} waits for a key, and a trial has no terminal; give it seconds, or use --skip-tags")
 
     def complaint(self, details: Any) -> str:
         items = details.get("results") or []
@@ -63,20 +79,27 @@ class CallbackModule(CallbackBase):
     def ended(self, result: Any, status: str) -> None:
         host, task, details = objects.unpack(result)
         hidden = task_details.is_hidden(task) or bool(details.get("_ansible_no_log"))
+        action = str(task.action).rpartition(".")[2]
+        where, name = routes.PROBED.get(objects.uuid(task), (task_details.place(task) or task_details.place(self.play), ""))
+        self.words = self.words or Words(self.play.get_variable_manager().get_vars(play=self.play, host=host))
         line = {
             "host": host.name,
             "play": task_details.place(self.play),
-            "where": task_details.place(task) or task_details.place(self.play),
+            "where": where,
+            "name": name,
             "status": "changed" if status == "ok" and details.get("changed") else status,
             "changed": bool(details.get("changed")),
-            "action": str(task.action).rpartition(".")[2],
+            "action": action,
+            "handler": isinstance(task, Handler),
             "implicit": task.get_ds() is None,
             "no_log": hidden,
-            "register": sorted(objects.registers(task)),
-            "words": sorted(set(re.findall(r"[A-Za-z_]\w*", " ".join(texts([task.get_ds(), list(task.when or [])]))))),
+            "registers": sorted({*objects.registers(task), *map(str, task.args if action == "set_fact" else ())} - {"cacheable"}),
+            "words": self.words.of(task),
         }
         if status in ("failed", "ignored", "unreachable") and not hidden:
             line["complaint"] = self.complaint(details)
+        if name and "Incorrect" in line.get("complaint", ""):
+            stop(f"{host.name} refuses the become password for the task at {where}, and further tries could lock the account")
         try:
             send({**line, "result": None if hidden else details})
         except Exception:  # a result that JSON cannot hold is as unknown as a hidden one
