@@ -32,7 +32,7 @@ func TestResolveFollowsAnsibleAndSSHConfig(t *testing.T) {
 		{ssh.Options{Port: 23, User: `dom\user`}, ssh.Endpoint{Port: 23, User: `dom\user`}},
 		{ssh.Options{User: "var", Args: "-o User=args"}, ssh.Endpoint{Port: 2200, User: "args"}},
 		{ssh.Options{User: "var", CommonArgs: "-o User=common -J a,b"}, ssh.Endpoint{Port: 2200, User: "var", Via: "a,b"}},
-		{ssh.Options{Args: "-C -o ControlMaster=auto -o ControlPersist=60s"}, ssh.Endpoint{Port: 2200, User: "conf", Multiplexed: true}},
+		{ssh.Options{Args: "-C -o ControlMaster=auto -o ControlPersist=60s"}, ssh.Endpoint{Port: 2200, User: "conf", Multiplexed: true, Persist: time.Minute}},
 		{ssh.Options{Args: "-o ControlMaster=auto", ExtraArgs: `-o ProxyCommand="nc %h $PORT"`}, ssh.Endpoint{Port: 2200, User: "conf", Via: "nc %h $PORT"}},
 	} {
 		c.options.Host, c.want.Host = "web", "web.example"
