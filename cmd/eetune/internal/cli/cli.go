@@ -93,11 +93,11 @@ func Main() int {
 	a.close()
 	a.stopTrapping()
 	if a.stdout.failure != nil && ctx.Err() == nil {
-		report.NewTerminal(os.Stderr).Say("eetune: %s", a.lostOutput())
+		report.NewTerminal(os.Stderr).Failure(a.lostOutput())
 		return report.ExitFailed
 	}
 	if err != nil && err.Error() != "" && !errors.Is(err, context.Canceled) {
-		report.NewTerminal(os.Stderr).Say("eetune: %s", err)
+		report.NewTerminal(os.Stderr).Failure(err)
 	}
 	if coded, ok := errors.AsType[interface {
 		error

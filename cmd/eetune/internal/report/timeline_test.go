@@ -292,8 +292,9 @@ func TestTheTimeline(t *testing.T) {
 			Unproven: []result.Unproven{{Name: longName, Where: "roles/os/tasks/part0.yml:22", Why: result.SkippedByCheck}},
 			Cures: []result.Cure{{
 				Backend: "fast-connection", Summary: strings.Repeat("use eetune's connection, ", 12), Caution: "sudo logs one command", Saved: 39900,
-				Diff:   "--- ansible.cfg\n+++ ansible.cfg\n+connection_plugins = " + strings.Repeat("/usr/share/ansible/plugins/connection:", 4) + "\n",
-				Before: []play.Millis{45700, 45900}, After: []play.Millis{5000, 5120},
+				Diff:        "--- ansible.cfg\n+++ ansible.cfg\n+connection_plugins = " + strings.Repeat("/usr/share/ansible/plugins/connection:", 4) + "\n",
+				Differences: []result.DifferentResult{{Name: "id", Where: "site.yml:4", Host: "web0", Field: "stdout", Accepted: true}},
+				Before:      []play.Millis{45700, 45900}, After: []play.Millis{5000, 5120},
 			}, {Backend: "pipelining", State: result.CureRefused, Why: "sudo has requiretty there"}},
 		}
 		for state, written := range map[result.CureState]string{result.CureKept: "been written to ansible.cfg", result.CureProven: "wrote nothing"} {
@@ -302,7 +303,8 @@ func TestTheTimeline(t *testing.T) {
 			must(b.t, WriteTimelines(&page, cured))
 			b.open(page.Bytes())
 			b.expectWhole("cures", written, "40.7 s", "saved 39.9 s", "sudo logs one command", "+connection_plugins", "sudo has requiretty",
-				"1 of 30 tasks could not be compared", result.SkippedByCheck, "in one run with the cures", "45.7 s, 45.9 s")
+				"1 of 30 tasks could not be compared", result.SkippedByCheck, "in one run with the cures", "45.7 s, 45.9 s",
+				"id (site.yml:4) gives another stdout on web0, as you accepted")
 		}
 		b.search("sshd_config")
 		b.expectText("#total", "before: 1 task", "after: 1 task")
