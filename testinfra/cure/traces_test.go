@@ -106,9 +106,15 @@ func TestPipeliningIsTriedOnEveryRoute(t *testing.T) {
 			"refused", "site.yml:5 has the same remote_tmp",
 		},
 		{
+			"a wrong become password", "echo 'lab ALL=(ALL) ALL' >/etc/sudoers.d/lab; echo lab:right | chpasswd",
+			"  vars: {ansible_become_password: wrong}\n  handlers: [{name: a, ping: , become: true}, {name: b, ping: , become: true, become_user: bin}]\n",
+			"refused", "refuses the become password",
+		},
+		{
 			"routes that work, or never do", "",
 			"    - {ping: , become: true, vars: {ansible_remote_tmp: /tmp}}\n    - {ping: , become: true, become_user: absent, when: false}\n" +
-				"    - {ping: , become: true, become_user: '{{ item }}', loop: [root, lab], when: false}\n    - {ping: , delegate_to: localhost}\n",
+				"    - {ping: , become: true, become_user: '{{ item }}', loop: [root, lab], when: false}\n    - {ping: , delegate_to: localhost}\n" +
+				"    - {include_tasks: later.yml, when: false}\n-- later.yml --\n- set_fact: {a: \"{{ lookup('pipe', 'touch acted') }}\"}\n",
 			"kept", "",
 		},
 	} {
@@ -120,6 +126,7 @@ func TestPipeliningIsTriedOnEveryRoute(t *testing.T) {
 			p := newProject(t, pings+c.files, lab.Spec{Setup: c.setup, RoundTrip: 2 * far.RoundTrip})
 			applied := p.apply("--backend pipelining")
 			p.expectCure(applied, "pipelining", c.state, c.why)
+			p.Sh(0, "test ! -e acted")
 			if notes := applied.Get("notes").Raw; c.state == "kept" && !strings.Contains(notes, "unproven for the tasks at site.yml:6,") {
 				t.Error(notes)
 			}

@@ -51,9 +51,13 @@ type Observed struct {
 	Failed []string
 }
 
-// ObserveOptions are as in a trial of package cure.
+// ObserveOptions say what eetune's plugins do to a run, beside recording it.
 type ObserveOptions struct {
-	Routes         bool   `json:"routes"`
+	// Routes puts probes in the place of the tasks: one for each way in which a task or handler reaches a host.
+	Routes bool `json:"routes"`
+	// Setters are the places of the tasks that stay beside those probes, as they set variables which a route may read.
+	Setters []string `json:"setters"`
+	// InventoryCache, if set, is a folder in which inventory plugins keep their answers from one run to the next.
 	InventoryCache string `json:"inventory_cache"`
 }
 

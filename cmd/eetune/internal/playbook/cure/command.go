@@ -54,7 +54,7 @@ func LoadPlaybook(ctx context.Context, line *cmdline.Line, source inventory.Sour
 		command := &playbook.Command{Argv: changed.Argv, Env: t.Env}
 		defer command.Close()
 		command.PassPasswords(changed, source.Ansible, inv)
-		return command.Observe(ctx, playbook.ObserveOptions{Routes: t.Routes, InventoryCache: t.InventoryCache}, each)
+		return command.Observe(ctx, t.ObserveOptions, each)
 	}
 	return p, nil
 }

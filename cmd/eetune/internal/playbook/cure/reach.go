@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/base/wording"
+	"github.com/eetune/eetune/facts/play"
 )
 
 // routeAction is the action of the probes in a [Trial] of routes.
@@ -16,7 +17,8 @@ func (t *trials) onEveryRoute(ctx context.Context, c *candidate) (why string, er
 	if !c.offer.change.EveryRoute {
 		return "", nil
 	}
-	trial := Trial{Check: true, Env: t.base.Env, Routes: true}
+	trial := Trial{Check: true, Env: t.base.Env}
+	trial.Routes, trial.Setters = true, t.latest()[0].setters()
 	with, err := t.run(ctx, trial, "on every route with "+c.Name, c.offer)
 	if err != nil {
 		return "", fmt.Errorf("its routes could not be tried: %w", err)
@@ -49,6 +51,17 @@ func (t *trials) onEveryRoute(ctx context.Context, c *candidate) (why string, er
 			c.Name, wording.List(untried)))
 	}
 	return "", nil
+}
+
+// setters lists the tasks that have set variables in a run, and done nothing else. One that did not run may have a lookup that acts.
+func (r *run) setters() (places []string) {
+	actions := []string{"add_host", "gather_facts", "group_by", "include_vars", "set_fact", "setup"}
+	for _, o := range r.outcomes {
+		if slices.Contains(actions, o.Action) && o.Status != play.Skipped && !o.Implicit && !slices.Contains(places, o.Where) {
+			places = append(places, o.Where)
+		}
+	}
+	return places
 }
 
 // onEveryHost says on which of the other hosts a cure breaks a task, or returns "".

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
 	"github.com/eetune/eetune/cmd/eetune/internal/store/cfgfile"
 )
 
@@ -18,11 +19,7 @@ type Trial struct {
 	// Hosts, unless nil, take the place of the typed --limit.
 	Hosts []string
 	Env   []string
-	// Routes puts a probe in the place of the tasks: one for each way in which a task or handler reaches a host.
-	Routes bool
-	// InventoryCache, if set, is a folder in which inventory plugins keep their answers from one trial to the next.
-	// No trial writes to the user's own caches.
-	InventoryCache string
+	playbook.ObserveOptions
 }
 
 // trials is the working state of [Apply].

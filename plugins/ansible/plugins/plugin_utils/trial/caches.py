@@ -22,7 +22,7 @@ class Overlay:
         self.flushed = False
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.own, name)
+        return getattr(object.__getattribute__(self, "own"), name)  # a copy has no attribute at first
 
     def hides(self, key: str) -> bool:
         return self.flushed or key in self.deleted

@@ -16,6 +16,7 @@ from ..record import task_details
 from . import caches, routes, settings
 from .words import Words
 
+WRONG_PASSWORD = ("Incorrect", "incorrect password", "Sorry, try again")
 PIPE = 3
 os.set_inheritable(PIPE, False)
 
@@ -98,7 +99,7 @@ class CallbackModule(CallbackBase):
         }
         if status in ("failed", "ignored", "unreachable") and not hidden:
             line["complaint"] = self.complaint(details)
-        if name and "Incorrect" in line.get("complaint", ""):
+        if name and any(words in line.get("complaint", "") for words in WRONG_PASSWORD):
             stop(f"{host.name} refuses the become password for the task at {where}, and further tries could lock the account")
         try:
             send({**line, "result": None if hidden else details})

@@ -15,12 +15,11 @@ from ansible.playbook.handler import Handler
 from ..ask import factuse
 from ..core import objects, probe
 from ..record import task_details
+from . import settings
 
 ACTION = "eetune.bundled.route"
-# These only set variables, which a route may read.
-SETTERS = ("add_host", "gather_facts", "group_by", "include_vars", "set_fact", "setup")
 # These never reach a host.
-ON_CONTROLLER = ("assert", "debug", "fail", "meta", "pause", "set_stats", "validate_argument_spec")
+ON_CONTROLLER = ("add_host", "assert", "debug", "fail", "group_by", "include_vars", "meta", "pause", "set_fact", "set_stats")
 # The place and name of the task for which each probe stands, by the probe's id.
 PROBED: dict[str, tuple[str, str]] = {}
 
@@ -76,10 +75,12 @@ class Collector(factuse.Reader):
 
     def read_action(self, task: Any, play: Any, place: str) -> None:
         action, self.route = str(task.action).rpartition(".")[2], route(task)
-        if action in SETTERS and not isinstance(task, Handler):
+        if task_details.place(task) in settings.SETTERS and not isinstance(task, Handler):
+            # It no longer stands behind the includes that brought it, so it takes their conditions.
+            task.when = [condition for item in (*reversed([*objects.parents(task)]), task) for condition in item.when or []]
             task.ignore_errors, task.notify = True, None
             self.tasks.append(task)
-        elif action not in (*SETTERS, *ON_CONTROLLER) and self.first_time("route"):
+        if action not in ON_CONTROLLER and self.first_time("route"):
             self.tasks.append(probe_of(task))
         if action in ("include_tasks", "include_role"):
             self.route += repr(task.args.get("apply"))
