@@ -28,7 +28,10 @@ cures on that playbook, under --check, and write those that prove faster with th
 same results to the project's ansible.cfg. A cure that changes behaviour is asked
 about, and --yes alone takes none: --fast agrees to the fast connection, and
 --backend names the others.`,
-		Example: "  eetune apply -i inventory\n  eetune apply -i inventory --yes --serial 1,25% --reason 'slow deploys'\n  eetune apply --plan plan.json\n  eetune apply --fast -- ansible-playbook -i inventory site.yml",
+		Example: `  eetune apply -i inventory
+  eetune apply -i inventory --yes --serial 1,25% --reason 'slow deploys'
+  eetune apply --plan plan.json
+  eetune apply --fast -- ansible-playbook -i inventory site.yml`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if namesPlaybook(cmd, args) {
 				return a.curePlaybook(cmd, args, playbookFlags.CureOptions)

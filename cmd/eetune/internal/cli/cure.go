@@ -24,7 +24,8 @@ func (f *cureFlags) add(cmd *cobra.Command) {
 	own.SortFlags = false
 	own.BoolVar(&f.Fast, "fast", false, "also try eetune's own connection, under which sudo logs one command for many tasks")
 	own.BoolVar(&f.ForReal, "for-real", false, "make the trials without --check, on hosts where the playbook changes nothing")
-	own.StringArrayVar(&f.Accepted, "accept", nil, "let the result `FILE:LINE:FIELD` differ; with the field changed, let that task act in real runs")
+	own.StringArrayVar(&f.Accepted, "accept", nil,
+		"let the result `FILE:LINE:FIELD` differ; with the field changed, let that task act in real runs")
 	own.StringVar(&f.Out, "out", "", "make the trials, save the plan to `FILE`, and change nothing")
 	own.VisitAll(func(flag *pflag.Flag) { flag.Annotations = map[string][]string{flagGroup: {forPlaybook}} })
 	cmd.Flags().AddFlagSet(own)
@@ -38,7 +39,8 @@ func (f *cureFlags) add(cmd *cobra.Command) {
 		if namesPlaybook(cmd, args) {
 			return checkBeforeDash(cmd)
 		} else if f.Fast || f.ForReal || f.Out != "" || f.Accepted != nil {
-			return errors.New("--fast, --for-real, --accept and --out are for a playbook, as in `eetune apply --fast -- ansible-playbook site.yml`; " +
+			return errors.New("--fast, --for-real, --accept and --out are for a playbook, " +
+				"as in `eetune apply --fast -- ansible-playbook site.yml`; " +
 				"for hosts, `eetune check --out` saves a plan")
 		}
 		return onePattern(cmd, args)

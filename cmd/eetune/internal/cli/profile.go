@@ -30,7 +30,8 @@ time went, name the causes, and give the time that curing each would have saved.
 eetune writes to stderr; the output, signals and exit status are the playbook's.
 A run that fails, or that you stop, is explained as far as it went. The recording
 holds names, places and times, and no arguments, results or values of variables.`,
-		Example: "  eetune profile -- ansible-playbook -i inventory site.yml\n  eetune profile --out recording.json -- ansible-playbook -i inventory site.yml --check",
+		Example: `  eetune profile -- ansible-playbook -i inventory site.yml
+  eetune profile --out recording.json -- ansible-playbook -i inventory site.yml --check`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return errors.New("name the command after --, as in `eetune profile -- ansible-playbook site.yml`")

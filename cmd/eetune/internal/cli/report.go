@@ -26,7 +26,9 @@ it is proven. No host is contacted, and their statuses do not set the exit statu
 
 Given a recording of a playbook, explain it. Given two, say which tasks are slower
 in the second.`,
-		Example: "  eetune report slice-*.json --format json >all.json\n  eetune report before.json after.json --html report.html\n  eetune report recording.json --html timeline.html",
+		Example: `  eetune report slice-*.json --format json >all.json
+  eetune report before.json after.json --html report.html
+  eetune report recording.json --html timeline.html`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return errors.New("name a saved run; make one with `eetune check --format json >run.json`")
@@ -61,7 +63,8 @@ in the second.`,
 	}
 	cmd.Flags().StringVar(&page, "html", "", "write one self-contained page to `FILE`")
 	cmd.Flags().StringVar(&trace, "trace", "", "write a recording to `FILE` in Chrome's trace format, for Perfetto")
-	cmd.Flags().BoolVar(&a.exitCode, "exit-code", false, "exit with 3 if the second of two recordings is slower beyond the noise, and with 2 if they cannot be judged")
+	cmd.Flags().BoolVar(&a.exitCode, "exit-code", false,
+		"exit with 3 if the second of two recordings is slower beyond the noise, and with 2 if they cannot be judged")
 	a.show(cmd.Flags(), "min-gain", "plugin-dirs")
 	cmd.Flags().CountVarP(&a.verbose, "verbose", "v", "list every host, with where its time goes")
 	return cmd

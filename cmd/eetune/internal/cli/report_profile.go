@@ -15,7 +15,8 @@ import (
 func (a *app) reportProfiles(ctx context.Context, paths []string, page, trace string) error {
 	switch other := slices.IndexFunc(paths, func(path string) bool { return !result.IsProfile(path) }); {
 	case other >= 0:
-		return fmt.Errorf("%s is missing, damaged or no recording of a playbook; name one recording, or two to compare them", paths[other])
+		return fmt.Errorf("%s is missing, damaged or no recording of a playbook; name one recording, or two to compare them",
+			paths[other])
 	case len(paths) > 2:
 		return errors.New("name one recording, or two to compare them")
 	case a.exitCode && len(paths) == 1:

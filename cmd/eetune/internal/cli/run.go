@@ -32,7 +32,9 @@ Hosts are changed only with --yes or after asking, and never under --check,
 what was undone or reverted is not redone, unless --force.
 
 eetune writes to stderr; the output, signals and exit status are the playbook's.`,
-		Example: "  eetune run --fast -- ansible-playbook -i inventory site.yml\n  eetune run --yes -- ansible-playbook -i inventory site.yml\n  eetune run --prefetch -- ansible-playbook -i inventory site.yml",
+		Example: `  eetune run --fast -- ansible-playbook -i inventory site.yml
+  eetune run --yes -- ansible-playbook -i inventory site.yml
+  eetune run --prefetch -- ansible-playbook -i inventory site.yml`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return errors.New("name the command after --, as in `eetune run -- ansible-playbook site.yml`")
@@ -57,7 +59,8 @@ eetune writes to stderr; the output, signals and exit status are the playbook's.
 		},
 	}
 	cmd.Flags().SetInterspersed(false)
-	a.show(cmd.Flags(), "project", "forks", "system-ssh", "plugin-dirs", "plugin-timeout", "backend", "nofile", "min-gain", "setup-timeout", "serial", "max-fail", "max-age", "budget")
+	a.show(cmd.Flags(), "project", "forks", "system-ssh", "plugin-dirs", "plugin-timeout", "backend", "nofile", "min-gain",
+		"setup-timeout", "serial", "max-fail", "max-age", "budget")
 	a.fastFlags(cmd)
 	cmd.Flags().BoolVar(&options.CheckHosts, "check-hosts", false, "with --fast, also check the hosts first, and offer their fixes")
 	a.changes(cmd)

@@ -109,8 +109,10 @@ func (j *Job) enterScript(ctx context.Context, script *playbook.Command, o *Cure
 	}
 	name := script.Argv[0]
 	notes = []string{
-		fmt.Sprintf("eetune runs %s once, and stops it at its first ansible-playbook, before any task. The trials then use that command line.", name),
-		"All that the script does until then really acts. So does a playbook that it runs without eetune's environment, as in a container or under sudo.",
+		fmt.Sprintf("eetune runs %s once, and stops it at its first ansible-playbook, before any task. "+
+			"The trials then use that command line.", name),
+		"All that the script does until then really acts. So does a playbook that it runs without eetune's environment, " +
+			"as in a container or under sudo.",
 	}
 	if err := (cureUser{j.Progress, j, t}).Agree(ctx, nil, notes, "Run "+name+"?"); err != nil {
 		return nil, nil, err
@@ -128,7 +130,8 @@ func (j *Job) enterScript(ctx context.Context, script *playbook.Command, o *Cure
 	if filepath.Clean(j.Settings.Project) != "." {
 		j.Settings.Project = absolute(j.Settings.Project)
 	}
-	return wrapped.Argv, []string{fmt.Sprintf("%s runs the playbook in %s, so run eetune's other commands there.", name, wrapped.Dir)}, wrapped.Enter()
+	note := fmt.Sprintf("%s runs the playbook in %s, so run eetune's other commands there.", name, wrapped.Dir)
+	return wrapped.Argv, []string{note}, wrapped.Enter()
 }
 
 func absolute(path string) string {
@@ -141,7 +144,8 @@ func absolute(path string) string {
 func (j *Job) cureRequest(t *tune.Tuner, playbooks []string, o CureOptions) cure.Request {
 	r := cure.Request{
 		Options: cure.Options{
-			MinGain: j.Settings.MinGain, Named: j.Settings.Backend, Accepted: o.Accepted, AskEach: !o.Agreed, Force: j.Force, ForReal: o.ForReal,
+			MinGain: j.Settings.MinGain, Named: j.Settings.Backend, Accepted: o.Accepted, AskEach: !o.Agreed, Force: j.Force,
+			ForReal: o.ForReal,
 		},
 		Writer: j.newWriter(t, playbooks, o.Agreed), Diagnosers: j.diagnosers(), User: cureUser{j.Progress, j, t},
 	}

@@ -17,7 +17,8 @@ import (
 	"github.com/eetune/eetune/plugins"
 )
 
-// StartRecording prepares a command to be recorded. Without a path, the profile is kept in the user's cache folder until the next.
+// StartRecording prepares a command to be recorded.
+// Without a path, the profile is kept in the user's cache folder until the next.
 func (j *Job) StartRecording(ctx context.Context, command *playbook.Command, path string) (*playbook.RecordingFile, error) {
 	if last := usercache.Path("last-profile.json"); path == "" && os.MkdirAll(filepath.Dir(last), 0o700) == nil {
 		path = last
@@ -38,7 +39,8 @@ func (j *Job) FinishRecording(
 	profile := explainer.Explain(ctx, j.diagnosers())
 
 	if hosts := playbook.HostsToCheck(profile); len(hosts) > 0 && !recording.Unfinished {
-		question := fmt.Sprintf("The cause may lie on %s. Run setup there a few times, to find it? Nothing is changed.", wording.List(hosts))
+		question := fmt.Sprintf("The cause may lie on %s. Run setup there a few times, to find it? Nothing is changed.",
+			wording.List(hosts))
 		if checkHosts || j.User.Present() && j.User.Agree(ctx, report.Run{}, question) == nil {
 			checked, err := j.checkHosts(ctx, argv, hosts)
 			if explainer.AddHostCauses(&profile, checked); err != nil {

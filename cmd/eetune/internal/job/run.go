@@ -195,7 +195,9 @@ func (j *Job) passSettings(ctx context.Context, command *playbook.Command) error
 
 // addSettings makes the command read the project's variables. If the playbook has been edited to read
 // a fact that those leave out, it makes the command gather all facts, and reports that.
-func (j *Job) addSettings(ctx context.Context, command *playbook.Command, site *host.Site, specs []*inventory.Host) (gathersAll bool) {
+func (j *Job) addSettings(
+	ctx context.Context, command *playbook.Command, site *host.Site, specs []*inventory.Host,
+) (gathersAll bool) {
 	settings, err := site.Project.Read()
 	if err != nil || settings.Empty() {
 		return false

@@ -9,7 +9,8 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 )
 
-// applySavedCures makes the hosts' fixes of a saved plan, and writes the cures that its trials proved. It does not run the playbook.
+// applySavedCures makes the hosts' fixes of a saved plan, and writes the cures that its trials proved.
+// It does not run the playbook.
 func (j *Job) applySavedCures(ctx context.Context, saved *SavedPlan, narrowed, agreed bool) (Applied, error) {
 	t, err := j.newPlanner()
 	if err != nil {
@@ -22,7 +23,8 @@ func (j *Job) applySavedCures(ctx context.Context, saved *SavedPlan, narrowed, a
 		return Applied{}, fmt.Errorf("%s: %w", saved.path, err)
 	}
 	if reviewed.Has(result.CureProven) {
-		if err := (cureUser{j.Progress, j, t}).Agree(ctx, &reviewed, nil, fmt.Sprintf("Write these to %s?", reviewed.Config)); err != nil {
+		if err := (cureUser{j.Progress, j, t}).Agree(ctx, &reviewed, nil,
+			fmt.Sprintf("Write these to %s?", reviewed.Config)); err != nil {
 			return Applied{}, err
 		}
 	}
@@ -34,7 +36,8 @@ func (j *Job) applySavedCures(ctx context.Context, saved *SavedPlan, narrowed, a
 	}
 	written := w.Write(ctx, reviewed)
 	if applied.Cured = &written.Cured; len(written.Notes) > 0 {
-		applied.Notes = append(slices.DeleteFunc(applied.Notes, func(note string) bool { return note == nothingChanged }), written.Notes...)
+		applied.Notes = append(slices.DeleteFunc(applied.Notes, func(note string) bool { return note == nothingChanged }),
+			written.Notes...)
 	}
 	return applied, nil
 }

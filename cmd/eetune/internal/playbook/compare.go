@@ -28,7 +28,8 @@ func Compare(before, after *play.Recording, least verdict.Gain) result.Differenc
 		pairs[i] = verdict.Pair{Before: t.Before, After: t.After}
 	}
 
-	d := result.Difference{Before: before.Wall, After: after.Wall, Tasks: []result.SlowerTask{}, CannotJudge: cannotJudge(before, after)}
+	d := result.Difference{Before: before.Wall, After: after.Wall, Tasks: []result.SlowerTask{},
+		CannotJudge: cannotJudge(before, after)}
 	d.Slower = verdict.SlowerRun(verdict.Pair{Before: before.Wall, After: after.Wall}, least)
 	for _, i := range verdict.SlowerTasks(pairs, least) {
 		d.Tasks = append(d.Tasks, tasks[i])

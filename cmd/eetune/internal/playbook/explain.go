@@ -35,7 +35,8 @@ func NewExplainer(r *play.Recording, least play.Millis) *Explainer {
 
 // Explain returns the recording with its findings. A backend's failure is a note.
 func (e *Explainer) Explain(ctx context.Context, backends []Diagnoser) result.Profile {
-	profile := result.Profile{Version: result.ProfileVersion, Command: result.ProfileCommand, Playbook: e.recording, Findings: []result.PlaybookFinding{}}
+	profile := result.Profile{Version: result.ProfileVersion, Command: result.ProfileCommand, Playbook: e.recording,
+		Findings: []result.PlaybookFinding{}}
 	question := plugins.Playbook{Summary: e.recording.Summary()}
 	type answer struct {
 		findings []plugins.PlaybookFinding
@@ -116,7 +117,8 @@ func (e *Explainer) AddHostCauses(profile *result.Profile, checked []result.Host
 		for _, f := range host.Findings {
 			i := slices.IndexFunc(causes, func(c plugins.PlaybookFinding) bool { return c.Cause == f.Cause })
 			if i < 0 {
-				i, causes = len(causes), append(causes, plugins.PlaybookFinding{Cause: f.Cause, Summary: "on " + host.Name + ", " + f.Summary, Advice: f.Advice})
+				i, causes = len(causes), append(causes, plugins.PlaybookFinding{Cause: f.Cause,
+					Summary: "on " + host.Name + ", " + f.Summary, Advice: f.Advice})
 			}
 			if f.Is(result.Planned) {
 				causes[i].Advice = fmt.Sprintf("`eetune apply` can %s.", f.Fix.Summary)
@@ -136,7 +138,8 @@ func removals(host string, f plugins.Finding, gatherings []int) (all []play.Remo
 		all = append(all, play.Removal{Hosts: []string{host}, Kinds: kinds, Share: 1, PerModule: f.PerTask})
 	}
 	if f.Measure != plugins.MeasureTask && f.Cost > 0 && len(gatherings) > 0 {
-		all = append(all, play.Removal{Tasks: gatherings, Hosts: []string{host}, Kinds: []play.Kind{play.Module}, Share: 1, PerModule: f.Cost})
+		all = append(all, play.Removal{Tasks: gatherings, Hosts: []string{host}, Kinds: []play.Kind{play.Module}, Share: 1,
+			PerModule: f.Cost})
 	}
 	return all
 }

@@ -83,7 +83,8 @@ func (c *Command) Observe(ctx context.Context, o ObserveOptions, each func(Resul
 
 	var complaints bytes.Buffer
 	cmd := exec.CommandContext(ctx, c.Argv[0], c.Argv[1:]...)
-	cmd.Env = append(append(os.Environ(), c.Env...), "ANSIBLE_NOCOLOR=1", "ANSIBLE_RETRY_FILES_ENABLED=0", "_EETUNE_TRIAL="+string(ansible.JSON(o)))
+	cmd.Env = append(append(os.Environ(), c.Env...), "ANSIBLE_NOCOLOR=1", "ANSIBLE_RETRY_FILES_ENABLED=0",
+		"_EETUNE_TRIAL="+string(ansible.JSON(o)))
 	cmd.Stderr, cmd.ExtraFiles = &complaints, []*os.File{resultsEnd}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }

@@ -15,7 +15,8 @@ import (
 )
 
 var cureStyles = map[result.CureState]style{
-	result.CureKept: green, result.CureProven: green, result.CurePlanned: bold, result.CureOffered: yellow, result.CureRefused: yellow,
+	result.CureKept: green, result.CureProven: green, result.CurePlanned: bold, result.CureOffered: yellow,
+	result.CureRefused:  yellow,
 	result.CureUnneeded: normal,
 }
 
@@ -50,7 +51,8 @@ func (t *Terminal) cures(c *result.Cured, d Detail) {
 				t.say(2, yellow, "as you accepted, %q (%s) gives another %s", differs.Name, differs.Where, differs.Field)
 			}
 		}
-		toBeWritten := cure.State == result.CurePlanned || cure.State == result.CureKept || cure.State == result.CureProven && c.Lines == ""
+		toBeWritten := cure.State == result.CurePlanned || cure.State == result.CureKept ||
+			cure.State == result.CureProven && c.Lines == ""
 		if toBeWritten && t.isNew(cure.Diff) {
 			t.diff(4, cure.Diff)
 		}
@@ -74,7 +76,8 @@ func cureHeadline(c result.Cure) string {
 // left writes what only an edit of the playbook can cure, and what the trials could not compare.
 func (t *Terminal) left(c *result.Cured, d Detail) {
 	if c.Patch != "" {
-		t.say(0, bold, "eetune edits no playbook. This patch, for `git apply`, gives a module a list in place of a loop; it was not tried.")
+		t.say(0, bold, "eetune edits no playbook. This patch, for `git apply`, gives a module a list in place of a loop; "+
+			"it was not tried.")
 		t.diff(0, c.Patch)
 		t.blank()
 	}
@@ -89,7 +92,8 @@ func (t *Terminal) left(c *result.Cured, d Detail) {
 	if len(c.Unproven) == 0 || c.After == 0 {
 		return
 	}
-	t.say(0, bold, "Unproven, as their results could not be compared: %d of %s.", len(c.Unproven), english.Plural(c.Tasks, "task", ""))
+	t.say(0, bold, "Unproven, as their results could not be compared: %d of %s.", len(c.Unproven),
+		english.Plural(c.Tasks, "task", ""))
 	var reasons []string
 	for _, task := range c.Unproven {
 		if !slices.Contains(reasons, task.Why) {
@@ -119,7 +123,8 @@ func curedHeadline(c *result.Cured) string {
 		refused := slices.DeleteFunc(slices.Clone(cure.Differences), func(d result.DifferentResult) bool { return d.Accepted })
 		if c.After == 0 && len(refused) > 0 && len(cure.Before) > 0 && len(cure.After) > 0 {
 			return fmt.Sprintf("%s: %s; with %s it is %.1f times as fast, but %s", name, c.Before, cure.Backend,
-				float64(verdict.Median(cure.Before)/verdict.Median(cure.After)), english.Plural(len(refused), "result differs", "results differ"))
+				float64(verdict.Median(cure.Before)/verdict.Median(cure.After)), english.Plural(len(refused), "result differs",
+					"results differ"))
 		}
 	}
 	if c.After == 0 {
@@ -183,7 +188,8 @@ func (t *Terminal) configChanges(changes []result.ConfigChange) {
 			t.diff(4, c.Lines)
 		}
 		for line := range strings.Lines(drift) {
-			t.say(4, yellow, "%s: %s", cmp.Or(map[journal.State]string{journal.Undone: "left as it is"}[c.State], "drifted"), strings.TrimSpace(line))
+			t.say(4, yellow, "%s: %s", cmp.Or(map[journal.State]string{journal.Undone: "left as it is"}[c.State], "drifted"),
+				strings.TrimSpace(line))
 		}
 	}
 	if len(changes) > 0 {

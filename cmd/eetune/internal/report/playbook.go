@@ -137,8 +137,9 @@ func headline(r *play.Recording) string {
 }
 
 var doingWords = map[play.Kind]string{
-	play.Module: "running its module", play.Login: "logging in, or in become", play.Upload: "copying its module", play.Transfer: "on the connection",
-	play.Cleanup: "on the connection", play.Lookup: "in a lookup", play.Template: "in a template", play.Pause: "in a pause",
+	play.Module: "running its module", play.Login: "logging in, or in become", play.Upload: "copying its module",
+	play.Transfer: "on the connection",
+	play.Cleanup:  "on the connection", play.Lookup: "in a lookup", play.Template: "in a template", play.Pause: "in a pause",
 	play.Retry: "waiting to retry", play.Poll: "waiting for its async job", play.Wait: "waiting",
 }
 
@@ -153,7 +154,8 @@ func stuck(r *play.Recording) (lines []string) {
 			}
 		}
 		for _, doing := range slices.Sorted(maps.Keys(hosts)) {
-			lines = append(lines, fmt.Sprintf("%s: still in %q (%s) after %s, %s", wording.List(hosts[doing]), taskName(task.TaskInfo), taskPlace(r, task), r.Wall-since, doing))
+			lines = append(lines, fmt.Sprintf("%s: still in %q (%s) after %s, %s", wording.List(hosts[doing]), taskName(task.TaskInfo),
+				taskPlace(r, task), r.Wall-since, doing))
 		}
 	}
 	return lines
@@ -227,7 +229,8 @@ func (t *Terminal) shares(shares []timeShare, wall play.Millis) {
 	var rows [][]string
 	for _, s := range shares {
 		if s.Time > 0 {
-			rows = append(rows, []string{fmt.Sprintf("%*s %3.0f%%", max(len(wall.String()), 7), s.Time, float64(100*s.Time/wall)), fmt.Sprintf("%.50s", s.Name), s.Remark})
+			rows = append(rows, []string{fmt.Sprintf("%*s %3.0f%%", max(len(wall.String()), 7), s.Time, float64(100*s.Time/wall)),
+				fmt.Sprintf("%.50s", s.Name), s.Remark})
 		}
 	}
 	t.Table(2, rows)

@@ -11,9 +11,12 @@ import (
 
 // The planners.
 var (
-	Pipelining     = playbook.Planner(plugins.Info{Name: "pipelining", Summary: "turns pipelining on for a playbook, in ansible.cfg"}, planPipelining)
-	Sharing        = playbook.Planner(plugins.Info{Name: "connection-sharing", Summary: "has a playbook's tasks share one ssh login, in ansible.cfg"}, planSharing)
-	FastConnection = playbook.Planner(plugins.Info{Name: "fast-connection", Summary: "runs a playbook over eetune's own connection, which keeps one Python on each host", OptIn: true}, planFast)
+	Pipelining = playbook.Planner(plugins.Info{Name: "pipelining",
+		Summary: "turns pipelining on for a playbook, in ansible.cfg"}, planPipelining)
+	Sharing = playbook.Planner(plugins.Info{Name: "connection-sharing",
+		Summary: "has a playbook's tasks share one ssh login, in ansible.cfg"}, planSharing)
+	FastConnection = playbook.Planner(plugins.Info{Name: "fast-connection",
+		Summary: "runs a playbook over eetune's own connection, which keeps one Python on each host", OptIn: true}, planFast)
 )
 
 // overridden declines if no ssh host takes the setting from ansible.cfg.
@@ -57,13 +60,16 @@ func planSharing(p plugins.Project) (*plugins.PlaybookChange, error) {
 	if len(findings) == 0 {
 		return nil, nil
 	}
-	if slices.ContainsFunc(p.Routes, func(r plugins.Route) bool { return r.SSHArgsSetBy == "" && ownControlOptions.MatchString(r.SSHArgs) }) {
+	if slices.ContainsFunc(p.Routes, func(r plugins.Route) bool {
+		return r.SSHArgsSetBy == "" && ownControlOptions.MatchString(r.SSHArgs)
+	}) {
 		return nil, plugins.Decline("ssh_args has Control options of your own, and is left to you")
 	}
 	return &plugins.PlaybookChange{
-		Summary:  "log in to each host once, and share that connection",
-		Settings: []plugins.ConfigSetting{{Section: "ssh_connection", Key: "ssh_args", Value: "-o ControlMaster=auto -o ControlPersist=60s", Add: true}},
-		Cure:     findings[0].Cure, EveryHost: true,
+		Summary: "log in to each host once, and share that connection",
+		Settings: []plugins.ConfigSetting{{Section: "ssh_connection", Key: "ssh_args",
+			Value: "-o ControlMaster=auto -o ControlPersist=60s", Add: true}},
+		Cure: findings[0].Cure, EveryHost: true,
 	}, overridden(p.Routes, func(r plugins.Route) string { return r.SSHArgsSetBy })
 }
 

@@ -50,7 +50,8 @@ func explainDifferences(differences []difference) string {
 	if d.field == statusField {
 		how = fmt.Sprintf("is %s, where it was %s", d.now, d.was)
 	}
-	text := fmt.Sprintf("%s: %q (%s) on %s %s", english.Plural(len(differences), "result differs", "results differ"), d.name, d.where, d.host, how)
+	text := fmt.Sprintf("%s: %q (%s) on %s %s", english.Plural(len(differences), "result differs", "results differ"), d.name,
+		d.where, d.host, how)
 	if len(differences) > mostShown {
 		return text
 	}

@@ -17,9 +17,11 @@ import (
 // runBaseline asks, and runs the playbook as it is.
 func (t *trials) runBaseline(ctx context.Context) error {
 	if prompts := t.Playbook.Survey.Prompts; len(prompts) > 0 && prompts[0].Variable != "" {
-		return fmt.Errorf("the play at %s would ask for %s in every run; answer its vars_prompt with -e", prompts[0].Where, prompts[0].Variable)
+		return fmt.Errorf("the play at %s would ask for %s in every run; answer its vars_prompt with -e", prompts[0].Where,
+			prompts[0].Variable)
 	} else if len(prompts) > 0 {
-		return fmt.Errorf("the pause at %s would wait for a key in every run; give it seconds, or try a playbook without it", prompts[0].Where)
+		return fmt.Errorf("the pause at %s would wait for a key in every run; give it seconds, or try a playbook without it",
+			prompts[0].Where)
 	}
 	var whyAll string
 	t.base.Check = true

@@ -40,7 +40,8 @@ func LoadPlaybook(ctx context.Context, line *cmdline.Line, source inventory.Sour
 		return Playbook{}, err
 	}
 	p := Playbook{Names: line.Typed, Forks: line.Forks, Survey: survey, Project: plugins.Project{
-		ForksTyped: line.Has(cmdline.Forks), Memory: survey.Memory, ProcessMemory: survey.ProcessMemory, InventoryCache: inv.InventoryCache,
+		ForksTyped: line.Has(cmdline.Forks), Memory: survey.Memory, ProcessMemory: survey.ProcessMemory,
+		InventoryCache: inv.InventoryCache,
 	}}
 	for _, h := range inv.Hosts {
 		p.Hosts = append(p.Hosts, h.Name)

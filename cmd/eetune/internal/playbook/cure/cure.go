@@ -45,7 +45,8 @@ type Options struct {
 	MinGain verdict.Gain
 	// Named lists the backends whose change of behaviour the user has agreed to.
 	Named []string
-	// Accepted lists, each as FILE:LINE:FIELD, the results that may differ. The field "changed" lets a task report a change in real runs.
+	// Accepted lists, each as FILE:LINE:FIELD, the results that may differ.
+	// The field "changed" lets a task report a change in real runs.
 	Accepted []string
 	// AskEach has the user asked about what is neither named nor accepted. Without it, the answer is no.
 	AskEach bool

@@ -55,7 +55,8 @@ func factUse(survey *inventory.Survey, r *run) plugins.FactUse {
 	return use
 }
 
-// lostFacts lists the facts that a run no longer gathered, and says why the playbook may need them. A trial cannot show that: the task that reads one may have been skipped.
+// lostFacts lists the facts that a run no longer gathered, and says why the playbook may need them.
+// A trial cannot show that: the task that reads one may have been skipped.
 func lostFacts(survey *inventory.Survey, before, after *run) (lost []string, danger string) {
 	spelt := func(r *run) setup.Facts {
 		facts := setup.Facts{}

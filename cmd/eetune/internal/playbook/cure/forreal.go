@@ -104,6 +104,7 @@ func changeIDs(changes []*outcome) (ids []string) {
 }
 
 func changedInRealRun(r *run, changes []*outcome) *failure {
-	return &failure{reason: fmt.Sprintf("%s reported a change in a real run, so no further run was made; if it may do so in every run, pass %s",
+	return &failure{reason: fmt.Sprintf("%s reported a change in a real run, so no further run was made; "+
+		"if it may do so in every run, pass %s",
 		r.describe(changes[0]), acceptFlag(changeIDs(changes)))}
 }

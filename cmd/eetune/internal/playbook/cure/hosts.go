@@ -13,7 +13,8 @@ import (
 type HostFixer interface {
 	// Plan checks the hosts, and returns those whose fixes the user has agreed to.
 	Plan(ctx context.Context) (hosts []string, err error)
-	// Fix makes those fixes, and reports whether it has kept any. The environment makes Ansible read the variables that they have set.
+	// Fix makes those fixes, and reports whether it has kept any.
+	// The environment makes Ansible read the variables that they have set.
 	Fix(ctx context.Context) (kept bool, env []string)
 	// TakeBack undoes all that Fix has kept.
 	TakeBack(ctx context.Context, why string) error
@@ -63,7 +64,8 @@ func (t *trials) fixHosts(ctx context.Context) error {
 	return nil
 }
 
-// runBeforeFixes returns two runs that reach the hosts. It takes two to tell a result that a fix changes from one that always varies.
+// runBeforeFixes returns two runs that reach the hosts.
+// It takes two to tell a result that a fix changes from one that always varies.
 func (t *trials) runBeforeFixes(ctx context.Context, hosts []string) (trial Trial, runs []*run, err error) {
 	const what = "before the hosts' fixes"
 	if !slices.ContainsFunc(hosts, func(host string) bool { return !slices.Contains(t.hosts, host) }) {

@@ -155,7 +155,8 @@ func (w *Writer) stageFolders(o *offer, scratch string) (err error) {
 		switch {
 		case i >= len(o.change.Settings):
 			// A copy in the project would hide the one that is tried.
-			value, present = own, slices.DeleteFunc(present, func(path string) bool { return w.Project.Relative(path) == w.Project.Relative(wanted.Value) })
+			value, present = own, slices.DeleteFunc(present,
+				func(path string) bool { return w.Project.Relative(path) == w.Project.Relative(wanted.Value) })
 			for name, data := range folders[i-len(o.change.Settings)].files {
 				path := filepath.Join(own, name)
 				err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600))
@@ -165,7 +166,8 @@ func (w *Writer) stageFolders(o *offer, scratch string) (err error) {
 		default:
 			continue
 		}
-		o.env = append(o.env, says.Variable+"="+strings.TrimPrefix(strings.Join(append(present, value), says.Separator), says.Separator))
+		o.env = append(o.env, says.Variable+"="+strings.TrimPrefix(strings.Join(append(present, value), says.Separator),
+			says.Separator))
 	}
 	if self, selfErr := os.Executable(); o.change.FastConnection && selfErr == nil && os.Getenv(binaryVariable) == "" {
 		o.env = append(o.env, binaryVariable+"="+self)

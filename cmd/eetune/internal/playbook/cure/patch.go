@@ -49,7 +49,8 @@ var (
 // listForLoop returns the text with the task at a line rewritten, or "" unless it is sure to mean the same.
 func listForLoop(text string, line int) string {
 	var document yaml.Node
-	if strings.Contains(text, "\r") || yaml.Unmarshal([]byte(text), &document) != nil { // a terminal would not show the patch's own line ends
+	if strings.Contains(text, "\r") || yaml.Unmarshal([]byte(text), &document) != nil {
+		// a terminal would not show the patch's own line ends
 		return ""
 	}
 	task := mappingAt(&document, line)
@@ -65,7 +66,8 @@ func listForLoop(text string, line int) string {
 			loop = i
 		case value.Kind == yaml.MappingNode:
 			for j := 0; j < len(value.Content); j += 2 {
-				if slices.Contains([]string{"name", "pkg", "package"}, value.Content[j].Value) && onlyItem.MatchString(value.Content[j+1].Value) {
+				if slices.Contains([]string{"name", "pkg", "package"}, value.Content[j].Value) &&
+					onlyItem.MatchString(value.Content[j+1].Value) {
 					nameKey, name = value.Content[j], value.Content[j+1]
 				}
 			}
@@ -81,7 +83,8 @@ func listForLoop(text string, line int) string {
 	task.Content = slices.Delete(task.Content, loop, loop+2)
 	var want, got any
 	rest, err := yaml.Marshal(task)
-	if err != nil || readsItem.Match(rest) || document.Decode(&want) != nil || yaml.Unmarshal([]byte(edited), &got) != nil || !reflect.DeepEqual(want, got) {
+	if err != nil || readsItem.Match(rest) || document.Decode(&want) != nil || yaml.Unmarshal([]byte(edited), &got) != nil ||
+		!reflect.DeepEqual(want, got) {
 		return ""
 	}
 	return edited

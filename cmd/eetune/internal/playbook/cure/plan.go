@@ -93,17 +93,20 @@ func (t *trials) judgeProposal(c *candidate, declined error, r *play.Recording) 
 	case declined != nil:
 		return result.CureRefused, declined.Error()
 	case c.AllHosts && t.base.Hosts != nil && len(t.Playbook.Hosts) > r.Controller.Forks:
-		return result.CureOffered, fmt.Sprintf("only runs on all %d hosts can show it; pass --backend %s", len(t.Playbook.Hosts), c.Name)
+		return result.CureOffered, fmt.Sprintf("only runs on all %d hosts can show it; pass --backend %s", len(t.Playbook.Hosts),
+			c.Name)
 	case !worth && !expected:
 		return "", ""
 	case !worth && len(t.proven) > 0:
-		return result.CureUnneeded, fmt.Sprintf("the cures above leave it too little to save; `--backend %s` tries it without them", c.Name)
+		return result.CureUnneeded, fmt.Sprintf("the cures above leave it too little to save; `--backend %s` tries it without them",
+			c.Name)
 	case c.change == nil:
 		return result.CureRefused, "the run shows nothing for it to cure"
 	case c.change.Unsafe != "" && !t.Force:
 		return result.CureRefused, c.change.Unsafe
 	case !worth:
-		return result.CureRefused, fmt.Sprintf("it would save about %s of %s, which is below --min-gain (%s)", c.predicted, r.Wall, t.MinGain)
+		return result.CureRefused, fmt.Sprintf("it would save about %s of %s, which is below --min-gain (%s)", c.predicted, r.Wall,
+			t.MinGain)
 	}
 	return result.CurePlanned, ""
 }
@@ -176,7 +179,8 @@ func (t *trials) trialNotes(candidates []*candidate) []string {
 		notes = append(notes, "The savings may overlap. The largest is tried first, and the others only if enough is left for them.")
 	}
 	if i := slices.IndexFunc(candidates, func(c *candidate) bool { return c.offer.change.EveryRoute }); i >= 0 {
-		notes = append(notes, fmt.Sprintf("For %s, eetune also logs in to every host, and uses become, as each handler and each skipped task would.",
+		notes = append(notes, fmt.Sprintf("For %s, eetune also logs in to every host, and uses become, "+
+			"as each handler and each skipped task would.",
 			candidates[i].Name))
 	}
 	if t.base.Hosts != nil && slices.ContainsFunc(candidates, func(c *candidate) bool { return c.offer.change.EveryHost }) {
@@ -189,5 +193,6 @@ func (t *trials) trialNotes(candidates []*candidate) []string {
 	case t.config.foreign != "":
 		return append(notes, fmt.Sprintf("What is proven will be printed, and not written: %s.", t.config.foreign))
 	}
-	return append(notes, fmt.Sprintf("What is proven will be written to %s, where it holds for every inventory and playbook.", t.config.shown()))
+	return append(notes, fmt.Sprintf("What is proven will be written to %s, where it holds for every inventory and playbook.",
+		t.config.shown()))
 }

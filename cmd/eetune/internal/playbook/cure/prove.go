@@ -27,7 +27,8 @@ type proof struct {
 func (t *trials) prove(ctx context.Context, c *candidate) error {
 	why, err := t.takeTurns(ctx, c)
 	c.proof.without = t.latest()
-	for _, check := range []func(context.Context, *candidate) (string, error){t.checkFacts, t.checkResults, t.onEveryRoute, t.onEveryHost} {
+	checks := []func(context.Context, *candidate) (string, error){t.checkFacts, t.checkResults, t.onEveryRoute, t.onEveryHost}
+	for _, check := range checks {
 		if err == nil && why == "" {
 			why, err = check(ctx, c)
 		}
@@ -90,7 +91,8 @@ func (t *trials) takeTurns(ctx context.Context, c *candidate) (why string, err e
 		case verdict.Faster:
 			return "", nil
 		case verdict.NoGain:
-			return fmt.Sprintf("the playbook took %s with it and %s without; to be kept, it must save %s, and more than the runs differ by chance",
+			return fmt.Sprintf("the playbook took %s with it and %s without; to be kept, it must save %s, "+
+				"and more than the runs differ by chance",
 				medianWall(p.with), medianWall(t.latest()), t.MinGain), nil
 		}
 	}

@@ -12,7 +12,8 @@ import (
 // routeAction is the action of the probes in a [Trial] of routes.
 const routeAction = "route"
 
-// onEveryRoute says which route a cure breaks, or returns "". Handlers and skipped tasks may log in, and become, in ways that no trial has.
+// onEveryRoute says which route a cure breaks, or returns "".
+// Handlers and skipped tasks may log in, and become, in ways that no trial has.
 func (t *trials) onEveryRoute(ctx context.Context, c *candidate) (why string, err error) {
 	if !c.offer.change.EveryRoute {
 		return "", nil
@@ -25,8 +26,9 @@ func (t *trials) onEveryRoute(ctx context.Context, c *candidate) (why string, er
 	}
 	with.keepOnly(func(o *outcome) bool { return o.Action == routeAction })
 	if o := with.first(func(o *outcome) bool { return o.sharesRemoteTmp }); o != nil {
-		return fmt.Sprintf("the task at %s has the same remote_tmp on %s with become as without. With this cure, the become user would "+
-			"create that folder on a new host, and the login user could no longer use it; give each user a remote_tmp of their own", o.Where, o.Host), nil
+		return fmt.Sprintf("the task at %s has the same remote_tmp on %s with become as without. "+
+			"With this cure, the become user would create that folder on a new host, and the login user could no longer use it; "+
+			"give each user a remote_tmp of their own", o.Where, o.Host), nil
 	}
 
 	// A login that has failed is not repeated, as that may lock an account.
@@ -47,13 +49,15 @@ func (t *trials) onEveryRoute(ctx context.Context, c *candidate) (why string, er
 		}
 	}
 	if len(untried) > 0 {
-		t.notes = append(t.notes, fmt.Sprintf("%s is unproven for the tasks at %s, whose login or become does not work on every host even without it.",
+		t.notes = append(t.notes, fmt.Sprintf("%s is unproven for the tasks at %s, "+
+			"whose login or become does not work on every host even without it.",
 			c.Name, wording.List(untried)))
 	}
 	return "", nil
 }
 
-// setters lists the tasks that have set variables in a run, and done nothing else. One that did not run may have a lookup that acts.
+// setters lists the tasks that have set variables in a run, and done nothing else.
+// One that did not run may have a lookup that acts.
 func (r *run) setters() (places []string) {
 	actions := []string{"add_host", "gather_facts", "group_by", "include_vars", "set_fact", "setup"}
 	for _, o := range r.outcomes {
@@ -90,7 +94,8 @@ func (t *trials) onEveryHost(ctx context.Context, c *candidate) (why string, err
 		return "with it, " + why, nil
 	}
 	if len(without.Failed) > 0 {
-		t.notes = append(t.notes, fmt.Sprintf("%s is unproven on %s, where the playbook fails without it too.", c.Name, wording.List(without.Failed)))
+		t.notes = append(t.notes, fmt.Sprintf("%s is unproven on %s, where the playbook fails without it too.", c.Name,
+			wording.List(without.Failed)))
 	}
 	return "", nil
 }

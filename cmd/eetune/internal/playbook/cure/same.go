@@ -105,7 +105,8 @@ func (c comparison) differingFields(was, now *outcome, varies func(was, now *out
 	var paths []string
 	unequal(was, now, func(path string, _ bool) {
 		_, still := now.fields[path]
-		if lostFact := !still && strings.HasPrefix(path, pathSeparator+"ansible_facts"); !varies(was, now, path) && (!lostFact || !c.mayLoseFacts) {
+		mayBeLost := c.mayLoseFacts && !still && strings.HasPrefix(path, pathSeparator+"ansible_facts")
+		if !mayBeLost && !varies(was, now, path) {
 			paths = append(paths, path)
 		}
 	})
@@ -114,7 +115,8 @@ func (c comparison) differingFields(was, now *outcome, varies func(was, now *out
 		parts := strings.Split(path, pathSeparator)[1:]
 		// A part that has come or gone stands for all that is in it.
 		if _, withParent := slices.BinarySearch(paths, parent(path)); !withParent {
-			found = append(found, difference{field: fieldName(parts), path: strings.Join(parts, "."), was: was.fields[path], now: now.fields[path]})
+			found = append(found, difference{field: fieldName(parts), path: strings.Join(parts, "."), was: was.fields[path],
+				now: now.fields[path]})
 		}
 	}
 	return found

@@ -37,7 +37,8 @@ type trials struct {
 	// stopsAt is the task that fails only in check mode.
 	stopsAt string
 
-	// hostsChanged says that a fix was made on a host, even if it was taken back. beforeFixes has the runs from before those that stayed.
+	// hostsChanged says that a fix was made on a host, even if it was taken back.
+	// beforeFixes has the runs from before those that stayed.
 	hostsChanged bool
 	beforeFixes  []*run
 	// hostVariables makes Ansible read the variables that those fixes have set.
@@ -53,7 +54,8 @@ type trials struct {
 // latest returns the runs with all that is proven so far.
 func (t *trials) latest() []*run { return t.stages[len(t.stages)-1] }
 
-// run runs the playbook once, with all that is proven and with more. In a real run, a change that the user has not accepted is a failure.
+// run runs the playbook once, with all that is proven and with more.
+// In a real run, a change that the user has not accepted is a failure.
 func (t *trials) run(ctx context.Context, trial Trial, what string, more ...*offer) (*run, error) {
 	r, err := t.observe(ctx, trial, what, more...)
 	if changes := t.unacceptedChanges(r); !trial.Check && len(changes) > 0 {

@@ -62,7 +62,8 @@ func (v value) String() string {
 const pathSeparator = "\x00"
 
 var (
-	// aboutTheRun are the parts of a result that say how long the module took or how Ansible started it, or that repeat another part.
+	// aboutTheRun are the parts of a result that say how long the module took or how Ansible started it, or
+	// that repeat another part.
 	aboutTheRun = regexp.MustCompile(`^(\x00results\x00\d+)?\x00(_ansible_\w+|warnings|deprecations|exception|module_stdout|module_stderr|` +
 		`elapsed|delta|stdout_lines|stderr_lines)$`)
 	// sshGoodbye is what ssh adds to the output of a command that had a terminal.

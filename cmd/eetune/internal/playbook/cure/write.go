@@ -42,7 +42,8 @@ var hostVariablesChange = plugins.PlaybookChange{Summary: "read the variables th
 
 // hostVariablesCure makes plain Ansible read the variables which hosts' own fixes have set.
 func hostVariablesCure() result.Cure {
-	return result.Cure{Backend: hostVariables, State: result.CureProven, Summary: hostVariablesChange.Summary, Change: new(hostVariablesChange)}
+	return result.Cure{Backend: hostVariables, State: result.CureProven, Summary: hostVariablesChange.Summary,
+		Change: new(hostVariablesChange)}
 }
 
 // hashes returns the SHA-256 of each file.
@@ -190,13 +191,15 @@ func printOnly(cured *result.Cured, offers []*offer, config configFile) []string
 		}
 	}
 	if cured.Lines = cfgfile.Lines(edits); config.mayCopy {
-		note += fmt.Sprintf(" For a copy of it with these settings, run `%s`, and then this command again.", shellquote.Join("cp", config.path, configName))
+		note += fmt.Sprintf(" For a copy of it with these settings, run `%s`, and then this command again.",
+			shellquote.Join("cp", config.path, configName))
 	}
 	return []string{note}
 }
 
 func (w *Writer) afterWriting(kept []*offer, config configFile) []string {
-	notes := []string{fmt.Sprintf("Plain ansible-playbook has this now. To share it, commit %s and %s.", config.shown(), w.Project.Dir)}
+	notes := []string{fmt.Sprintf("Plain ansible-playbook has this now. To share it, commit %s and %s.", config.shown(),
+		w.Project.Dir)}
 	if slices.ContainsFunc(kept, func(o *offer) bool { return o.change.FastConnection }) {
 		notes = append(notes, "Whoever has no eetune on their PATH gets plain ssh.")
 		if _, err := exec.LookPath("eetune"); err != nil && os.Getenv(binaryVariable) == "" {

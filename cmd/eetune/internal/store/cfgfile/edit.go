@@ -16,7 +16,8 @@ type Setting struct {
 	Key     string `json:"key"`
 	// Value is the whole value. Where Addition is given, it is used only if the file has no value yet.
 	Value string `json:"value,omitempty"`
-	// Addition goes at the end of the file's value, and starts with its separator. Value ends with it too, or is all but that separator.
+	// Addition goes at the end of the file's value, and starts with its separator.
+	// Value ends with it too, or is all but that separator.
 	Addition string `json:"addition,omitempty"`
 	// Comment, if any, goes on a line of its own above the setting.
 	Comment string `json:"comment,omitempty"`
@@ -37,7 +38,8 @@ var plainName = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
 // Set makes a setting. An edit that Ansible would read otherwise than was meant is an error.
 func Set(text string, s Setting) (string, Edit, error) {
 	e := Edit{Setting: s}
-	if !plainName.MatchString(s.Section) || !plainName.MatchString(s.Key) || strings.ContainsAny(s.Value+s.Addition+s.Comment, "\r\n") {
+	if !plainName.MatchString(s.Section) || !plainName.MatchString(s.Key) ||
+		strings.ContainsAny(s.Value+s.Addition+s.Comment, "\r\n") {
 		return "", e, fmt.Errorf("%.40q is no setting that fits on one line", s.Key)
 	}
 	f, err := parse(text)
@@ -77,7 +79,8 @@ func Set(text string, s Setting) (string, Edit, error) {
 func (f *file) addedTo(o *option, s Setting) []span {
 	value, parts := f.valueOf(o), slices.Clone(o.value)
 	last := len(value) - 1
-	if strings.HasPrefix(s.Addition, " ") && last > 0 && strings.ContainsAny(value[:1], `"'`) && value[last] == value[0] && value[last-1] != '\\' {
+	if strings.HasPrefix(s.Addition, " ") && last > 0 && strings.ContainsAny(value[:1], `"'`) && value[last] == value[0] &&
+		value[last-1] != '\\' {
 		parts[0].from++
 		parts[len(parts)-1].to--
 	}
@@ -183,7 +186,8 @@ func Undo(text string, e Edit) (string, error) {
 		}
 		want[name] = rest.values()[name]
 	}
-	if i := slices.IndexFunc(f.lines, func(line string) bool { return strings.TrimSpace(line) == "# "+e.Comment }); i >= 0 && e.Comment != "" {
+	if i := slices.IndexFunc(f.lines, func(line string) bool { return strings.TrimSpace(line) == "# "+e.Comment }); i >= 0 &&
+		e.Comment != "" {
 		f.lines[i] = ""
 	}
 	if e.NewSection {

@@ -55,7 +55,8 @@ func diffFile(path string, before, after *plugins.Content) string {
 	case before.Equal(after):
 		return ""
 	case bytes.ContainsRune([]byte(before.String()+after.String()), 0), before.String() == after.String():
-		return fmt.Sprintf("Binary files %s and %s differ; the new one has SHA-256 %x\n", label(before), label(after), sha256.Sum256([]byte(after.String())))
+		return fmt.Sprintf("Binary files %s and %s differ; the new one has SHA-256 %x\n", label(before), label(after),
+			sha256.Sum256([]byte(after.String())))
 	}
 	return udiff.Unified(label(before), label(after), before.String(), after.String())
 }

@@ -16,7 +16,8 @@ import (
 
 // List implements [Journal]. It takes one round trip unless something has drifted.
 func (t *Target) List(ctx context.Context) ([]Entry, error) {
-	out, err := remote.Output(ctx, t.Root, remote.Script{Text: fmt.Sprintf("[ -d %[1]s ] || exit 0\ncd %[1]s || exit\n%[2]s", remote.Quote(t.Dir), listScript)})
+	out, err := remote.Output(ctx, t.Root, remote.Script{Text: fmt.Sprintf("[ -d %[1]s ] || exit 0\ncd %[1]s || exit\n%[2]s",
+		remote.Quote(t.Dir), listScript)})
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", t.Dir, err)
 	}

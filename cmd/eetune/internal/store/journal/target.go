@@ -63,7 +63,8 @@ func (t *Target) Lock(ctx context.Context) (func(), error) {
 	if !ok {
 		return func() {}, nil // Begin takes the lock for as long as it writes
 	}
-	line, release, err := runner.RunBackground(ctx, t.enter()+`if lock "$PWD/claim" 3; then echo locked; else echo "held by $owner"; fi`)
+	line, release, err := runner.RunBackground(ctx,
+		t.enter()+`if lock "$PWD/claim" 3; then echo locked; else echo "held by $owner"; fi`)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("locking %s: %w", t.Dir, err)
@@ -126,7 +127,8 @@ func recordFiles(r Record, init string) (map[string]string, error) {
 		"record.json": string(record), "change.json": string(change), "is-pending": "", "init": init, "own_lines.awk": ownLinesScript,
 		"undo.sh": "#!/bin/sh\n# Run this as root, without arguments, to undo one change by eetune.\n" +
 			strings.Join([]string{lockScript, filesScript, timerScript, undoScript}, "\n"),
-		"title":      fmt.Sprintf("change=%s run=%s backend=%s operator=%q reason=%q summary=%q", r.ID, r.Run, r.Backend, r.Operator, r.Reason, r.Summary),
+		"title": fmt.Sprintf("change=%s run=%s backend=%s operator=%q reason=%q summary=%q", r.ID, r.Run, r.Backend, r.Operator,
+			r.Reason, r.Summary),
 		"afterwards": "It takes effect at the next login.",
 	}
 	if len(r.Change.Vars) > 0 {
@@ -151,10 +153,12 @@ func recordFiles(r Record, init string) (map[string]string, error) {
 		if e.Executable {
 			mode = "755"
 		}
-		add(map[string]*plugins.Content{"path": text(e.Path), "before": e.Before, "after": e.After, "mode": text(mode), "hunks": formatHunks(hunksOf(e))})
+		add(map[string]*plugins.Content{"path": text(e.Path), "before": e.Before, "after": e.After, "mode": text(mode),
+			"hunks": formatHunks(hunksOf(e))})
 	}
 	for _, s := range r.Change.Settings {
-		add(map[string]*plugins.Content{"path": text(s.Name), "before": text(s.Before), "after": text(s.After), "get": text(s.Get), "set": text(s.Set)})
+		add(map[string]*plugins.Content{"path": text(s.Name), "before": text(s.Before), "after": text(s.After), "get": text(s.Get),
+			"set": text(s.Set)})
 	}
 	return files, errors.Join(recordErr, changeErr)
 }
@@ -189,7 +193,8 @@ func (t *Target) call(ctx context.Context, r Record, arguments string) error {
 
 // MarkSettled notes that a host with this fingerprint needs no tuning, for controllers that have never seen it.
 func (t *Target) MarkSettled(ctx context.Context, fingerprint string, at time.Time) error {
-	return t.run(ctx, fmt.Sprintf("cd %s && mkdir -p settled && find settled -type f -mtime +90 -exec rm -f {} + && echo %s >settled/%s",
+	return t.run(ctx, fmt.Sprintf("cd %s && mkdir -p settled && find settled -type f -mtime +90 -exec rm -f {} + && echo %s "+
+		">settled/%s",
 		remote.Quote(t.Dir), at.UTC().Format(time.RFC3339), remote.Quote(fingerprint)))
 }
 

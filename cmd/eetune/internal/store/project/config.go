@@ -84,7 +84,8 @@ func (p Project) ConfigChanges() ([]ConfigChange, error) {
 	for _, c := range records.Changes {
 		for _, name := range append(slices.Collect(maps.Keys(c.Files)), c.File) {
 			if !filepath.IsLocal(name) {
-				return nil, fmt.Errorf("%s names %q, which is outside the project; restore it from version control", filepath.Join(p.Dir, configRecords), name)
+				return nil, fmt.Errorf("%s names %q, which is outside the project; restore it from version control",
+					filepath.Join(p.Dir, configRecords), name)
 			}
 		}
 	}
@@ -125,7 +126,8 @@ func (p Project) CheckFiles(files map[string][]byte) error {
 	records, err := p.ConfigChanges()
 	for name, data := range files {
 		now, readErr := os.ReadFile(filepath.Join(p.Dir, name))
-		if readErr == nil && Hash(now) != Hash(data) && !slices.ContainsFunc(records, func(c ConfigChange) bool { return c.Files[name] == Hash(now) }) {
+		if readErr == nil && Hash(now) != Hash(data) &&
+			!slices.ContainsFunc(records, func(c ConfigChange) bool { return c.Files[name] == Hash(now) }) {
 			return fmt.Errorf("%s is not as eetune wrote it; remove it, or restore it from version control", filepath.Join(p.Dir, name))
 		}
 	}
@@ -195,7 +197,9 @@ func (c *ConfigChange) make(text string, plan ConfigPlan, records []ConfigChange
 		}
 	}
 	for _, s := range plan.Needs {
-		if i := slices.IndexFunc(earlier, func(e cfgfile.Edit) bool { return e.Section == s.Section && e.Key == s.Key && e.Addition == s.Addition }); i >= 0 {
+		if i := slices.IndexFunc(earlier, func(e cfgfile.Edit) bool {
+			return e.Section == s.Section && e.Key == s.Key && e.Addition == s.Addition
+		}); i >= 0 {
 			c.Edits = append(c.Edits, earlier[i])
 		}
 	}
@@ -204,7 +208,8 @@ func (c *ConfigChange) make(text string, plan ConfigPlan, records []ConfigChange
 		if text, edit, err = cfgfile.Set(text, s); err != nil {
 			return "", err
 		}
-		edit.NewSection = edit.NewSection || slices.ContainsFunc(earlier, func(e cfgfile.Edit) bool { return e.Section == s.Section && e.NewSection })
+		edit.NewSection = edit.NewSection || slices.ContainsFunc(earlier,
+			func(e cfgfile.Edit) bool { return e.Section == s.Section && e.NewSection })
 		c.Edits = append(c.Edits, edit)
 	}
 	return text, nil
@@ -262,7 +267,8 @@ func (p Project) undoEdits(change ConfigChange, others []ConfigChange) error {
 			continue
 		}
 		if text, err = cfgfile.Undo(text, e); err != nil {
-			return fmt.Errorf("the change cannot be taken out of %s, as %w; correct the file, and run `eetune undo` again", change.File, err)
+			return fmt.Errorf("the change cannot be taken out of %s, as %w; correct the file, and run `eetune undo` again", change.File,
+				err)
 		}
 	}
 	if change.Created == Hash(text) {

@@ -41,7 +41,8 @@ func (p Project) Key(host, inventoryFile string) HostKey {
 	return HostKey{Host: host, Inventory: p.Relative(inventoryFile)}
 }
 
-// Relative makes a path in or beside the project relative to it, so that it is the same in every checkout. The vars plugin does the same.
+// Relative makes a path in or beside the project relative to it, so that it is the same in every checkout.
+// The vars plugin does the same.
 func (p Project) Relative(path string) string {
 	path = realPath(path)
 	if relative, err := filepath.Rel(p.Root(), path); err == nil && !strings.HasPrefix(relative, "../../") {
@@ -198,11 +199,13 @@ func (s *Snapshot) Entries(key HostKey) (entries []journal.Entry) {
 		i := slices.IndexFunc(entries, func(e journal.Entry) bool { return e.Backend == h.Backend })
 		if i < 0 {
 			i = len(entries)
-			entries = append(entries, journal.Entry{Record: journal.Record{Version: journal.Version, ID: h.Backend, Backend: h.Backend, Cause: h.Cause, Summary: h.Summary}})
+			entries = append(entries, journal.Entry{Record: journal.Record{Version: journal.Version, ID: h.Backend, Backend: h.Backend,
+				Cause: h.Cause, Summary: h.Summary}})
 		}
 		entries[i].State, entries[i].Change = journal.Kept, plugins.Change{Summary: h.Summary, Vars: h.Vars}
 		if !h.matches(key) {
-			entries[i].Drift = fmt.Sprintf("-inventory: %s\n+inventory: %s\n The file was renamed or removed, so the change has no effect. `eetune apply` makes it again, and `eetune undo` removes it.\n", h.Inventory, key.Inventory)
+			entries[i].Drift = fmt.Sprintf("-inventory: %s\n+inventory: %s\n The file was renamed or removed, "+
+				"so the change has no effect. `eetune apply` makes it again, and `eetune undo` removes it.\n", h.Inventory, key.Inventory)
 		}
 	}
 	return entries
