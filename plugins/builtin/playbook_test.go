@@ -183,3 +183,17 @@ func TestATaskUnderNoLogIsNotNamed(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+// A sample may first see a call of ssh as the module, and the call is then counted there.
+func TestUnsharedLoginsAreFoundWhereverTheyWereCounted(t *testing.T) {
+	r := recorded(t, "sharing")
+	for _, task := range r.Tasks {
+		for i, part := range task.Hosts[0].Parts {
+			task.Hosts[0].Parts[i].Count = map[play.Kind]int{play.Module: 1}[part.Kind]
+		}
+	}
+	advisesSharing := func(f priced) bool { return strings.Contains(f.Advice, "ControlPersist") }
+	if findings := diagnose(t, r, r.Summary()); !slices.ContainsFunc(findings, advisesSharing) {
+		t.Errorf("got only %q", findings)
+	}
+}

@@ -81,7 +81,9 @@ const quickCommand play.Millis = 50
 func noSharing(s play.Summary) []plugins.PlaybookFinding {
 	kinds := []play.Kind{play.Login, play.Upload, play.Cleanup, play.Transfer}
 	hosts := hostsWhere(s, func(h play.HostSummary) bool {
-		took, commands := h.Parts.Of(kinds...)
+		// A module's ssh is counted as a login or as the module, whichever a sample saw first.
+		_, others := h.Parts.Of(play.Upload, play.Cleanup, play.Transfer)
+		took, commands := h.Parts.Time(kinds...), h.Modules+others
 		return h.Unshared && commands > 1 && took/play.Millis(commands) > quickCommand
 	})
 	if len(hosts) == 0 {
