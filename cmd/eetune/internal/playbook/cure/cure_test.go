@@ -163,6 +163,9 @@ func TestATwofoldGainTakesOneSlowRun(t *testing.T) {
 		return n
 	}
 	s := newScript(t, "more-forks")
+	s.edit = at(2, func(run scriptedRun, r *playbook.Result) {
+		r.Values["stat"] = map[string]any{"atime": min(run.number, 2)}
+	})
 	if s.expect(result.CureKept, ""); slowRuns(s) != 1 || len(s.runs) != 3 {
 		t.Errorf("%d runs, of which %d were slow", len(s.runs), slowRuns(s))
 	}

@@ -3,6 +3,7 @@ package cure
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -97,9 +98,12 @@ func (c comparison) varies() func(was, now *outcome, path string) bool {
 	return func(was, now *outcome, path string) bool {
 		a, inFirst := was.fields[path]
 		b, inSecond := now.fields[path]
-		return inFirst && inSecond && a.shape == b.shape && varying[now.key.ofTask()].covers(path)
+		return inFirst && inSecond && (fileTime.MatchString(path) || a.shape == b.shape && varying[now.key.ofTask()].covers(path))
 	}
 }
+
+// fileTime matches the times of a file. They never go back, so a further run without the change would only show that they vary.
+var fileTime = regexp.MustCompile(`\x00[amc]time$`)
 
 func (c comparison) differingFields(was, now *outcome, varies func(was, now *outcome, path string) bool) (found []difference) {
 	var paths []string

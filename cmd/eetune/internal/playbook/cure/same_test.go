@@ -44,6 +44,8 @@ func TestWhatCountsAsADifference(t *testing.T) {
 		"how the module ran": {first: `{"delta": 1, "warnings": ["a"]}`, with: `{"delta": 2}`},
 		"the user's delta":   {first: `{"json": {"delta": 1}}`, with: `{"json": {"delta": 2}}`, want: "json.delta: 1, then 2"},
 		"ssh's last words":   {first: `{"stderr": "Shared connection to web1 closed.\r\n"}`, with: `{"stderr": ""}`},
+		"systemd's order":    {first: `{"status": {"After": "a b"}}`, with: `{"status": {"After": "b a"}}`},
+		"any other order":    {first: `{"stdout": "a b"}`, with: `{"stdout": "b a"}`, want: `stdout: "a b", then "b a"`},
 		"the links of /tmp":  {first: `{"stat": {"path": "/tmp", "nlink": 9}}`, with: `{"stat": {"path": "/tmp", "nlink": 8}}`},
 		"the mode of /tmp":   {first: `{"stat": {"path": "/tmp", "mode": 1}}`, with: `{"stat": {"path": "/tmp", "mode": 2}}`, want: "stat.mode: 1, then 2"},
 		"a listing of /tmp":  {first: `{"stdout": "a\nansible_ansible.legacy.command_payload_k2_x9a0b\nb"}`, with: `{"stdout": "a\nb"}`},

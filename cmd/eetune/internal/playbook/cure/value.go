@@ -66,6 +66,8 @@ var (
 	// that repeat another part.
 	aboutTheRun = regexp.MustCompile(`^(\x00results\x00\d+)?\x00(_ansible_\w+|warnings|deprecations|exception|module_stdout|module_stderr|` +
 		`elapsed|delta|stdout_lines|stderr_lines)$`)
+	// unitProperty matches what systemd says of a unit. It lists the unit's dependencies in no fixed order.
+	unitProperty = regexp.MustCompile(`^(\x00results\x00\d+)?\x00status\x00[A-Z]\w+$`)
 	// sshGoodbye is what ssh adds to the output of a command that had a terminal.
 	sshGoodbye = regexp.MustCompile(`(Shared c|C)onnection to \S+ closed\.\r?\n?`)
 	// temporaryFile matches the names of the files that Ansible and eetune make in order to run a task.
@@ -96,6 +98,9 @@ func (r *run) flatten(fields map[string]value, path string, v any) {
 			r.flatten(fields, fmt.Sprint(path, pathSeparator, i), inner)
 		}
 	case string:
+		if unitProperty.MatchString(path) {
+			v = strings.Join(slices.Sorted(strings.FieldsSeq(v)), " ")
+		}
 		flat = valueOf(r.withoutLinesAboutTheRun(v))
 	default:
 		flat = valueOf(v)
