@@ -20,6 +20,7 @@ func TestCommandsInTheDocsRun(t *testing.T) {
 	r.write("hosts", "web1\n")
 	r.write("ansible.cfg", "[defaults]\ninventory = inventory\n")
 	r.write("site.yml", "- hosts: web\n  gather_facts: false\n  tasks: [debug: ]\n")
+	r.must(os.WriteFile(r.project+"/deploy.sh", []byte("#!/bin/sh\nansible-playbook site.yml -e \"stage=$1\"\n"), 0o755))
 	r.must(os.MkdirAll(r.project+"/roles/base/files", 0o755))
 	run := r.eetune(0, "facts", "-i", "hosts", "--format", "json")
 	for _, name := range []string{"slice-1.json", "before.json", "after.json"} {
@@ -56,12 +57,13 @@ func TestCommandsInTheDocsRun(t *testing.T) {
 	}
 }
 
-// addsTo notes a command's flags, and reports whether one of them is new to that command, or it writes a file for a later one.
+// addsTo notes a command's flags and the program that it runs. It reports whether one
+// of them is new to that command, or it writes a file for a later one.
 func addsTo(seen map[string]bool, command string) (adds bool) {
 	command, _, _ = strings.Cut(command, "#")
 	words := strings.Fields(command)
-	for _, word := range words {
-		if word == words[1] || strings.HasPrefix(word, "-") {
+	for i, word := range words[1:] {
+		if i == 0 || strings.HasPrefix(word, "-") || words[i] == "--" {
 			adds, seen[words[1]+" "+word] = adds || !seen[words[1]+" "+word], true
 		}
 	}
