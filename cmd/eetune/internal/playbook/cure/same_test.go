@@ -45,10 +45,14 @@ func TestWhatCountsAsADifference(t *testing.T) {
 		"the user's delta":   {first: `{"json": {"delta": 1}}`, with: `{"json": {"delta": 2}}`, want: "json.delta: 1, then 2"},
 		"ssh's last words":   {first: `{"stderr": "Shared connection to web1 closed.\r\n"}`, with: `{"stderr": ""}`},
 		"systemd's order":    {first: `{"status": {"After": "a b"}}`, with: `{"status": {"After": "b a"}}`},
-		"any other order":    {first: `{"stdout": "a b"}`, with: `{"stdout": "b a"}`, want: `stdout: "a b", then "b a"`},
-		"the links of /tmp":  {first: `{"stat": {"path": "/tmp", "nlink": 9}}`, with: `{"stat": {"path": "/tmp", "nlink": 8}}`},
-		"the mode of /tmp":   {first: `{"stat": {"path": "/tmp", "mode": 1}}`, with: `{"stat": {"path": "/tmp", "mode": 2}}`, want: "stat.mode: 1, then 2"},
-		"a listing of /tmp":  {first: `{"stdout": "a\nansible_ansible.legacy.command_payload_k2_x9a0b\nb"}`, with: `{"stdout": "a\nb"}`},
+		"a unit's usage":     {first: `{"status": {"CPUUsageNSec": "1"}}`, with: `{"status": {"CPUUsageNSec": "2"}}`},
+		"a unit's limit": {
+			first: `{"status": {"MemoryMax": "1"}}`, with: `{"status": {"MemoryMax": "2"}}`, want: `status.MemoryMax: "1", then "2"`,
+		},
+		"any other order":   {first: `{"stdout": "a b"}`, with: `{"stdout": "b a"}`, want: `stdout: "a b", then "b a"`},
+		"the links of /tmp": {first: `{"stat": {"path": "/tmp", "nlink": 9}}`, with: `{"stat": {"path": "/tmp", "nlink": 8}}`},
+		"the mode of /tmp":  {first: `{"stat": {"path": "/tmp", "mode": 1}}`, with: `{"stat": {"path": "/tmp", "mode": 2}}`, want: "stat.mode: 1, then 2"},
+		"a listing of /tmp": {first: `{"stdout": "a\nansible_ansible.legacy.command_payload_k2_x9a0b\nb"}`, with: `{"stdout": "a\nb"}`},
 		"what find finds": {
 			first: `{"matched": 2, "files": [{"path": "/root/.ansible/tmp/ansible-tmp-17.1-2-3"}, {"path": "/root/a"}]}`,
 			with:  `{"matched": 1, "files": [{"path": "/root/a"}]}`,

@@ -68,6 +68,9 @@ var (
 		`elapsed|delta|stdout_lines|stderr_lines)$`)
 	// unitProperty matches what systemd says of a unit. It lists the unit's dependencies in no fixed order.
 	unitProperty = regexp.MustCompile(`^(\x00results\x00\d+)?\x00status\x00[A-Z]\w+$`)
+	// unitUsage matches systemd's counts of what a unit has used. For sshd, that is the run itself.
+	unitUsage = regexp.MustCompile(`\x00status\x00(CPUUsageNSec|Memory\w*(Current|Peak|Available)|TasksCurrent|` +
+		`IO(Read|Write)(Bytes|Operations)|IP(In|E)gress(Bytes|Packets)|NAccepted|NConnections)$`)
 	// sshGoodbye is what ssh adds to the output of a command that had a terminal.
 	sshGoodbye = regexp.MustCompile(`(Shared c|C)onnection to \S+ closed\.\r?\n?`)
 	// temporaryFile matches the names of the files that Ansible and eetune make in order to run a task.
@@ -80,7 +83,8 @@ var (
 
 // flatten adds each part of a result to fields, by its path, but for what only tells how Ansible ran the task.
 func (r *run) flatten(fields map[string]value, path string, v any) {
-	if strings.Count(path, pathSeparator) <= 3 && aboutTheRun.MatchString(path) {
+	if strings.Count(path, pathSeparator) <= 3 && aboutTheRun.MatchString(path) ||
+		strings.Contains(path, "status") && unitUsage.MatchString(path) {
 		return
 	}
 	var flat value
