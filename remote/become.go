@@ -114,6 +114,7 @@ func (w *becomeTransport) authenticate(ctx context.Context, cmd Command) (Proces
 		report(secret.Rejected)
 	default:
 		report(secret.Unknown)
+		err = fmt.Errorf("%w (%w)", err, ErrPasswordUnanswered)
 	}
 	return p, err
 }

@@ -127,8 +127,9 @@ func (p *Password) record(host any, outcome Outcome, isFirstTry bool) {
 }
 
 // prompt matches "password" in the languages into which PAM is commonly translated.
-var prompt = regexp.MustCompile(`(?i)(pass(word|wort|ord)|mot de passe|contrase[nñ]|senha|wachtwoord|lösenord|adgangskode|salasana|` +
-	`hasło|heslo|jelszó|paro(la|ol)|pasahitza|sandi|mật khẩu|парол|лозинка|ססמה|गुप्तशब्द|शब्दकूट|సంకేతపదము|හස්පදය|암호|パスワード|密码|密碼|口令)[^\n]*[:：][ \x{a0}]*$`)
+var prompt = regexp.MustCompile(`(?i)(pass(word|wort|ord)|mot de passe|contrase[nñ]|senha|wachtwoord|lösenord|` +
+	`adgangskode|salasana|hasło|heslo|jelszó|paro(la|ol)|pasahitza|sandi|mật khẩu|парол|лозинка|ססמה|` +
+	`गुप्तशब्द|शब्दकूट|సంకేతపదము|හස්පදය|암호|パスワード|密码|密碼|口令)[^\n]*[:：][ \x{a0}]*$`)
 
 // IsPrompt reports whether output ends in a request for a password.
 func IsPrompt(output string) bool {

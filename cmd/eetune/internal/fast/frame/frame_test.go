@@ -22,7 +22,9 @@ func TestFramesArriveAsSentThroughPipesAndNoisyTerminals(t *testing.T) {
 		bodies, pipe = append(bodies, body), Append(pipe, header{id}, body)
 		terminal = append(append(terminal, ForTerminal(Append(nil, header{id}, body))...), "Broadcast message\r\nfrom root"...)
 	}
-	for name, r := range map[string]io.Reader{"pipe": iotest.HalfReader(bytes.NewReader(pipe)), "terminal": FromTerminal(bytes.NewReader(terminal))} {
+	for name, r := range map[string]io.Reader{
+		"pipe": iotest.HalfReader(bytes.NewReader(pipe)), "terminal": FromTerminal(bytes.NewReader(terminal)),
+	} {
 		for id, want := range bodies {
 			var got header
 			if body, err := Read(r, &got, Limits{100, 3 * lineBytes}); err != nil || got.ID != id || !bytes.Equal(body, want) {

@@ -116,11 +116,13 @@ func (p *Payloads) unpack(id string, encoded []byte) (*payload, error) {
 	compressor, unpacked, done := zlib.NewWriter(&between), &payload{id: id}, int64(0)
 	for _, each := range archive.File {
 		start, err := each.DataOffset()
-		if err != nil || start < done || each.CompressedSize64 > uint64(len(data)) || start+int64(each.CompressedSize64) > int64(len(data)) {
+		if err != nil || start < done || each.CompressedSize64 > uint64(len(data)) ||
+			start+int64(each.CompressedSize64) > int64(len(data)) {
 			return nil, errors.New("the module's zip is damaged")
 		}
 		if each.Method != zip.Store && each.Method != zip.Deflate || each.UncompressedSize64 > maxSource {
-			return nil, fmt.Errorf("%s in the module's zip is too large, or is compressed in a way that eetune does not know", each.Name)
+			return nil, fmt.Errorf("%s in the module's zip is too large, or is compressed in a way that eetune does not know",
+				each.Name)
 		}
 		f := &file{data: bytes.Clone(data[start:][:each.CompressedSize64]), deflated: each.Method == zip.Deflate}
 		f.hash = fmt.Sprint(hash(f.data), each.Method)

@@ -21,7 +21,8 @@ func joined(m *Module) []byte {
 	for _, e := range m.payload.entries {
 		archive, between = slices.Concat(archive, between[:e.gap], e.data), between[e.gap:]
 	}
-	return slices.Concat(m.wrapper[:m.offset], base64.StdEncoding.AppendEncode(nil, append(archive, between...)), m.wrapper[m.offset:])
+	return slices.Concat(m.wrapper[:m.offset], base64.StdEncoding.AppendEncode(nil, append(archive, between...)),
+		m.wrapper[m.offset:])
 }
 
 func TestAModuleComesApartAndTogetherAgain(t *testing.T) {
@@ -57,7 +58,8 @@ func TestAFileThatTwoModulesHaveIsSentOnce(t *testing.T) {
 	shared, _ := io.ReadAll(io.LimitReader(rand.NewChaCha8([32]byte{}), 50_000))
 	var sizes []int
 	for _, module := range []string{"first", "second", "first"} {
-		m, err := payloads.Split(standin.Wrapper(map[string]string{"ansible/shared.py": string(shared), "ansible/modules/m.py": module}, ""))
+		files := map[string]string{"ansible/shared.py": string(shared), "ansible/modules/m.py": module}
+		m, err := payloads.Split(standin.Wrapper(files, ""))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -61,8 +61,9 @@ type Resident struct {
 type call struct {
 	id       int
 	messages chan message
-	// ended is closed when nobody takes the messages any more.
-	ended chan struct{}
+	// ended is closed, by ignore, when nobody takes the messages any more.
+	ended  chan struct{}
+	ignore func()
 }
 
 // A message is a frame from the resident.
@@ -175,12 +176,13 @@ func (r *Resident) begin() (*call, error) {
 	}
 	r.lastID++
 	c := &call{id: r.lastID, messages: make(chan message, 4), ended: make(chan struct{})}
+	c.ignore = sync.OnceFunc(func() { close(c.ended) })
 	r.calls[c.id] = c
 	return c, nil
 }
 
 func (r *Resident) finish(c *call) {
-	close(c.ended)
+	c.ignore()
 	r.mu.Lock()
 	delete(r.calls, c.id)
 	idle := r.retired && len(r.calls) == 0

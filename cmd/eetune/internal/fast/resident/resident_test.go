@@ -2,6 +2,7 @@ package resident
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -12,13 +13,15 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/fast/resident/standin"
 	"github.com/eetune/eetune/remote"
 	"github.com/eetune/eetune/testinfra/lab"
 )
 
-// eachPython runs a test with a resident on this machine, under the system's Python 3, and in a full run under 2.7 and any of pyenv's.
+// eachPython runs a test with a resident on this machine, under the system's Python 3,
+// and in a full run under 2.7 and any of pyenv's.
 func eachPython(t *testing.T, test func(t *testing.T, r *Resident, library string)) {
 	lab.Need(t, "python3")
 	pythons := []string{"python3"}
@@ -148,7 +151,9 @@ func TestFilesGoThereAndBack(t *testing.T) {
 		var back bytes.Buffer
 		var mode fs.FileMode
 		err := errors.Join(
-			do(Step{Do: Mkdir, Path: folder}, Step{Do: Create, Path: folder + "/a", Mode: 0o600, Content: bytes.NewReader(content)}, Step{Do: Chmod, Path: folder + "/a", Mode: 0o100}),
+			do(Step{Do: Mkdir, Path: folder},
+				Step{Do: Create, Path: folder + "/a", Mode: 0o600, Content: bytes.NewReader(content)},
+				Step{Do: Chmod, Path: folder + "/a", Mode: 0o100}),
 			r.Fetch(t.Context(), folder+"/a", func(m fs.FileMode) (io.Writer, error) { mode = m; return &back, nil }))
 		if err != nil || mode != 0o700 || !bytes.Equal(back.Bytes(), content) {
 			t.Errorf("%d bytes of mode %v came back: %v", back.Len(), mode, err)
@@ -158,4 +163,55 @@ func TestFilesGoThereAndBack(t *testing.T) {
 			t.Errorf("a step that fails should stop the next: %+v, %v", failure, err)
 		}
 	})
+}
+
+func keep(t *testing.T) *Resident {
+	lab.Need(t, "python3")
+	r, err := start(t, "exec python3").Keep(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { r.end(errors.New("the test is over")) })
+	return r
+}
+
+func TestATaskThatWasCancelledIsNotSent(t *testing.T) {
+	r, file := keep(t), t.TempDir()+"/ran"
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := r.Run(ctx, Task{Command: "touch " + file})
+	_, later := r.Run(t.Context(), Task{Command: "sleep 0.2"})
+	if _, missing := os.Stat(file); !errors.Is(err, context.Canceled) || later != nil || missing == nil {
+		t.Errorf("the task gave %v, the next one %v, and its file %v", err, later, missing)
+	}
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+// The resident reads nothing while its output is not read, so the file's sender waits, and holds the way in.
+func TestDetachingFromATaskThatPrintsDoesNotBlockAFile(t *testing.T) {
+	r, sent := keep(t), make(chan error, 1)
+	stalls := writerFunc(func([]byte) (int, error) {
+		time.Sleep(200 * time.Millisecond)
+		go func() {
+			wait, err := r.Do(Step{Do: Create, Path: os.DevNull, Content: bytes.NewReader(make([]byte, 8*chunk))})
+			if err == nil {
+				err = wait(t.Context())
+			}
+			sent <- err
+		}()
+		time.Sleep(200 * time.Millisecond)
+		return 0, ErrDetached
+	})
+	go r.Run(t.Context(), Task{Command: "head -c 5000000 /dev/zero", Stdout: stalls}) //nolint:errcheck // it is detached
+	select {
+	case err := <-sent:
+		if err != nil {
+			t.Error(err)
+		}
+	case <-time.After(10 * time.Second):
+		t.Error("the file and the task wait for each other")
+	}
 }

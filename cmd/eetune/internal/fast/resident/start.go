@@ -23,7 +23,8 @@ var sources embed.FS
 // boot is the command that sudo logs. It holds no dollar sign, which "sudo -i" would let a login shell expand.
 // It spells its answer with quotes, so that an error message that repeats the command is not taken for it.
 const (
-	boot = `: eetune fast connection; if test -t 0; then stty raw -echo -iexten; echo eetune-"terminal"; else echo eetune-"pipe"; fi; ` +
+	boot = `: eetune fast connection; ` +
+		`if test -t 0; then stty raw -echo -iexten; echo eetune-"terminal"; else echo eetune-"pipe"; fi; ` +
 		"eval \"`dd bs=1 count=32 2>/dev/null`\""
 	// readLine is the 32 bytes that boot reads.
 	readLine = `IFS= read -r line; eval "$line" `
@@ -32,7 +33,7 @@ const (
 )
 
 // ErrNoPython marks the failure of a start at which the shell was reached, past any become.
-var ErrNoPython = errors.New("Python did not start")
+var ErrNoPython = errors.New("Python did not start") //nolint:staticcheck // it is a name
 
 // A Launch says how to start a Python. Nothing of it but the interpreter stands in the arguments of a process.
 type Launch struct {
@@ -81,7 +82,8 @@ func Start(ctx context.Context, t remote.Transport, launch Launch) (*Candidate, 
 	// The output is read from the first, as a wrapper may write to it before Start returns.
 	shell := c.awaitLine("eetune-pipe", "eetune-terminal")
 	var err error
-	if r.process, err = t.Start(ctx, remote.Command{Args: []string{"/bin/sh", "-c", boot}, Stdout: input, Stderr: c.stderr}); err != nil {
+	command := remote.Command{Args: []string{"/bin/sh", "-c", boot}, Stdout: input, Stderr: c.stderr}
+	if r.process, err = t.Start(ctx, command); err != nil {
 		output.Close()
 		return nil, err
 	}
@@ -94,7 +96,8 @@ func Start(ctx context.Context, t remote.Transport, launch Launch) (*Candidate, 
 		return nil, err
 	}
 	if r.terminal = strings.HasSuffix(line, "eetune-terminal"); !early.sent {
-		go io.WriteString(r.process, early.input) //nolint:errcheck // a write blocks until it is read, and a failure shows as the end of the process
+		// A write blocks until it is read.
+		go io.WriteString(r.process, early.input) //nolint:errcheck // a failure shows as the end of the process
 	}
 	if c.Report, err = c.await(ctx, c.awaitLine(" eetune-report")); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoPython, err)
@@ -203,16 +206,19 @@ func (r *Resident) lost(err error, stderr *excerpt) error {
 	case ended && errors.Is(r.process.Err(), remote.ErrLost):
 		return r.process.Err()
 	case ended:
-		return fmt.Errorf("%w: eetune's Python on the host has ended (%s); see whether the host is shutting down, or short of memory",
+		return fmt.Errorf("%w: eetune's Python on the host has ended (%s); "+
+			"see whether the host is shutting down, or short of memory",
 			remote.ErrLost, cmp.Or(stderr.String(), fmt.Sprint(r.process.Err())))
 	}
-	return fmt.Errorf("%w: %w; see what else writes to the login's output, or run without the fast connection", remote.ErrLost, err)
+	return fmt.Errorf("%w: %w; see what else writes to the login's output, or run without the fast connection",
+		remote.ErrLost, err)
 }
 
 var (
 	// This first takes the working folder off the path, as anyone may have put a module there.
 	reportProgram = sync.OnceValue(func() string {
-		return `sys.path[:] = [path for path in sys.path if path]; ` + load("report") + "module.report(); exec(sys.stdin.readline())\n"
+		return `sys.path[:] = [path for path in sys.path if path]; ` + load("report") +
+			"module.report(); exec(sys.stdin.readline())\n"
 	})
 	residentProgram = sync.OnceValue(func() string {
 		return load("wire", "files", "watch", "library", "preload", "child", "task", "resident") + "module.main()\n"
@@ -228,7 +234,8 @@ func load(names ...string) (text string) {
 			panic(err) // it is embedded
 		}
 		// Python's escapes for ASCII are Go's.
-		text += fmt.Sprintf(`module = sys.modules[%[1]q] = type(sys)(%[1]q); exec(compile(%[2]s, %[1]q, "exec"), module.__dict__); `,
+		text += fmt.Sprintf(`module = sys.modules[%[1]q] = type(sys)(%[1]q); `+
+			`exec(compile(%[2]s, %[1]q, "exec"), module.__dict__); `,
 			name, strconv.QuoteToASCII(string(source)))
 	}
 	return text

@@ -72,6 +72,9 @@ func (r *Resident) Run(ctx context.Context, task Task) (Exit, error) {
 
 // run sends the file at path, if the task has neither a module nor a command.
 func (r *Resident) run(ctx context.Context, task Task, path string, maxOutput int64) (Exit, error) {
+	if ctx.Err() != nil {
+		return Exit{}, context.Cause(ctx)
+	}
 	c, err := r.begin()
 	if err != nil {
 		return Exit{}, err
@@ -96,7 +99,8 @@ func (r *Resident) run(ctx context.Context, task Task, path string, maxOutput in
 		switch left -= int64(max(len(m.body), 1<<10)); {
 		case err != nil:
 		case left < 0:
-			err = fmt.Errorf("%w: the task has printed more than %d MiB; have it write to a file, or run without the fast connection", remote.ErrLost, maxOutput>>20)
+			err = fmt.Errorf("%w: the task has printed more than %d MiB; "+
+				"have it write to a file, or run without the fast connection", remote.ErrLost, maxOutput>>20)
 			r.end(err)
 		case m.Op == "stdout":
 			_, err = task.Stdout.Write(m.body)
@@ -111,6 +115,7 @@ func (r *Resident) run(ctx context.Context, task Task, path string, maxOutput in
 		}
 		if errors.Is(err, ErrDetached) {
 			r.hasDetached.Store(true)
+			c.ignore() // the resident reads nothing while its output waits
 			r.send(frame.Append(nil, request{"detach", c.id}, nil))
 			return Exit{}, err
 		} else if err != nil {

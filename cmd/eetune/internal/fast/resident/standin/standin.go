@@ -40,7 +40,8 @@ finally:
 // Wrapper returns a script that runs the file ansible/modules/m.py. That finds the arguments in basic.ARGUMENTS.
 func Wrapper(files map[string]string, arguments string) []byte {
 	all := map[string]string{
-		"ansible/__init__.py": "", "ansible/modules/__init__.py": "", "ansible/module_utils/__init__.py": "", "ansible/module_utils/basic.py": "",
+		"ansible/__init__.py": "", "ansible/modules/__init__.py": "",
+		"ansible/module_utils/__init__.py": "", "ansible/module_utils/basic.py": "",
 	}
 	maps.Copy(all, files)
 	return fmt.Appendf(nil, wrapper, Zip(all), arguments)
