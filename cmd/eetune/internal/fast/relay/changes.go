@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,9 +17,10 @@ import (
 // This file decides when a host may have changed. A resident then gets no task until a new become and a new Python have
 // been compared with it.
 
+// A task or a pause that takes longWait may have been waiting for something else to change a host. Only tests set it.
+var longWait = 2 * time.Second
+
 const (
-	// A task or a pause that takes this long may have been waiting for something else to change a host.
-	longWait = 2 * time.Second
 	// maxUnchecked bounds the lag of a change that the playbook has no part in.
 	maxUnchecked = 30 * time.Second
 	// maxResult is the most of a module's output that is read for its result.
@@ -62,17 +64,21 @@ func (r *relay) beginRequest() (end func()) {
 	}
 }
 
-// noteChange takes note of a task that may have changed the host of a login.
+// noteChange takes note of a task that may have changed a host. The login is nil if the relay has none there.
 func (r *relay) noteChange(l *login, task string) {
 	if task != "" {
 		r.changes.add(task)
 	}
-	l.doubt()
+	if l != nil {
+		l.doubt()
+	}
 }
 
 // catchUp has a login take note of what has happened since its last request.
 // If it has run a task itself, its own result counts in place of the other hosts'.
 func (l *login) catchUp(ctx context.Context, req *request, changed []string) {
+	l.catchingUp.Lock()
+	defer l.catchingUp.Unlock()
 	l.mu.Lock()
 	l.ran[req.Task] = req.Task != ""
 	isNew, others := l.lastRun == 0, changed[min(l.caughtUp, len(changed)):]
@@ -93,12 +99,14 @@ func (l *login) mayHaveChanged(req *request, exit resident.Exit, printed []byte)
 	_, text, _ := bytes.Cut(printed, []byte("{"))
 	text = fmt.Append(nil, "{", string(text))
 	result := gjson.GetManyBytes(text, "changed", "failed", "ansible_job_id", "finished")
-	changed, failed, job, finished := result[0].Bool(), result[1].Bool(), result[2].Str, result[3].Bool()
+	changed, failed, job, finished := isTrue(result[0]), isTrue(result[1]), result[2].Str, result[3]
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	hadJobs := len(l.jobs) > 0
-	if l.jobs[job] = true; job == "" || finished {
+	if finished.Bool() {
 		delete(l.jobs, job)
+	} else if job != "" && finished.Exists() { // the cleanup after a job names it too
+		l.jobs[job] = true
 	}
 	switch {
 	case hadJobs || job != "", exit.Took > longWait, exit == resident.Exit{}:
@@ -107,6 +115,11 @@ func (l *login) mayHaveChanged(req *request, exit resident.Exit, printed []byte)
 		return false
 	}
 	return changed || failed || exit.Status != 0 || !gjson.ValidBytes(text)
+}
+
+// isTrue goes by Python's rule, as Ansible does, by which any text is true.
+func isTrue(value gjson.Result) bool {
+	return value.Bool() || value.Str != "" || value.Type == gjson.JSON
 }
 
 // doubt marks all that a login has learnt of its host as out of date.
@@ -125,7 +138,7 @@ func (l *login) doubt() {
 		}
 	}
 	for about := range l.answers {
-		if about[0] == '~' {
+		if strings.HasPrefix(about, "~") {
 			delete(l.answers, about)
 		}
 	}

@@ -31,7 +31,8 @@ type moduleCommand struct {
 var (
 	assignment = regexp.MustCompile(`^([A-Za-z_]\w*)=((?:'[^']*'|"'"|[\w@%+=:,./-]+)+) +`)
 	// Anything more, such as flock or timeout in front of Python, has to run anew for each task.
-	interpreterAndScript = regexp.MustCompile(`^((?:/usr/bin/env )?[\w@%+:,./~][\w@%+:,./~-]*(?: -[BEIOSsuv]+)*)(?: (/[\w@%+=:,./-]+/AnsiballZ_[\w.-]+))?$`)
+	interpreterAndScript = regexp.MustCompile(`^((?:/usr/bin/env )?[\w@%+:,./~][\w@%+:,./~-]*(?: -[BEIOSsuv]+)*)` +
+		`(?: (/[\w@%+=:,./-]+/AnsiballZ_[\w.-]+))?$`)
 )
 
 func parseModuleCommand(line string) (c moduleCommand, ok bool) {
@@ -41,7 +42,8 @@ func parseModuleCommand(line string) (c moduleCommand, ok bool) {
 			break
 		}
 		value, err := shellquote.Split(found[2])
-		if err != nil || len(value) != 1 || quote(value[0]) != found[2] || readAtStart.MatchString(found[1]) && strings.Contains(value[0], "\n") {
+		if err != nil || len(value) != 1 || quote(value[0]) != found[2] ||
+			readAtStart.MatchString(found[1]) && strings.Contains(value[0], "\n") {
 			return c, false
 		}
 		c.environment, line = append(c.environment, [2]string{found[1], value[0]}), line[len(found[0]):]
@@ -56,7 +58,8 @@ func parseModuleCommand(line string) (c moduleCommand, ok bool) {
 
 // readAtStart matches the variables that Python, the linker or the C library read only when a process starts,
 // and those by which a script in front of Python may choose one.
-var readAtStart = regexp.MustCompile(`^(PYTHON|LD_|DYLD_|LC_|OPENSSL_|MALLOC_|GLIBC_|PYENV_|NSS_|RES_)|^(PATH|HOME|LANG|LANGUAGE|TZ|TZDIR|LOCPATH|GCONV_PATH|VIRTUAL_ENV|UNIXCONFDIR|UNIXUSRLIBDIR)$`)
+var readAtStart = regexp.MustCompile(`^(PYTHON|LD_|DYLD_|LC_|OPENSSL_|MALLOC_|GLIBC_|PYENV_|NSS_|RES_)|` +
+	`^(PATH|HOME|LANG|LANGUAGE|TZ|TZDIR|LOCPATH|GCONV_PATH|VIRTUAL_ENV|UNIXCONFDIR|UNIXUSRLIBDIR)$`)
 
 // holdsNoFile matches those of them that lead a Python to no file of the user's.
 var holdsNoFile = regexp.MustCompile(`^(LC_\w+|LANG|LANGUAGE|TZ|HOME|PATH)$`)
@@ -67,14 +70,15 @@ var systemPython = regexp.MustCompile(`^(/usr/local/bin|/usr/bin|/usr/libexec|/b
 type python struct {
 	// line starts it from a shell.
 	line string
-	// own is empty for the system's Python. Otherwise it has what another task could find in the list of processes, or find in use.
+	// own is empty for the system's Python. Otherwise it has what another task could find among the processes, or in use.
 	own string
 }
 
 func (c moduleCommand) python() (p python) {
 	isSystem := systemPython.MatchString(c.interpreter)
 	for _, variable := range c.environment {
-		if export := "export " + variable[0] + "=" + remote.Quote(variable[1]) + "; "; readAtStart.MatchString(variable[0]) {
+		if readAtStart.MatchString(variable[0]) {
+			export := "export " + variable[0] + "=" + remote.Quote(variable[1]) + "; "
 			if p.line += export; !isSystem || !holdsNoFile.MatchString(variable[0]) {
 				p.own += export
 			}
@@ -91,5 +95,6 @@ func (c moduleCommand) python() (p python) {
 func anyPython(known []string) python {
 	candidates := slices.Concat([]string{"/usr/bin/python3", "/usr/local/bin/python3"}, known, []string{"python2.7"})
 	candidates = slices.DeleteFunc(candidates, func(name string) bool { return !needsNoQuotes.MatchString(name) })
-	return python{line: "for python in " + strings.Join(candidates, " ") + `; do command -v "$python" >/dev/null && break; done; exec "$python" -ES`}
+	const search = `; do command -v "$python" >/dev/null && break; done; exec "$python" -ES`
+	return python{line: "for python in " + strings.Join(candidates, " ") + search}
 }

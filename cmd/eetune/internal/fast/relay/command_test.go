@@ -35,7 +35,8 @@ func TestTheEnvironmentIsWhatAShellWouldRead(t *testing.T) {
 func TestOnlyAPlainInterpreterStaysResident(t *testing.T) {
 	for line, want := range map[string]bool{
 		"/usr/bin/python3": true, "/usr/bin/env python3 -E": true, "A=b python /tmp/x/AnsiballZ_ping.py": true,
-		"timeout 5 python3": false, ". /opt/enable && python3": false, "A=$HOME python3": false, "A=~ python3": false, "python3 -m coverage": false,
+		"timeout 5 python3": false, ". /opt/enable && python3": false, "A=$HOME python3": false,
+		"A=~ python3": false, "python3 -m coverage": false,
 	} {
 		if _, got := parseModuleCommand(line); got != want {
 			t.Errorf("%s: %v", line, got)
@@ -45,7 +46,7 @@ func TestOnlyAPlainInterpreterStaysResident(t *testing.T) {
 
 func FuzzCommand(f *testing.F) {
 	f.Add(inShell("sudo /bin/sh -c " + quote("echo M ; A='b c' python")))
-	f.Add("( umask 77 && mkdir -p \"` echo /a `\"&& mkdir \"` echo /a/ansible-tmp-1 `\" && echo ansible-tmp-1=\"` echo /a/ansible-tmp-1 `\" )")
+	f.Add(mkdirLine("/a/ansible-tmp-1"))
 	f.Add("rm -f -r /a/ansible-tmp-1/ > /dev/null 2>&1")
 	f.Fuzz(func(t *testing.T, line string) {
 		if inner, err := unwrap(line, "M"); err == nil {

@@ -15,6 +15,7 @@ const (
 	// What ssh itself prints is a part of these tasks' results.
 	errNoModule = plain("it is raw, or a script")
 	errNoShape  = plain("eetune cannot find the command in the line that this Ansible builds around it")
+	errNoPath   = plain("eetune cannot find the module's path in the command, as when remote_tmp needs quotes")
 )
 
 func (w *worker) exec(ctx context.Context, req *request, input []byte) (reply, error) {
@@ -32,7 +33,7 @@ func (w *worker) exec(ctx context.Context, req *request, input []byte) (reply, e
 	}
 	switch {
 	case len(script) == 0 && strings.Contains(req.Line, "/AnsiballZ_"):
-		return reply{}, cmp.Or(w.lastFallback, "Ansible has copied the module by itself")
+		return reply{}, cmp.Or(w.whyNotPut, errNoPath)
 	case len(script) == 0:
 		return reply{}, errNoModule
 	case req.Shape == shape{}:
@@ -63,7 +64,8 @@ func (w *worker) exec(ctx context.Context, req *request, input []byte) (reply, e
 func (w *worker) runModule(ctx context.Context, req *request, command moduleCommand, module *resident.Module) (reply, error) {
 	restore := w.temp.withhold(command.script)
 	key := func(*login) residentKey { return residentKey{req.Run, req.Shape, string(req.Become), command.python()} }
-	result, err := w.runTask(ctx, req, key, resident.Task{Module: module, Script: command.script, Environment: command.environment, Stdout: io.Discard})
+	task := resident.Task{Module: module, Script: command.script, Environment: command.environment, Stdout: io.Discard}
+	result, err := w.runTask(ctx, req, key, task)
 	if errors.As(err, new(plain)) || errors.Is(err, errLogIn) {
 		restore()
 	}
@@ -87,10 +89,12 @@ func (w *worker) runCommand(ctx context.Context, req *request, input []byte, std
 }
 
 // runTask runs a task once at most, and only after the temporary files that were promised are there.
-func (w *worker) runTask(ctx context.Context, req *request, keyOf func(*login) residentKey, task resident.Task) (result reply, err error) {
+func (w *worker) runTask(ctx context.Context, req *request, keyOf func(*login) residentKey, task resident.Task) (reply, error) {
+	var result reply
 	printed := &firstBytes{limit: maxResult}
-	task.Stdout, task.Stderr, task.Terminal = io.MultiWriter(w.stream("stdout"), printed, task.Stdout), w.stream("stderr"), req.Terminal
-	err = w.withLogin(ctx, req, func(l *login) error {
+	task.Stdout, task.Stderr = io.MultiWriter(w.stream("stdout"), printed, task.Stdout), w.stream("stderr")
+	task.Terminal = req.Terminal
+	err := w.withLogin(ctx, req, func(l *login) error {
 		key, need := keyOf(l), upToDate
 		if req.Step != nil { // it depends on nothing that a new login would change
 			need = asItIs

@@ -24,7 +24,8 @@ func (l *login) launch(ctx context.Context, key residentKey, willBeKept bool) (*
 		become := new(route.Connector).Become(spec.Escalation, spec.User)
 		if !key.leavesBecomeToRelay() {
 			become.Around = key.shape.around
-		} else if strings.ContainsAny(spec.Exe+spec.Flags+spec.User, "$`;|&<>~*?()") || strings.Contains(strings.SplitN(spec.Exe, " ", 2)[0], "=") {
+		} else if strings.ContainsAny(spec.Exe+spec.Flags+spec.User, "$`;|&<>~*?()") ||
+			strings.Contains(strings.SplitN(spec.Exe, " ", 2)[0], "=") {
 			return nil, errors.New("become's exe, flags or user hold shell syntax")
 		}
 		launch.Wrap = become.Wrap
@@ -43,6 +44,10 @@ func (l *login) explain(ctx context.Context, key residentKey, err error) error {
 	switch {
 	case errors.Is(err, remote.ErrPasswordRejected): // Ansible's own try would be a second failure on the account
 		return failed(fmt.Sprintf("Incorrect %s password", method))
+	case errors.Is(err, remote.ErrPasswordUnanswered) && errors.Is(err, remote.ErrLost): // and so might any further try here
+		return err
+	case errors.Is(err, remote.ErrPasswordUnanswered):
+		return failed(fmt.Sprintf("%s: %v; see whether the host reaches its directory server", method, err))
 	case errors.Is(err, remote.ErrLost) && l.stillWorks(ctx):
 		return l.refuse(residentKey{}, string(errNoSession))
 	case errors.Is(err, remote.ErrLost):
@@ -76,7 +81,8 @@ func becomesRoot(key residentKey) bool {
 // neverPrompts reports whether become has been told to fail where it would ask for a password.
 func neverPrompts(key residentKey) bool {
 	spec := key.becomeSpec()
-	return key.become == "" || spec.Method != "su" && spec.Password == "" && slices.Contains(strings.Fields(key.shape.Before), "-n")
+	return key.become == "" ||
+		spec.Method != "su" && spec.Password == "" && slices.Contains(strings.Fields(key.shape.Before), "-n")
 }
 
 // transport adds what the connection plugins do ahead of each command.

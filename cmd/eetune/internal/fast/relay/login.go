@@ -20,6 +20,8 @@ type login struct {
 	// users counts the residents and their candidates, for which the connection stays open.
 	users sync.WaitGroup
 	close func()
+	// catchingUp keeps a worker from going on while another has counted a change, and has yet to act on it.
+	catchingUp sync.Mutex
 
 	mu        sync.Mutex
 	retired   bool

@@ -233,7 +233,8 @@ func checkOpenFiles(hosts int) error {
 		return plain("the relay cannot open a file: " + err.Error())
 	}
 	if inUse := uint64(file.Fd()); inUse+spareFiles > uint64(limit.Cur) { //nolint:unconvert // FreeBSD's is signed
-		return plain(fmt.Sprintf("the relay has %d of its %d open files in use for %d hosts; raise the hard limit, as with ulimit -n, to hold more", inUse, limit.Cur, hosts))
+		return plain(fmt.Sprintf("the relay has %d of its %d open files in use for %d hosts; "+
+			"raise the hard limit, as with ulimit -n, to hold more", inUse, limit.Cur, hosts))
 	}
 	return nil
 }

@@ -27,15 +27,16 @@ type settings struct {
 // Main prints the address of a relay's socket. Unless that is a lingering relay's, it then serves there.
 func Main(argument string) error {
 	var s settings
-	if err := json.Unmarshal([]byte(argument), &s); err != nil || s.Protocol != protocol && s.Protocol != storedProtocol || s.Run <= 0 {
-		return fmt.Errorf("this eetune speaks version %d of the fast connection, and the plugin does not; upgrade the older one", protocol)
+	err := json.Unmarshal([]byte(argument), &s)
+	if err != nil || s.Protocol != protocol && s.Protocol != storedProtocol || s.Run <= 0 {
+		return fmt.Errorf("this eetune speaks version %d of the fast connection, and the plugin does not; "+
+			"upgrade the older one", protocol)
 	}
 	debug.SetGCPercent(50) // most of its memory is the logins' buffers, which stay
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
 	r := &relay{logins: newLogins(s.SystemSSH), runs: map[int]*run{}}
 	if s.Linger != "" {
-		var err error
 		if r.linger, err = time.ParseDuration(s.Linger); err != nil {
 			return fmt.Errorf("%q is no time to linger for; write one such as 10m", s.Linger)
 		}

@@ -120,7 +120,7 @@ type (
 func (p plain) Error() string  { return string(p) }
 func (f failed) Error() string { return string(f) }
 
-var errLogIn = errors.New("Ansible's ssh has yet to log in")
+var errLogIn = errors.New("the ssh of Ansible has yet to log in")
 
 func replyFor(err error) reply {
 	if errors.Is(err, errLogIn) {

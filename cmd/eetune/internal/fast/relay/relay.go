@@ -62,10 +62,15 @@ func (r *run) inBackground(work func() error) {
 	}()
 }
 
-func (r *run) awaitBackground() {
+func (r *run) awaitBackground(ctx context.Context) {
+	defer context.AfterFunc(ctx, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.idle.Broadcast()
+	})()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for r.working > 0 {
+	for r.working > 0 && ctx.Err() == nil {
 		r.idle.Wait()
 	}
 }
@@ -77,8 +82,8 @@ func (r *run) takeWarnings() (warnings []string) {
 	return warnings
 }
 
-func (r *relay) endRun(ended *run) {
-	ended.awaitBackground()
+func (r *relay) endRun(ctx context.Context, ended *run) {
+	ended.awaitBackground(ctx)
 	r.logins.forget(ended.pid)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -111,6 +116,9 @@ func (r *relay) serve(listener net.Listener, stopped <-chan struct{}) {
 	}
 }
 
+// lastCleanup is how long hosts get to remove the temporary folders of a killed Ansible. A silent host may be why it was killed.
+const lastCleanup = 3 * time.Second
+
 // isNeeded first ends the runs whose Ansible has gone without a word, as a killed one does.
 func (r *relay) isNeeded() bool {
 	var gone []*run
@@ -121,8 +129,10 @@ func (r *relay) isNeeded() bool {
 		}
 	}
 	r.mu.Unlock()
+	ctx, cancel := context.WithTimeout(context.Background(), lastCleanup)
+	defer cancel()
 	for _, each := range gone {
-		r.endRun(each)
+		r.endRun(ctx, each)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

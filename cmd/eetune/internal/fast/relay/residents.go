@@ -94,7 +94,8 @@ func (l *login) slot(key residentKey, n need) (*slot, error) {
 		return nil, errLoginEnded
 	}
 	now, last := time.Now(), l.residents[key]
-	if last != nil && last.usable() && (n == asItIs || last.began.IsZero() || last.doubts == l.doubts && now.Sub(last.began) < maxUnchecked) {
+	if last != nil && last.usable() &&
+		(n == asItIs || last.began.IsZero() || last.doubts == l.doubts && now.Sub(last.began) < maxUnchecked) {
 		last.used = now
 		return last, nil
 	}

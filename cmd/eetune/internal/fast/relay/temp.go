@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -43,6 +44,12 @@ func (t *tempFiles) folderOf(name string) string {
 
 func (t *tempFiles) add(step resident.Step, data []byte) {
 	t.pending = append(t.pending, pendingStep{step, data})
+}
+
+// keepWrapper drops the modules of other folders, as a loop has a folder for each item.
+func (t *tempFiles) keepWrapper(name string, data []byte) {
+	maps.DeleteFunc(t.wrappers, func(other string, _ []byte) bool { return path.Dir(other) != path.Dir(name) })
+	t.wrappers[name] = data
 }
 
 // wrapperIn returns the uploaded module that a command names.
@@ -160,8 +167,9 @@ func (w *worker) removeFolder(ctx context.Context, req *request, folder string) 
 }
 
 // sendSteps has the login user's helper do steps.
-func (w *worker) sendSteps(ctx context.Context, req *request, steps ...resident.Step) (wait func(context.Context) error, err error) {
-	err = w.withLogin(ctx, req, func(l *login) error {
+func (w *worker) sendSteps(ctx context.Context, req *request, steps ...resident.Step) (func(context.Context) error, error) {
+	var wait func(context.Context) error
+	err := w.withLogin(ctx, req, func(l *login) error {
 		helper, err := l.resident(ctx, l.helper(), asItIs)
 		if err == nil {
 			wait, err = helper.Do(steps...)
@@ -221,10 +229,13 @@ func (w *worker) sendPending(ctx context.Context) (*sentSteps, error) {
 func explainStep(err error, folder string) error {
 	const advice = "free some space there, or set remote_tmp to another folder"
 	switch step, ok := errors.AsType[resident.StepError](err); {
+	case errors.As(err, new(resident.NotStarted)): // the task would be offered again, without its files
+		return fmt.Errorf("the task's temporary files cannot be written: %s; run the playbook again", err.Error())
 	case !ok:
 		return err
 	case step.Do == resident.Mkdir:
-		return fmt.Errorf("Failed to create temporary directory in %s: %s; %s", folder, step.Reason, advice) //nolint:staticcheck // these are Ansible's words
+		//nolint:staticcheck // these are Ansible's words
+		return fmt.Errorf("Failed to create temporary directory in %s: %s; %s", folder, step.Reason, advice)
 	default:
 		return failed(fmt.Sprintf("failed to transfer file to %s: %s; %s", folder, step.Reason, advice))
 	}

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -40,20 +41,25 @@ func (w *worker) put(ctx context.Context, req *request, _ []byte) (reply, error)
 	}
 
 	isModule := strings.HasPrefix(path.Base(req.To), "AnsiballZ_")
-	if w.temp.folderOf(req.To) == path.Dir(req.To) && (info.Size() <= maxPending || isModule && info.Size() <= maxPendingModule) {
+	var content io.Reader = file
+	if info.Size() <= maxPending || isModule && info.Size() <= maxPendingModule {
 		data, err := io.ReadAll(file)
 		if err != nil {
 			return reply{}, plain("the source cannot be read: " + err.Error())
 		}
-		if w.temp.add(step, data); isModule {
-			w.temp.wrappers[req.To] = data
+		if isModule {
+			w.temp.keepWrapper(req.To, data)
 		}
-		return reply{}, nil
+		if w.temp.folderOf(req.To) == path.Dir(req.To) {
+			w.temp.add(step, data)
+			return reply{}, nil
+		}
+		content = bytes.NewReader(data)
 	}
 	if err := w.flush(ctx); err != nil {
 		return reply{}, err
 	}
-	step.Content = file
+	step.Content = content
 	wait, err := w.sendSteps(ctx, req, step)
 	if err == nil {
 		err = wait(ctx)

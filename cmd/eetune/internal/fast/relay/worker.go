@@ -19,10 +19,11 @@ type worker struct {
 	run    *run
 	// current is the request that is being answered, or the last one.
 	current *request
-	// plainOn, if set, is the login on whose host Ansible's own plugin is running a command.
-	plainOn      *login
-	lastFallback plain
-	temp         tempFiles
+	// afterPlain is set while Ansible's own plugin is at work, and is called when that is done.
+	afterPlain func()
+	// whyNotPut is the reason why the last file was left for Ansible to copy.
+	whyNotPut plain
+	temp      tempFiles
 }
 
 var operations = map[string]func(*worker, context.Context, *request, []byte) (reply, error){
@@ -78,7 +79,9 @@ func (w *worker) answer(ctx context.Context, req *request, body []byte) any {
 	defer w.relay.beginRequest()()
 	result, err := operation(w, ctx, req, body)
 	if why, isPlain := errors.AsType[plain](err); isPlain {
-		w.lastFallback = why
+		if req.Op == "put" {
+			w.whyNotPut = why
+		}
 		if _, failure := w.prepareForPlain(ctx, req, nil); failure != nil {
 			err = failure
 		}
@@ -95,9 +98,12 @@ func (w *worker) send(header any, body []byte) error {
 	return err
 }
 
-// stream returns a writer for a task's stdout or stderr.
+// stream returns a writer for a task's stdout or stderr. It never fails, since a worker that has gone may have detached first.
 func (w *worker) stream(name string) io.Writer {
-	return writerFunc(func(p []byte) (int, error) { return len(p), w.send(reply{Stream: name}, p) })
+	return writerFunc(func(p []byte) (int, error) {
+		_ = w.send(reply{Stream: name}, p)
+		return len(p), nil
+	})
 }
 
 type writerFunc func([]byte) (int, error)
@@ -129,8 +135,8 @@ func (w *worker) withLogin(ctx context.Context, req *request, do func(*login) er
 func (w *worker) login(ctx context.Context, req *request) (*login, error) {
 	if bytes.Equal(req.Login, w.current.Login) {
 		req = w.current
-	} else if req.CanLogIn {
-		req = &request{Run: req.Run, Name: req.Name, Login: req.Login}
+	} else { // the plugin can log in only to the host that it is at
+		req = &request{Run: req.Run, Name: req.Name, Task: req.Task, Login: req.Login}
 	}
 	if l := w.relay.logins.existing(req); l != nil {
 		l.catchUp(ctx, req, w.relay.changes.all())
@@ -148,27 +154,30 @@ func (w *worker) prepareForPlain(ctx context.Context, req *request, _ []byte) (r
 		return reply{}, err
 	}
 	l := w.relay.logins.existing(req)
-	if l == nil || w.plainOn != nil {
-		return reply{}, nil
-	}
-	if l.hasNoSession() {
+	if l != nil && l.hasNoSession() {
 		w.relay.logins.leaveToAnsible(ctx, l)
-		return reply{}, nil
-	}
-	if w.plainOn = l; req.Sudoable {
+	} else if l != nil && req.Sudoable {
 		l.clearWayFor(ctx, residentKey{})
 	}
-	l.use(req)
+	// The change is noted at both ends, as Ansible may begin the next task before this worker has gone.
+	note := func() {
+		if req.Sudoable {
+			w.relay.noteChange(l, req.Task)
+		}
+	}
+	note()
+	if w.afterPlain = note; l != nil {
+		l.use(req)
+		w.afterPlain = func() { l.release(); note() }
+	}
 	return reply{}, nil
 }
 
 // plainEnded takes note that Ansible's own plugin is done, as the worker has spoken again or has gone.
 func (w *worker) plainEnded() {
-	if l := w.plainOn; l != nil {
-		if l.release(); w.current.Sudoable {
-			w.relay.noteChange(l, w.current.Task)
-		}
-		w.plainOn = nil
+	if w.afterPlain != nil {
+		w.afterPlain()
+		w.afterPlain = nil
 	}
 }
 
@@ -179,7 +188,7 @@ func (w *worker) reset(ctx context.Context, req *request, _ []byte) (reply, erro
 }
 
 // finish is the last that Ansible's main process says.
-func (w *worker) finish(context.Context, *request, []byte) (reply, error) {
-	w.relay.endRun(w.run)
+func (w *worker) finish(ctx context.Context, _ *request, _ []byte) (reply, error) {
+	w.relay.endRun(ctx, w.run)
 	return reply{}, nil
 }
