@@ -92,7 +92,7 @@ func TestPipeliningIsTriedOnEveryRoute(t *testing.T) {
 	for i, c := range []struct{ name, setup, files, state, why string }{
 		{"a handler", requiretty, "  handlers:\n    - {name: restart, command: 'true', become: true}\n", "refused", `"restart" \(site.yml:6\).* requiretty`},
 		{
-			"a skipped include, as a user from a variable", "echo 'Defaults>daemon requiretty' >/etc/sudoers.d/tty",
+			"a skipped include with a user from a variable", "echo 'Defaults>daemon requiretty' >/etc/sudoers.d/tty",
 			"    - {ping: , become: true}\n    - set_fact: {owner: daemon}\n    - {include_role: {name: app}, when: false}\n" +
 				"-- roles/app/tasks/main.yml --\n- block: [{name: install, command: 'true', become_user: '{{ owner }}'}]\n  become: true\n  when: false\n",
 			"refused", `"install" \(roles/app/tasks/main.yml:1\).* requiretty`,
@@ -111,7 +111,7 @@ func TestPipeliningIsTriedOnEveryRoute(t *testing.T) {
 			"refused", "refuses the become password",
 		},
 		{
-			"routes that work, or never do", "",
+			"routes that work or never do", "",
 			"    - {ping: , become: true, vars: {ansible_remote_tmp: /tmp}}\n    - {ping: , become: true, become_user: absent, when: false}\n" +
 				"    - {ping: , become: true, become_user: '{{ item }}', loop: [root, lab], when: false}\n    - {ping: , delegate_to: localhost}\n" +
 				"    - {include_tasks: later.yml, when: false}\n-- later.yml --\n- set_fact: {a: \"{{ lookup('pipe', 'touch acted') }}\"}\n",

@@ -38,6 +38,10 @@ class RouteAction(ActionBase):
     def run(self, tmp: Any = None, task_vars: Any = None) -> dict[str, Any]:
         if getattr(self._connection._shell, "_IS_WINDOWS", False):
             return {}
+        # Ansible leaves a template as it is if a variable is undefined, and would then try that text as a user or a host.
+        become, task = self._connection.become, self._task
+        if "{" in f"{task.delegate_to}{task.remote_user}{become and become.get_option('become_user')}":
+            return {"failed": True, "msg": "its user or host is in a variable that is not set yet"}
         remote_tmp = self.get_shell_option("remote_tmp", default="~/.ansible/tmp")
         # The command module expands its arguments as every module expands remote_tmp.
         arguments = {"argv": ["/bin/sh", "-c", 'id -u; echo "$0"', remote_tmp]}
@@ -46,7 +50,7 @@ class RouteAction(ActionBase):
         if result.get("failed") or result.get("rc"):
             return {**result, "failed": True, "changed": False}
         user, _, folder = result["stdout"].partition("\n")
-        if not self._connection.become:
+        if not become:
             return {}
         # A folder such as /tmp is everyone's, and is never made.
         own, folder = self._remote_expand_user(remote_tmp, sudoable=False), shlex.quote(folder.strip())

@@ -73,18 +73,20 @@ class Collector(factuse.Reader):
         """A file that is included again, with another become, has other routes."""
         return super().first_time(*key, self.route)
 
-    def read_action(self, task: Any, play: Any, place: str) -> None:
-        action, self.route = str(task.action).rpartition(".")[2], route(task)
-        if task_details.place(task) in settings.SETTERS and not isinstance(task, Handler):
+    def read_task(self, task: Any, play: Any) -> None:
+        """Only the includes matter here, and not what the task's templates read."""
+        place, action, self.route = task_details.place(task), str(task.action).rpartition(".")[2], route(task)
+        if place in settings.SETTERS and not isinstance(task, Handler):
             # It no longer stands behind the includes that brought it, so it takes their conditions.
             task.when = [condition for item in (*reversed([*objects.parents(task)]), task) for condition in item.when or []]
             task.ignore_errors, task.notify = True, None
             self.tasks.append(task)
         if action not in ON_CONTROLLER and self.first_time("route"):
             self.tasks.append(probe_of(task))
-        if action in ("include_tasks", "include_role"):
+        if action in ("include", "include_tasks", "include_role"):
             self.route += repr(task.args.get("apply"))
-        super().read_action(task, play, place)
+            with self.following(place, "what it includes"):
+                self.read_action(task, play, place)
 
 
 def replace_tasks(play: Any) -> None:
