@@ -39,39 +39,64 @@ func TestConformance(t *testing.T) {
 	hosts := map[string]string{"host": target.Name}
 	// Without setsid, these hosts must make a process group as other systems do.
 	for _, shell := range []string{"bash", "mksh", "dash"} {
-		hosts[shell] = w.host(t, "rm /usr/bin/setsid; if shell=$(command -v "+shell+"); then mount --bind $shell /bin/sh; fi").Name
+		hosts[shell] = w.host(t, "rm /usr/bin/setsid; if shell=$(command -v "+shell+
+			"); then mount --bind $shell /bin/sh; fi").Name
 	}
 	secret := remote.NewPassword(password)
 	sudo, sudoAsked := remote.Become{}, remote.Become{Password: secret}
 	doas, su := remote.Become{Method: "doas"}, remote.Become{Method: "su", Password: secret}
 
 	routes := map[string]route{
-		"local":                     {user: "root", large: true},
-		"local su on a terminal":    {wrappers: through(remote.Become{Method: "su", Password: secret, User: "nobody", Flags: "-s /bin/sh"}), user: "nobody"},
-		"ssh":                       {login: "lab@host", user: "lab", large: true},
-		"system ssh":                {login: "lab@host", system: true, user: "lab", large: true},
-		"tcsh":                      {login: "csh@host", user: "csh", needs: "tcsh"},
-		"fish and sudo":             {login: "fish@host", wrappers: through(sudo), user: "root", needs: "fish"},
-		"noisy profile":             {login: "noisy@host", user: "noisy"},
-		"sudo":                      {login: "lab@host", wrappers: through(sudo), user: "root"},
-		"sudo -i to tcsh":           {login: "csh@host", wrappers: through(remote.Become{User: "csh", Flags: "-i -n"}), user: "csh", needs: "tcsh"},
-		"sudo password to a user":   {login: "asked@host", wrappers: through(remote.Become{User: "app", Password: secret}), user: "app"},
-		"sudo requiretty":           {login: "tty@host", wrappers: through(sudo), user: "root", large: true},
-		"sudo requiretty password":  {login: "askedtty@host", wrappers: through(sudoAsked), user: "root"},
-		"system ssh requiretty":     {login: "askedtty@host", system: true, wrappers: through(sudoAsked), user: "root"},
-		"doas":                      {login: "lab@host", wrappers: through(doas), user: "root", needs: "doas"},
-		"doas password":             {login: "asked@host", wrappers: through(remote.Become{Method: "community.general.doas", User: "app", Password: secret}), user: "app", needs: "doas"},
-		"su to tcsh":                {login: "root@host", wrappers: through(remote.Become{Method: "su", User: "csh"}), user: "csh", needs: "tcsh"},
-		"su password":               {login: "lab@host", wrappers: through(su), user: "root"},
-		"sudo su -":                 {login: "asked@host", wrappers: through(remote.Become{Method: "su", Exe: "sudo su -", Password: secret}), user: "root"},
-		"busybox chroot":            {login: "root@host", wrappers: through(remote.Chroot{Dir: "/tmp/root"}), user: "root", needs: "busybox", large: true},
-		"jexec stand-in":            {login: "asked@host", wrappers: through(sudoAsked, remote.Jail{Name: "web", User: "app"}), user: "app"},
-		"sudo in a jexec stand-in":  {login: "root@host", wrappers: through(remote.Jail{Name: "web", User: "askedtty"}, sudoAsked), user: "root"},
-		"container engine stand-in": {login: "root@host", wrappers: through(remote.Container{Engine: "docker", Exe: "engine", Name: "app", User: "app", ExtraArgs: "--log-level 'error'"}), user: "app"},
-		"sh is bash":                {login: "lab@bash", wrappers: through(sudo), user: "root", large: true},
-		"sh is bash on a terminal":  {login: "asked@bash", wrappers: through(remote.Become{Method: "doas", Password: secret}), user: "root", needs: "doas"},
-		"sh is mksh":                {login: "lab@mksh", wrappers: through(sudo), user: "root", needs: "mksh"},
-		"no process group":          {login: "lab@dash", wrappers: through(sudo), user: "root", needs: "ps"},
+		"local": {user: "root", large: true},
+		"local su on a terminal": {
+			wrappers: through(remote.Become{Method: "su", Password: secret, User: "nobody", Flags: "-s /bin/sh"}), user: "nobody",
+		},
+		"ssh":           {login: "lab@host", user: "lab", large: true},
+		"system ssh":    {login: "lab@host", system: true, user: "lab", large: true},
+		"tcsh":          {login: "csh@host", user: "csh", needs: "tcsh"},
+		"fish and sudo": {login: "fish@host", wrappers: through(sudo), user: "root", needs: "fish"},
+		"noisy profile": {login: "noisy@host", user: "noisy"},
+		"sudo":          {login: "lab@host", wrappers: through(sudo), user: "root"},
+		"sudo -i to tcsh": {
+			login: "csh@host", wrappers: through(remote.Become{User: "csh", Flags: "-i -n"}), user: "csh", needs: "tcsh",
+		},
+		"sudo password to a user": {
+			login: "asked@host", wrappers: through(remote.Become{User: "app", Password: secret}), user: "app",
+		},
+		"sudo requiretty":          {login: "tty@host", wrappers: through(sudo), user: "root", large: true},
+		"sudo requiretty password": {login: "askedtty@host", wrappers: through(sudoAsked), user: "root"},
+		"system ssh requiretty":    {login: "askedtty@host", system: true, wrappers: through(sudoAsked), user: "root"},
+		"doas":                     {login: "lab@host", wrappers: through(doas), user: "root", needs: "doas"},
+		"doas password": {
+			login: "asked@host", wrappers: through(remote.Become{Method: "community.general.doas", User: "app",
+				Password: secret}), user: "app", needs: "doas",
+		},
+		"su to tcsh": {
+			login: "root@host", wrappers: through(remote.Become{Method: "su", User: "csh"}), user: "csh", needs: "tcsh",
+		},
+		"su password": {login: "lab@host", wrappers: through(su), user: "root"},
+		"sudo su -": {
+			login: "asked@host", wrappers: through(remote.Become{Method: "su", Exe: "sudo su -", Password: secret}), user: "root",
+		},
+		"busybox chroot": {
+			login: "root@host", wrappers: through(remote.Chroot{Dir: "/tmp/root"}), user: "root", needs: "busybox", large: true,
+		},
+		"jexec stand-in": {
+			login: "asked@host", wrappers: through(sudoAsked, remote.Jail{Name: "web", User: "app"}), user: "app",
+		},
+		"sudo in a jexec stand-in": {
+			login: "root@host", wrappers: through(remote.Jail{Name: "web", User: "askedtty"}, sudoAsked), user: "root",
+		},
+		"container engine stand-in": {
+			login: "root@host", wrappers: through(remote.Container{Engine: "docker", Exe: "engine", Name: "app", User: "app",
+				ExtraArgs: "--log-level 'error'"}), user: "app",
+		},
+		"sh is bash": {login: "lab@bash", wrappers: through(sudo), user: "root", large: true},
+		"sh is bash on a terminal": {
+			login: "asked@bash", wrappers: through(remote.Become{Method: "doas", Password: secret}), user: "root", needs: "doas",
+		},
+		"sh is mksh":       {login: "lab@mksh", wrappers: through(sudo), user: "root", needs: "mksh"},
+		"no process group": {login: "lab@dash", wrappers: through(sudo), user: "root", needs: "ps"},
 	}
 	tests := map[string]func(*testing.T){}
 	for name, r := range routes {
@@ -98,7 +123,8 @@ func conform(t *testing.T, s *remote.Session, r route) {
 	tests := map[string]func(*testing.T){}
 	for name, test := range map[string]func(*testing.T, *remote.Session){
 		"binary data": binaryData, "status": exitStatus, "odd characters": oddCharacters, "nothing inherited": nothingInherited,
-		"cancel": cancellation, "late children": lateChildren, "timeout": timeout, "too much output": tooMuchOutput, "background": background,
+		"cancel": cancellation, "late children": lateChildren, "timeout": timeout, "too much output": tooMuchOutput,
+		"background": background,
 	} {
 		tests[name] = func(t *testing.T) { test(t, s) }
 	}
@@ -112,8 +138,10 @@ func expect(t *testing.T, s *remote.Session, script remote.Script, want remote.R
 	t.Helper()
 	got, err := s.Run(t.Context(), script)
 	if err != nil || got.Status != want.Status || !bytes.Equal(got.Stdout, want.Stdout) || !bytes.Equal(got.Stderr, want.Stderr) {
-		t.Errorf("%.60q: %v\n got status %d, stdout %.80q (%d), stderr %.80q (%d)\nwant status %d, stdout %.80q (%d), stderr %.80q (%d)", script.Text, err,
-			got.Status, got.Stdout, len(got.Stdout), got.Stderr, len(got.Stderr), want.Status, want.Stdout, len(want.Stdout), want.Stderr, len(want.Stderr))
+		t.Errorf("%.60q: %v\n got status %d, stdout %.80q (%d), stderr %.80q (%d)\n"+
+			"want status %d, stdout %.80q (%d), stderr %.80q (%d)", script.Text, err,
+			got.Status, got.Stdout, len(got.Stdout), got.Stderr, len(got.Stderr), want.Status, want.Stdout, len(want.Stdout),
+			want.Stderr, len(want.Stderr))
 	}
 }
 
@@ -138,7 +166,8 @@ func megabytes(t *testing.T, s *remote.Session) {
 
 func exitStatus(t *testing.T, s *remote.Session) {
 	unread := bytes.Repeat([]byte("x"), 100_000)
-	expect(t, s, remote.Script{Text: "printf out; printf err >&2; exit 255", Stdin: unread}, remote.Result{Stdout: []byte("out"), Stderr: []byte("err"), Status: 255})
+	expect(t, s, remote.Script{Text: "printf out; printf err >&2; exit 255", Stdin: unread},
+		remote.Result{Stdout: []byte("out"), Stderr: []byte("err"), Status: 255})
 	expect(t, s, remote.Script{}, remote.Result{})
 }
 
@@ -177,7 +206,8 @@ func untilBothRun(t *testing.T, command string) context.Context {
 func cancellation(t *testing.T, s *remote.Session) {
 	sleep := sleeper()
 	ctx := untilBothRun(t, sleep)
-	got, err := s.Run(ctx, remote.Script{Text: "echo so far; (trap '' TERM HUP; exec " + sleep + ") & trap 'echo TERM; exit' TERM; " + sleep + " & wait"})
+	got, err := s.Run(ctx, remote.Script{Text: "echo so far; (trap '' TERM HUP; exec " + sleep +
+		") & trap 'echo TERM; exit' TERM; " + sleep + " & wait"})
 	// On a terminal, su and doas go on to remark on the KILL.
 	if !errors.Is(err, context.Canceled) || strings.TrimSuffix(string(got.Stdout), "Killed\n") != "so far\nTERM\n" {
 		t.Errorf("got %q, %v", got.Stdout, err)
@@ -189,7 +219,8 @@ func cancellation(t *testing.T, s *remote.Session) {
 func lateChildren(t *testing.T, s *remote.Session) {
 	sleep := sleeper()
 	ctx := untilBothRun(t, sleep)
-	script := "(trap '' TERM HUP; while :; do " + sleep + "; done) & (trap " + remote.Quote(sleep+"; exit") + " TERM; " + sleep + " & wait) & wait"
+	script := "(trap '' TERM HUP; while :; do " + sleep + "; done) & (trap " + remote.Quote(sleep+"; exit") + " TERM; " + sleep +
+		" & wait) & wait"
 	if _, err := s.Run(ctx, remote.Script{Text: script}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
@@ -198,7 +229,8 @@ func lateChildren(t *testing.T, s *remote.Session) {
 
 func timeout(t *testing.T, s *remote.Session) {
 	sleep := sleeper()
-	if _, err := s.Run(t.Context(), remote.Script{Text: sleep, Timeout: 200 * time.Millisecond}); !errors.Is(err, remote.ErrTimeout) {
+	script := remote.Script{Text: sleep, Timeout: 200 * time.Millisecond}
+	if _, err := s.Run(t.Context(), script); !errors.Is(err, remote.ErrTimeout) {
 		t.Errorf("got %v", err)
 	}
 	awaitProcesses(t, sleep, 0)

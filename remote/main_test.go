@@ -60,7 +60,8 @@ func newSerialFixture(t *testing.T) fixture {
 // It outlives the test, so that leftovers sees its processes.
 func (w fixture) host(t *testing.T, setup string) *lab.Target {
 	t.Helper()
-	install := "for name in jexec jls iocage; do printf %s " + remote.Quote(testdata(t, "freebsd.sh")) + " >/usr/local/bin/$name; chmod +x /usr/local/bin/$name; done\n" +
+	install := "for name in jexec jls iocage; do printf %s " + remote.Quote(testdata(t, "freebsd.sh")) +
+		" >/usr/local/bin/$name; chmod +x /usr/local/bin/$name; done\n" +
 		"printf %s " + remote.Quote(testdata(t, "engine.sh")) + " >/usr/local/bin/engine; chmod +x /usr/local/bin/engine\n"
 	target, err := w.Start(lab.Spec{
 		SSHDConfig: "Banner /etc/banner",
@@ -84,7 +85,8 @@ func testdata(t *testing.T, name string) string {
 func (w fixture) dial(t *testing.T, user, host string, system bool) remote.Transport {
 	t.Helper()
 	// The default cipher has no assembly in Go, and is very slow under the race detector.
-	conn, err := w.dialer.Dial(t.Context(), ssh.Options{Host: host, User: user, Args: "-c aes128-gcm@openssh.com", HostKeyChecking: true, Timeout: time.Minute, System: system})
+	conn, err := w.dialer.Dial(t.Context(), ssh.Options{Host: host, User: user, Args: "-c aes128-gcm@openssh.com",
+		HostKeyChecking: true, Timeout: time.Minute, System: system})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -63,7 +63,8 @@ func TestStalePasswordIsTriedTwice(t *testing.T) {
 		t.Errorf("stale password before a late warning: %d failures after %d tries, want 12 after 2", failures, n)
 	}
 
-	target.MustSh(t, `echo 'Defaults passwd_tries=1, authfail_message="You may not run this: %d incorrect password"' >/etc/sudoers.d/warns`)
+	target.MustSh(t, `echo 'Defaults passwd_tries=1, authfail_message="You may not run this: %d incorrect `+
+		`password"' >/etc/sudoers.d/warns`)
 	if failures, n := everywhere(remote.NewPassword("stale")), tries(); failures != 12 || n != 2 {
 		t.Errorf("stale password with the site's own message: %d failures after %d tries, want 12 after 2", failures, n)
 	}
@@ -168,13 +169,15 @@ func TestSecretsStayOutOfProcesses(t *testing.T) {
 		expect(t, remote.Shell(remote.Become{Password: secret}.Wrap(conn)), script, remote.Result{})
 		return found
 	}
-	const untilSearched = `rm -f /tmp/searching; : >/tmp/running; while [ -e /tmp/running ]; do sleep 0.05; done; rm /tmp/searching`
+	const untilSearched = `rm -f /tmp/searching; : >/tmp/running; while [ -e /tmp/running ]; do sleep 0.05; done; ` +
+		`rm /tmp/searching`
 	for _, system := range []bool{false, true} {
 		if found := watch(system, remote.Script{Text: untilSearched + " # Marker", Stdin: []byte("Marker")}); len(found) > 0 {
 			t.Errorf("system %t: a secret is in %v", system, found)
 		}
 	}
-	planted := remote.Script{Text: `read -r secret; LEAK=$secret sh -c '` + untilSearched + `' "$secret"`, Stdin: []byte(password + "\n")}
+	planted := remote.Script{Text: `read -r secret; LEAK=$secret sh -c '` + untilSearched + `' "$secret"`,
+		Stdin: []byte(password + "\n")}
 	if found := watch(false, planted); !found["cmdline"] || !found["environ"] {
 		t.Errorf("the search found a planted secret only in %v", found)
 	}

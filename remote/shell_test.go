@@ -19,7 +19,8 @@ import (
 func runAsController(script string) {
 	transport := remote.Local()
 	if user := os.Getenv("TEST_CONTROLLER_USER"); user != "" {
-		conn, err := new(ssh.Dialer).Dial(context.Background(), ssh.Options{Host: os.Getenv("TEST_CONTROLLER_HOST"), User: user, System: os.Getenv("TEST_CONTROLLER_SYSTEM") != ""})
+		conn, err := new(ssh.Dialer).Dial(context.Background(),
+			ssh.Options{Host: os.Getenv("TEST_CONTROLLER_HOST"), User: user, System: os.Getenv("TEST_CONTROLLER_SYSTEM") != ""})
 		if err != nil {
 			panic(err)
 		}
@@ -58,7 +59,8 @@ func TestScriptsDieWithTheController(t *testing.T) {
 		tests[name] = func(t *testing.T) {
 			sleep := sleeper()
 			controller := exec.Command(os.Args[0])
-			controller.Env = append(append(os.Environ(), env...), "TEST_CONTROLLER_HOST="+target.Name, "TEST_CONTROLLER_SCRIPT=trap '' TERM HUP; "+sleep)
+			controller.Env = append(append(os.Environ(), env...), "TEST_CONTROLLER_HOST="+target.Name,
+				"TEST_CONTROLLER_SCRIPT=trap '' TERM HUP; "+sleep)
 			if err := controller.Start(); err != nil {
 				t.Fatal(err)
 			}
@@ -199,14 +201,16 @@ func TestOverSSH(t *testing.T) {
 
 	t.Run("limits are the route's", func(t *testing.T) {
 		conn := w.dial(t, "lab", target.Name, false)
-		if got := output(t, remote.Shell(conn), "ulimit -n") + " " + output(t, remote.Shell(remote.Become{}.Wrap(conn)), "ulimit -n"); got != "700 800" {
+		if got := output(t, remote.Shell(conn), "ulimit -n") + " " +
+			output(t, remote.Shell(remote.Become{}.Wrap(conn)), "ulimit -n"); got != "700 800" {
 			t.Errorf("got %s", got)
 		}
 	})
 	t.Run("limits and environment are those of an Ansible task", func(t *testing.T) {
 		lab.Need(t, "ansible")
 		// Python itself sets LC_CTYPE.
-		const probe = `id; pwd; umask; cat /proc/self/limits; env | grep -Ev '^(_|SHLVL|SSH_C[A-Z]*|SUDO_COMMAND|LC_CTYPE)=' | sort`
+		const probe = `id; pwd; umask; cat /proc/self/limits; env | grep -Ev ` +
+			`'^(_|SHLVL|SSH_C[A-Z]*|SUDO_COMMAND|LC_CTYPE)=' | sort`
 		conn := w.dial(t, "lab", target.Name, false)
 		for flag, transport := range map[string]remote.Transport{"-ulab": conn, "-b": remote.Become{}.Wrap(conn)} {
 			ansible := w.Command("ansible", target.Name, "-i", target.Name+",", flag, "-m", "shell", "-a", probe,
@@ -227,7 +231,8 @@ func TestOverSSH(t *testing.T) {
 	t.Run("a detached process survives", func(t *testing.T) {
 		for _, user := range []string{"lab", "tty"} {
 			sleep, conn := sleeper(), w.dial(t, user, target.Name, false)
-			server := output(t, remote.Shell(conn), `pid=$$; until grep -q ^sshd /proc/$pid/comm; do pid=$(cut -d' ' -f4 /proc/$pid/stat); done; echo $pid`)
+			server := output(t, remote.Shell(conn),
+				`pid=$$; until grep -q ^sshd /proc/$pid/comm; do pid=$(cut -d' ' -f4 /proc/$pid/stat); done; echo $pid`)
 			output(t, remote.Shell(remote.Become{}.Wrap(conn)), "setsid "+sleep+" </dev/null >/dev/null 2>&1 &")
 			conn.Close()
 			target.MustSh(t, "timeout 60 sh -c 'while kill -0 "+server+"; do sleep 0.05; done'")

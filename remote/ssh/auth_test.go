@@ -24,9 +24,11 @@ import (
 
 func TestKeys(t *testing.T) {
 	w := newFixture(t)
-	w.sh(t, `key 'my key'; key wrong; key ca; key signed; key held; key rsa -t rsa -b 2048 -N open -a 1; key pem -t ecdsa -m PEM -N opened
+	w.sh(t, `key 'my key'; key wrong; key ca; key signed; key held; key rsa -t rsa -b 2048 -N open -a 1; `+
+		`key pem -t ecdsa -m PEM -N opened
 		ssh-keygen -q -s ca -I lab -n lab signed.pub; cat 'my key.pub' held.pub rsa.pub pem.pub >authorized; rm rsa.pub pem.pub`)
-	host := w.start(t, lab.Spec{SSHDConfig: "TrustedUserCAKeys KEYS/ca.pub", Setup: "cat KEYS/authorized >/home/lab/.ssh/authorized_keys"}).Name
+	host := w.start(t, lab.Spec{SSHDConfig: "TrustedUserCAKeys KEYS/ca.pub",
+		Setup: "cat KEYS/authorized >/home/lab/.ssh/authorized_keys"}).Name
 
 	t.Run("files", func(t *testing.T) {
 		w.both(t, ssh.Options{Host: host}, "--private-key")
@@ -34,20 +36,25 @@ func TestKeys(t *testing.T) {
 		w.both(t, ssh.Options{Host: host, KeyFile: "KEYS/signed"}, "")
 		w.both(t, ssh.Options{Host: host, KeyText: []byte(strings.ReplaceAll(w.sh(t, "cat 'my key'"), "\n", "\r\n"))}, "")
 		w.login(t, w.dialer(t), ssh.Options{Host: host, KeyFile: "KEYS/absent"}, want{err: "absent was not used: no such file"})
-		w.both(t, ssh.Options{Host: host, KeyFile: "KEYS/my key", Args: "-o PubkeyAcceptedAlgorithms=-ssh-ed25519"}, "--private-key")
+		w.both(t, ssh.Options{Host: host, KeyFile: "KEYS/my key", Args: "-o PubkeyAcceptedAlgorithms=-ssh-ed25519"},
+			"--private-key")
 		w.both(t, ssh.Options{Host: host, KeyText: []byte(w.sh(t, "cat wrong")), KeyFile: "KEYS/my key"}, "--private-key")
 
 		w.sh(t, `cp 'my key' exposed; chmod 644 exposed; sed 's/$/\r/' 'my key' >crlf; chmod 600 crlf`)
-		w.login(t, w.dialer(t), ssh.Options{Host: host, KeyFile: "KEYS/exposed"}, want{system: "others can read it", err: "bad permissions"})
-		w.login(t, w.dialer(t), ssh.Options{Host: host, KeyFile: "KEYS/crlf"}, want{system: "not as ssh-keygen writes it", err: "--private-key"})
+		w.login(t, w.dialer(t), ssh.Options{Host: host, KeyFile: "KEYS/exposed"},
+			want{system: "others can read it", err: "bad permissions"})
+		w.login(t, w.dialer(t), ssh.Options{Host: host, KeyFile: "KEYS/crlf"},
+			want{system: "not as ssh-keygen writes it", err: "--private-key"})
 	})
 	t.Run("encrypted", func(t *testing.T) {
 		w.login(t, w.dialer(t), ssh.Options{Host: host, KeyFile: "KEYS/rsa"}, want{err: "needs a passphrase"})
 		text := []byte(w.sh(t, "cat rsa"))
 		w.both(t, ssh.Options{Host: host, KeyText: text, KeyPassphrase: []byte("open")}, "")
 		w.both(t, ssh.Options{Host: host, KeyText: text}, "ansible_private_key_passphrase")
-		w.both(t, ssh.Options{Host: host, KeyText: text, KeyPassphrase: []byte("open"), Args: "-o RequiredRSASize=3072"}, "--private-key")
-		w.login(t, w.dialer(t), ssh.Options{Host: host, KeyFile: "KEYS/rsa", Password: remote.NewPassword("open"), PasswordPrompt: "passphrase"}, want{system: "sshpass_prompt"})
+		w.both(t, ssh.Options{Host: host, KeyText: text, KeyPassphrase: []byte("open"), Args: "-o RequiredRSASize=3072"},
+			"--private-key")
+		w.login(t, w.dialer(t), ssh.Options{Host: host, KeyFile: "KEYS/rsa", Password: remote.NewPassword("open"),
+			PasswordPrompt: "passphrase"}, want{system: "sshpass_prompt"})
 		for key, passphrase := range map[string]string{"KEYS/rsa": "open", "KEYS/pem": "opened"} {
 			d, asked := w.dialer(t), 0
 			d.Passphrase = func(string) ([]byte, error) { asked++; return []byte(passphrase), nil }
@@ -69,11 +76,13 @@ func TestKeys(t *testing.T) {
 		socket := w.serveAgent(t, agent.NewKeyring(), 7)
 		w.sh(t, "SSH_AUTH_SOCK=agent ssh-add -q held; rm held")
 		w.login(t, w.dialer(t), ssh.Options{Host: host, Agent: socket}, want{err: "IdentitiesOnly"})
-		w.both(t, ssh.Options{Host: host, Agent: socket, KeyFile: "KEYS/my key"}, " ") // ssh offers the agent's keys before a file
+		// ssh offers the agent's keys before a file.
+		w.both(t, ssh.Options{Host: host, Agent: socket, KeyFile: "KEYS/my key"}, " ")
 		w.both(t, ssh.Options{Host: host, Agent: socket, KeyFile: "KEYS/held.pub"}, "")
 		w.both(t, ssh.Options{Host: host, Agent: socket, Args: "-o IdentitiesOnly=yes"}, "--private-key")
 		for _, system := range []bool{false, true} {
-			if out, err := run(t, w.dialer(t), ssh.Options{Host: host, Agent: socket, KeyFile: w.keys + "/held.pub", Args: "-A", System: system}, "ssh-add -l | wc -l"); out != "8" {
+			if out, err := run(t, w.dialer(t), ssh.Options{Host: host, Agent: socket, KeyFile: w.keys + "/held.pub", Args: "-A",
+				System: system}, "ssh-add -l | wc -l"); out != "8" {
 				t.Errorf("system %t: forwarded agent: got %q, %v", system, out, err)
 			}
 		}
@@ -84,7 +93,8 @@ func TestAgentKeyBoundToAHost(t *testing.T) {
 	w := newFixture(t)
 	w.sh(t, "key bound")
 	host := w.start(t, lab.Spec{Setup: "cp KEYS/bound.pub /home/lab/.ssh/authorized_keys"})
-	w.sh(t, "ssh-agent -a agent >/dev/null; SSH_AUTH_SOCK=agent ssh-add -q -H "+w.KnownHosts+" -h "+host.Addr+" bound") // it ends with the lab
+	w.sh(t, "ssh-agent -a agent >/dev/null; SSH_AUTH_SOCK=agent ssh-add -q -H "+w.KnownHosts+" -h "+host.Addr+
+		" bound") // it ends with the lab
 	w.login(t, w.dialer(t), ssh.Options{Host: host.Name, Agent: w.keys + "/agent"}, want{system: "would not sign"})
 }
 
@@ -123,7 +133,8 @@ func TestFIDOStandInSignsOneAtATime(t *testing.T) {
 	var logins sync.WaitGroup
 	for range 4 {
 		logins.Go(func() {
-			if conn, err := d.Dial(t.Context(), ssh.Options{Host: host, Agent: socket}); err != nil || conn.Timing.KeyExchange == 0 {
+			if conn, err := d.Dial(t.Context(), ssh.Options{Host: host, Agent: socket}); err != nil ||
+				conn.Timing.KeyExchange == 0 {
 				t.Errorf("Go's client did not log in: %v", err)
 			}
 		})
@@ -154,12 +165,16 @@ func TestPasswords(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			target := w.start(t, lab.Spec{ListenAll: true, SSHDConfig: config, Setup: `echo lab:` + marker + ` | chpasswd -c SHA512 -s 1000
-				sed -i 's/pam_unix.so/& nodelay/; 1i auth optional pam_exec.so quiet expose_authtok /usr/local/bin/count' /etc/pam.d/common-auth
-				printf '#!/bin/sh\n[ -z "$(tr -d "\\\\0")" ] || echo try >>/tmp/tries\n' >/usr/local/bin/count; chmod +x /usr/local/bin/count`})
+			target := w.start(t, lab.Spec{ListenAll: true, SSHDConfig: config, Setup: `echo lab:` + marker +
+				` | chpasswd -c SHA512 -s 1000
+				sed -i 's/pam_unix.so/& nodelay/; 1i auth optional pam_exec.so quiet expose_authtok ` +
+				`/usr/local/bin/count' /etc/pam.d/common-auth
+				printf '#!/bin/sh\n[ -z "$(tr -d "\\\\0")" ] || echo try >>/tmp/tries\n' >/usr/local/bin/count; ` +
+				`chmod +x /usr/local/bin/count`})
 			w.both(t, ssh.Options{Host: target.Name, Password: remote.NewPassword(marker)}, "")
 			w.both(t, ssh.Options{Host: target.Name}, "give a password with -k")
-			w.login(t, w.dialer(t), ssh.Options{Host: target.Name, Password: remote.NewPassword(marker), PasswordMechanism: "disable"}, want{system: "password_mechanism", err: "no answer here"})
+			w.login(t, w.dialer(t), ssh.Options{Host: target.Name, Password: remote.NewPassword(marker),
+				PasswordMechanism: "disable"}, want{system: "password_mechanism", err: "no answer here"})
 
 			for _, system := range []bool{false, true} {
 				target.MustSh(t, ": >/tmp/tries")
@@ -169,8 +184,10 @@ func TestPasswords(t *testing.T) {
 				var hosts sync.WaitGroup
 				for i := range 4 {
 					hosts.Go(func() {
-						_, err := run(t, d, ssh.Options{Host: fmt.Sprintf("127.1.0.%d", i+1), Port: target.Port, Password: stale, System: system}, "true")
-						if !errors.Is(err, remote.ErrUnreachable) || !strings.Contains(err.Error(), "rejected") || strings.Contains(err.Error(), marker) {
+						_, err := run(t, d, ssh.Options{Host: fmt.Sprintf("127.1.0.%d", i+1), Port: target.Port, Password: stale,
+							System: system}, "true")
+						if !errors.Is(err, remote.ErrUnreachable) || !strings.Contains(err.Error(), "rejected") ||
+							strings.Contains(err.Error(), marker) {
 							t.Errorf("got %v", err)
 						}
 					})
@@ -187,7 +204,8 @@ func TestPasswords(t *testing.T) {
 	}
 	t.Run("jump host", func(t *testing.T) {
 		spec := lab.Spec{SSHDConfig: "PubkeyAuthentication no", Setup: "echo lab:" + marker + " | chpasswd -c SHA512 -s 1000"}
-		o := ssh.Options{Host: w.start(t, spec).Name, CommonArgs: "-J " + w.start(t, spec).Name, Password: remote.NewPassword(marker), PasswordMechanism: "ssh_askpass"}
+		o := ssh.Options{Host: w.start(t, spec).Name, CommonArgs: "-J " + w.start(t, spec).Name,
+			Password: remote.NewPassword(marker), PasswordMechanism: "ssh_askpass"}
 		w.login(t, w.dialer(t), o, want{system: "jump host"})
 		o.PasswordMechanism = "sshpass" // it answers only one prompt
 		w.login(t, w.dialer(t), o, want{system: "jump host", err: "rejected"})

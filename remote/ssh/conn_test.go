@@ -35,7 +35,8 @@ func TestEveryDialIsANewLogin(t *testing.T) {
 			conns = append(conns, conn)
 		}
 		for i, conn := range conns {
-			if out, err := remote.Output(t.Context(), remote.Shell(conn), remote.Script{Text: "ulimit -n"}); string(out) != fmt.Sprintln(500+i) {
+			if out, err := remote.Output(t.Context(), remote.Shell(conn),
+				remote.Script{Text: "ulimit -n"}); string(out) != fmt.Sprintln(500+i) {
 				t.Errorf("system %t: connection %d has the limit %q, %v", system, i, out, err)
 			}
 		}
@@ -75,7 +76,8 @@ func TestAConnectionCostsOneDescriptor(t *testing.T) {
 	}
 	before := descriptors()
 	for i := range 10 {
-		if _, err := d.Dial(t.Context(), ssh.Options{Host: fmt.Sprintf("127.1.0.%d", i+1), Port: fleet.Port, HostKeyChecking: true}); err != nil {
+		if _, err := d.Dial(t.Context(), ssh.Options{Host: fmt.Sprintf("127.1.0.%d", i+1), Port: fleet.Port,
+			HostKeyChecking: true}); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -30,7 +30,8 @@ func TestSilentMaster(t *testing.T) {
 			if got := d.SilentMaster(t.Context(), o); got != "" || d.StopMaster(t.Context(), o) != nil {
 				t.Errorf("without a master: got %q", got)
 			}
-			task := "ssh -o ControlMaster=auto -o ControlPersist=60 -S " + socket + " " + o.ExtraArgs + " -p " + strconv.Itoa(o.Port) + " " + o.Host + " true >/dev/null 2>&1"
+			task := "ssh -o ControlMaster=auto -o ControlPersist=60 -S " + socket + " " + o.ExtraArgs + " -p " +
+				strconv.Itoa(o.Port) + " " + o.Host + " true >/dev/null 2>&1"
 			w.sh(t, task)
 			if got := d.SilentMaster(t.Context(), o); got != "" {
 				t.Errorf("with a healthy master: got %q", got)

@@ -69,7 +69,8 @@ func newSerialFixture(tb testing.TB) fixture {
 // sh runs a script on the controller, in the folder of keys.
 func (w fixture) sh(tb testing.TB, script string) string {
 	tb.Helper()
-	cmd := exec.Command("/bin/sh", "-ec", `key() { name=$1; shift; ssh-keygen -q -t ed25519 -N '' -C '' -f "$name" "$@"; }; `+script)
+	cmd := exec.Command("/bin/sh", "-ec", `key() { name=$1; shift; ssh-keygen -q -t ed25519 -N '' -C '' -f "$name" "$@"; }; `+
+		script)
 	cmd.Dir = w.keys
 	out, err := cmd.CombinedOutput()
 	if err != nil {

@@ -47,7 +47,8 @@ func TestNamesResolveAsForSSH(t *testing.T) {
 	for _, name := range []string{"guest.lab", "shadowed.lab", "second"} {
 		w.both(t, ssh.Options{Host: name, Args: alias}, "")
 	}
-	w.login(t, w.dialer(t), ssh.Options{Host: "nowhere", Args: alias}, want{err: "Could not resolve hostname", system: "has an address"})
+	w.login(t, w.dialer(t), ssh.Options{Host: "nowhere", Args: alias},
+		want{err: "Could not resolve hostname", system: "has an address"})
 }
 
 func TestHostBehindAnOpenMaster(t *testing.T) {
@@ -119,13 +120,15 @@ func TestExecutableWithoutMultiplexing(t *testing.T) {
 		if c.password != nil {
 			transport, user = remote.Become{Password: sesame}.Wrap(conn), "root"
 		}
-		got, err := remote.Shell(transport).Run(t.Context(), remote.Script{Text: "id -un; cat; exit 3", Stdin: []byte("\n~.\x00")})
+		got, err := remote.Shell(transport).Run(t.Context(),
+			remote.Script{Text: "id -un; cat; exit 3", Stdin: []byte("\n~.\x00")})
 		if string(got.Stdout) != user+"\n\n~.\x00" || got.Status != 3 || err != nil {
 			t.Errorf("%s: got %q, %d, %v", c.exe, got.Stdout, got.Status, err)
 		}
 		conn.Close()
 	}
-	o := ssh.Options{Host: host.Name, Executable: w.keys + "/unshared", Password: remote.NewPassword("wrong"), Args: "-o PubkeyAuthentication=no"}
+	o := ssh.Options{Host: host.Name, Executable: w.keys + "/unshared", Password: remote.NewPassword("wrong"),
+		Args: "-o PubkeyAuthentication=no"}
 	if _, err := w.dialer(t).Dial(t.Context(), o); !errors.Is(err, remote.ErrPasswordRejected) {
 		t.Errorf("with a wrong password: %v", err)
 	}
@@ -142,7 +145,8 @@ func TestKeyTextIsInTheForwardedAgent(t *testing.T) {
 	users := agent.NewKeyring()
 	socket := w.serveAgent(t, users, 2)
 	const signWithEach = `ssh-add -L >/tmp/keys; n=0
-		while read -r kind key _ && [ "$kind" != The ]; do echo "$kind $key" >/tmp/key.pub; ssh-add -T /tmp/key.pub && n=$((n + 1)); done </tmp/keys
+		while read -r kind key _ && [ "$kind" != The ]; do echo "$kind $key" >/tmp/key.pub; ` +
+		`ssh-add -T /tmp/key.pub && n=$((n + 1)); done </tmp/keys
 		echo "${SSH_AUTH_SOCK:+agent} $n"`
 	for _, c := range []struct{ agent, args, want string }{
 		{"auto", "-A", "agent 1"}, {socket, "-o ForwardAgent=yes", "agent 3"}, {"auto", "", "0"},
@@ -164,7 +168,8 @@ func TestPasswordAtTheServersLastTry(t *testing.T) {
 	w := newFixture(t)
 	host := w.start(t, lab.Spec{SSHDConfig: "MaxAuthTries 1", Setup: "sed -i 's/pam_unix.so/& nodelay/' /etc/pam.d/common-auth"})
 	for _, system := range []bool{false, true} {
-		o := ssh.Options{Host: host.Name, Password: remote.NewPassword("wrong"), Args: "-o PubkeyAuthentication=no", System: system}
+		o := ssh.Options{Host: host.Name, Password: remote.NewPassword("wrong"), Args: "-o PubkeyAuthentication=no",
+			System: system}
 		if _, err := w.dialer(t).Dial(t.Context(), o); !errors.Is(err, remote.ErrPasswordRejected) {
 			t.Errorf("system %t: %v", system, err)
 		}

@@ -21,7 +21,8 @@ func logins(target *lab.Target) int { return strings.Count(target.Log(), "Accept
 
 func TestResolveFollowsAnsibleAndSSHConfig(t *testing.T) {
 	w := newFixture(t)
-	w.sh(t, `printf 'Match originalhost web exec "echo >>%s/asked"\n HostName %%h.example\n Port 2200\n User conf\n' "$PWD" >included`)
+	w.sh(t, `printf 'Match originalhost web exec "echo >>%s/asked"\n HostName %%h.example\n Port 2200\n `+
+		`User conf\n' "$PWD" >included`)
 	config := "-F " + w.keys + "/included "
 	d := w.dialer(t)
 	for _, c := range []struct {
@@ -32,8 +33,14 @@ func TestResolveFollowsAnsibleAndSSHConfig(t *testing.T) {
 		{ssh.Options{Port: 23, User: `dom\user`}, ssh.Endpoint{Port: 23, User: `dom\user`}},
 		{ssh.Options{User: "var", Args: "-o User=args"}, ssh.Endpoint{Port: 2200, User: "args"}},
 		{ssh.Options{User: "var", CommonArgs: "-o User=common -J a,b"}, ssh.Endpoint{Port: 2200, User: "var", Via: "a,b"}},
-		{ssh.Options{Args: "-C -o ControlMaster=auto -o ControlPersist=60s"}, ssh.Endpoint{Port: 2200, User: "conf", Multiplexed: true, Persist: time.Minute}},
-		{ssh.Options{Args: "-o ControlMaster=auto", ExtraArgs: `-o ProxyCommand="nc %h $PORT"`}, ssh.Endpoint{Port: 2200, User: "conf", Via: "nc %h $PORT"}},
+		{
+			ssh.Options{Args: "-C -o ControlMaster=auto -o ControlPersist=60s"},
+			ssh.Endpoint{Port: 2200, User: "conf", Multiplexed: true, Persist: time.Minute},
+		},
+		{
+			ssh.Options{Args: "-o ControlMaster=auto", ExtraArgs: `-o ProxyCommand="nc %h $PORT"`},
+			ssh.Endpoint{Port: 2200, User: "conf", Via: "nc %h $PORT"},
+		},
 	} {
 		c.options.Host, c.want.Host = "web", "web.example"
 		c.options.Args = config + c.options.Args
@@ -58,19 +65,23 @@ func TestRoutes(t *testing.T) {
 	outer, inner := w.start(t, lab.Spec{Name: "outer"}), w.start(t, lab.Spec{Name: "inner"})
 	w.start(t, lab.Spec{Name: "closed", SSHDConfig: "AllowTcpForwarding no"})
 	host := w.start(t, lab.Spec{Name: "host", SSHDConfig: "ListenAddress [::1]:2022"})
-	w.configure(t, "Host loop\n ProxyJump pool\nHost pool\n ProxyJump loop\nHost behind\n HostName "+host.Addr+"\n ProxyJump outer")
+	w.configure(t, "Host loop\n ProxyJump pool\nHost pool\n ProxyJump loop\nHost behind\n HostName "+host.Addr+
+		"\n ProxyJump outer")
 
 	w.both(t, ssh.Options{Host: "host", CommonArgs: "-J outer,root@inner:22"}, "")
 	if logins(outer) != 2 || strings.Count(inner.Log(), "Accepted publickey for root") != 2 {
 		t.Errorf("the chain was not followed:\n%s%s", outer.Log(), inner.Log())
 	}
 	w.both(t, ssh.Options{Host: "behind"}, "")
-	w.login(t, w.dialer(t), ssh.Options{Host: "host", CommonArgs: `-o ProxyCommand="sh -c 'exec ssh -W %h:%p %r@outer'"`}, want{system: "proxycommand"})
+	w.login(t, w.dialer(t), ssh.Options{Host: "host", CommonArgs: `-o ProxyCommand="sh -c 'exec ssh -W %h:%p %r@outer'"`},
+		want{system: "proxycommand"})
 	w.both(t, ssh.Options{Host: "::1", Port: 2022, Args: "-o HostKeyAlias=" + host.Addr}, "")
 	w.both(t, ssh.Options{Host: "host", Port: 9, Args: "-o HostKeyAlias=" + host.Addr}, "onnection refused")
 	w.both(t, ssh.Options{Host: "host", CommonArgs: "-J closed"}, "prohibited")
-	w.login(t, w.dialer(t), ssh.Options{Host: "host", CommonArgs: "-o ProxyCommand=no-such-proxy"}, want{system: "proxycommand", err: "no-such-proxy"})
-	w.login(t, w.dialer(t), ssh.Options{Host: "host", CommonArgs: "-J nobody@outer"}, want{err: "at the jump host outer: the server refused to log nobody in"})
+	w.login(t, w.dialer(t), ssh.Options{Host: "host", CommonArgs: "-o ProxyCommand=no-such-proxy"},
+		want{system: "proxycommand", err: "no-such-proxy"})
+	w.login(t, w.dialer(t), ssh.Options{Host: "host", CommonArgs: "-J nobody@outer"},
+		want{err: "at the jump host outer: the server refused to log nobody in"})
 	w.both(t, ssh.Options{Host: "loop"}, "form a loop")
 }
 

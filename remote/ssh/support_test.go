@@ -11,7 +11,8 @@ import (
 )
 
 // unsetByDefault sets options that "ssh -G" prints only when they have a value.
-const unsetByDefault = `-o IgnoreUnknown=Tag,ChannelTimeout -o Tag=x -o ChannelTimeout=global=1 -b 127.0.0.1 -B lo -S x -J x -I x -D 1 -L 1:x:1 -R 1:x:1
+const unsetByDefault = `-o IgnoreUnknown=Tag,ChannelTimeout -o Tag=x -o ChannelTimeout=global=1 -b ` +
+	`127.0.0.1 -B lo -S x -J x -I x -D 1 -L 1:x:1 -R 1:x:1
 	-o HostKeyAlias=x -o IdentityAgent=x -o CertificateFile=x -o KbdInteractiveDevices=x -o LocalCommand=x -o RemoteCommand=x
 	-o KnownHostsCommand=x -o RevokedHostKeys=x -o SetEnv=x=x -o SendEnv=x -o PreferredAuthentications=x`
 
@@ -38,7 +39,8 @@ func TestSystemSSHIsChosenAtTheFirstTry(t *testing.T) {
 	host, bastion := w.start(t, lab.Spec{}), w.start(t, lab.Spec{})
 	w.configure(t, "Host shared\n HostName "+bastion.Addr+"\n ControlMaster auto\n ControlPersist 60\n ControlPath KEYS/%n")
 	w.sh(t, `printf '#!/bin/sh\n[ "$1" != -G ] && exec ssh "$@"\n' >wrapper; chmod +x wrapper; ssh shared true >/dev/null 2>&1
-		mkdir bin; printf '#!/bin/sh\n[ "$1" != -G ] || echo "newoption no"\nexec %s "$@"\n' "$(command -v ssh)" >bin/ssh; chmod +x bin/ssh`)
+		mkdir bin; printf '#!/bin/sh\n[ "$1" != -G ] || echo "newoption no"\nexec %s "$@"\n' "$(command -v `+
+		`ssh)" >bin/ssh; chmod +x bin/ssh`)
 	for _, c := range []struct {
 		reason, variable string
 		options          ssh.Options
@@ -49,7 +51,10 @@ func TestSystemSSHIsChosenAtTheFirstTry(t *testing.T) {
 		{reason: "token that only ssh expands", options: ssh.Options{KeyFile: "KEYS/%C"}},
 		{reason: "ssh_executable", options: ssh.Options{Executable: w.keys + "/wrapper"}},
 		{reason: "open ControlMaster", options: ssh.Options{Args: "-J shared"}},
-		{reason: "Kerberos ticket", options: ssh.Options{Args: "-o GSSAPIAuthentication=yes"}, variable: "KRB5CCNAME=" + w.keys + "/ticket"},
+		{
+			reason: "Kerberos ticket", options: ssh.Options{Args: "-o GSSAPIAuthentication=yes"}, variable: "KRB5CCNAME=" +
+				w.keys + "/ticket",
+		},
 		{reason: "does not know the ssh option newoption", variable: "PATH=" + w.keys + "/bin:" + os.Getenv("PATH")},
 	} {
 		t.Run(c.reason, func(t *testing.T) {

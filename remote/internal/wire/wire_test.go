@@ -17,7 +17,8 @@ import (
 const mark = "eetuneMARK"
 
 func TestLoaderFitsWhatBootReads(t *testing.T) {
-	if n := len(fmt.Sprintf(loader, math.MaxInt64)); n > loaderSize || !strings.Contains(Boot, fmt.Sprintf("count=%d ", loaderSize)) {
+	if n := len(fmt.Sprintf(loader, math.MaxInt64)); n > loaderSize ||
+		!strings.Contains(Boot, fmt.Sprintf("count=%d ", loaderSize)) {
 		t.Errorf("the loader has %d bytes, and Boot is %s", n, Boot)
 	}
 }
@@ -50,7 +51,8 @@ func TestReplyRecoversOutputHoweverItArrives(t *testing.T) {
 		if rapid.Bool().Draw(t, "terminal") {
 			hex := fmt.Sprintf("% x\n", errs)
 			at := rapid.IntRange(0, len(hex)).Draw(t, "at")
-			writeInPieces(t, stdout, fmt.Appendf(nil, "%s%s ended terminal %s<%d>\n%s ;\nlogout", out, mark, hex[:at], status, hex[at:]))
+			writeInPieces(t, stdout, fmt.Appendf(nil, "%s%s ended terminal %s<%d>\n%s ;\nlogout", out, mark, hex[:at], status,
+				hex[at:]))
 		} else {
 			writeInPieces(t, stdout, fmt.Appendf(nil, "%s%s ended pipes <%d> ;\nlogout", out, mark, status))
 			writeInPieces(t, stderr, fmt.Appendf(nil, "%s%s ;\nlogout", errs, mark))

@@ -33,7 +33,8 @@ func TestSplit(t *testing.T) {
 func TestSplitAgreesWithShlexWhereShellquoteDoesNot(t *testing.T) {
 	lab.Need(t, "python3")
 	for _, line := range []string{`-o ProxyCommand="sh -c 'nc \$HOST %p'"`, "-C\r\n-A", "a \\\nb"} {
-		out, err := exec.Command("python3", "-c", `import shlex, sys; print(*shlex.split(sys.argv[1]), sep="|", end="")`, line).Output()
+		out, err := exec.Command("python3", "-c", `import shlex, sys; print(*shlex.split(sys.argv[1]), sep="|", end="")`,
+			line).Output()
 		if err != nil {
 			t.Fatal(err)
 		}
