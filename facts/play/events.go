@@ -51,8 +51,9 @@ type event struct {
 	Command    Millis `json:"command_ms"`
 	Sleep      Millis `json:"sleep_ms"`
 
-	Module   Millis   `json:"module_ms"`
-	FellBack []string `json:"fell_back"`
+	Module       Millis   `json:"module_ms"`
+	FellBack     []string `json:"fell_back"`
+	CannotBeFast bool     `json:"cannot_be_fast"`
 }
 
 // AreEvents reports whether a file that starts with these bytes holds events.
@@ -180,6 +181,7 @@ func (run *pending) add(e *event, at Millis) {
 		run.Parts, run.Doing, run.CPU, run.seen = tidy(e.Parts, 1), e.Doing, e.CPU, at
 		run.Unshared = e.Shared != nil && !*e.Shared
 		run.module, run.Fast, run.FellBack = e.Module, e.Module > 0 && len(e.FellBack) == 0, e.FellBack
+		run.CannotBeFast = e.CannotBeFast
 	case "result":
 		run.Status, run.Items, run.FactsBytes = intern(e.Status), e.Items, e.FactsBytes
 		run.command, run.sleep = e.Command, e.Sleep

@@ -123,6 +123,8 @@ type Run struct {
 	Unshared bool `json:"unshared,omitempty"`
 	// Fast says that all its modules ran over the fast connection, which timed them on the host.
 	Fast bool `json:"fast,omitempty"`
+	// CannotBeFast says that the fast connection does not cover its connection plugin, or does not fit this Ansible.
+	CannotBeFast bool `json:"cannot_be_fast,omitempty"`
 	// FellBack says what went without the fast connection, and why.
 	FellBack []string `json:"fell_back,omitempty"`
 }

@@ -51,6 +51,8 @@ type HostSummary struct {
 	Modules    int  `json:"modules,omitempty"`
 	FactsBytes int  `json:"facts_bytes,omitempty"`
 	Unshared   bool `json:"unshared,omitempty"`
+	// CannotBeFast says that the fast connection would not cover a task there, or has fallen back.
+	CannotBeFast bool `json:"cannot_be_fast,omitempty"`
 	// Fast says that the host was reached over the fast connection.
 	Fast  bool  `json:"fast,omitempty"`
 	Parts Parts `json:"parts,omitempty"`
@@ -146,6 +148,7 @@ func (t *TaskSummary) add(run *Run) {
 
 func (h *HostSummary) add(run *Run) {
 	h.Fast = h.Fast || run.Fast
+	h.CannotBeFast = h.CannotBeFast || run.CannotBeFast || len(run.FellBack) > 0
 	if h.Took += run.End - run.Start; run.Critical {
 		h.Critical += run.End - run.Start
 	}

@@ -51,7 +51,7 @@ func relay500(b *bench) {
 func resident(b *bench) {
 	b.project(site.Playbook())
 	b.write("hosts", b.start("web").Name)
-	const peak = `shell: "grep VmHWM /proc/$(($(ps -o ppid= -p $PPID)))/status"`
+	const peak = `shell: "grep VmHWM /proc/$(($(ps -o ppid= -p $(ps -o ppid= -p $PPID))))/status"`
 	b.write("memory.yml", "[{import_playbook: site.yml}, {hosts: all, become: true, gather_facts: false, tasks: [{"+peak+
 		`}, {stat: {path: /etc}, loop: "{{ range(5000) | list }}", no_log: true}, {`+peak+"}]}]")
 	found := peaks(b.run("eetune run --fast -- ansible-playbook memory.yml -v", false))

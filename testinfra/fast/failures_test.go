@@ -100,8 +100,8 @@ func TestAHostThatSendsRubbishFailsAlone(t *testing.T) {
 	long(t)
 	t.Parallel()
 	p := site.New(t, lab.Spec{}, lab.Spec{}, lab.Spec{}, lab.Spec{})
-	// A module's parent is the resident, whose fourth file is its output.
-	tasks(p, "{shell: \"resident=$(ps -o ppid= -p $PPID); {{ does }} >/proc/$((resident))/fd/4\"}", "ping:")
+	// A module's parent is the resident's forker. The resident's fourth file is its output.
+	tasks(p, "{shell: \"resident=$(ps -o ppid= -p $(ps -o ppid= -p $PPID)); {{ does }} >/proc/$((resident))/fd/4\"}", "ping:")
 	p.WriteText(`-- hosts --
 web1 does="head -c 100000 /dev/urandom"
 web2 does="cat /dev/zero"

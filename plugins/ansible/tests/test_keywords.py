@@ -23,7 +23,7 @@ def test_an_expression_without_braces_is_read(written):
     assert "ansible_local" in reader.facts and not reader.unknown
 
 
-@pytest.mark.parametrize("written", [{"novelty": "ansible_local.x"}, {"notify": {"if": "ansible_local.x"}}, {"when": [{"a": "b"}]}])
+@pytest.mark.parametrize("written", [{"novelty": "a.x"}, {"notify": {"if": "a.x"}}, {"when": [{"a": "b"}]}])
 def test_what_is_not_known_cannot_be_called_safe(written):
     assert "does not know" in read(written).unknown["here"]
 

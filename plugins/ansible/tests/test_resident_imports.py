@@ -8,7 +8,7 @@ import sys
 import eetune_preload
 eetune_preload.STANDARD += sys.argv[1:]
 def watch(frame, event, function):
-    if event == "c_call" and function.__module__ in ("posix", "io", "_io", "time", "pwd", "grp", "_locale", "_socket", "resource"):
+    if event == "c_call" and function.__module__ in ("posix", "_io", "_socket", *eetune_preload.READERS):
         if "importlib" not in frame.f_code.co_filename:
             print(function.__name__)
 sys.setprofile(watch)

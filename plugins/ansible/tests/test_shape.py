@@ -8,7 +8,7 @@ from eetune_plugins.plugin_utils.fast import shape
 LINES = {
     "a shell": lambda command: "/bin/sh -c " + shlex.quote(command),
     "a shell and a sleep": lambda command: "/bin/sh -c " + shlex.quote(command + " && sleep 0"),
-    "three shells": lambda command: "sh -c " + shlex.quote("env sh -c " + shlex.quote("sh -c " + shlex.quote(": x ; " + command))),
+    "three shells": lambda command: "sh -c " + shlex.quote("sh -c " + shlex.quote("sh -c " + shlex.quote(": x ; " + command))),
 }
 
 

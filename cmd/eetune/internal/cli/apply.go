@@ -33,6 +33,9 @@ about, and --yes alone takes none: --fast agrees to the fast connection, and
   eetune apply --plan plan.json
   eetune apply --fast -- ansible-playbook -i inventory site.yml`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if done, err := a.renewLoader(cmd, namesPlaybook(cmd, args)); done || err != nil {
+				return err
+			}
 			if namesPlaybook(cmd, args) {
 				return a.curePlaybook(cmd, args, playbookFlags.CureOptions)
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/store/project"
 )
 
 // fastFlags gives a command that runs a playbook the choice of the fast connection.
@@ -36,7 +37,7 @@ func (a *app) useFastConnection(ctx context.Context, command *playbook.Command) 
 func (a *app) sayFastUse(command *playbook.Command, status int) int {
 	use := command.FastUse()
 	switch {
-	case !a.fast, !use.Loaded && status != 0, use.Loaded && len(use.Fallbacks)+len(use.Off) == 0:
+	case !a.fast, !use.Loaded && status != 0, !use.HasNews():
 		return status
 	case a.settings.Format == "json":
 		_ = report.WriteJSON(os.Stderr, struct { // there is nowhere else to say so
@@ -50,6 +51,27 @@ func (a *app) sayFastUse(command *playbook.Command, status int) int {
 		return 1
 	}
 	return status
+}
+
+// renewLoader goes ahead of all that apply does. For a playbook it is all that one apply does, since each trial is a whole run.
+func (a *app) renewLoader(cmd *cobra.Command, forPlaybook bool) (done bool, _ error) {
+	if cmd.Flags().Changed("out") || !playbook.LoaderIsOutdated(project.In(a.settings.Project)) {
+		return false, nil
+	}
+	j, err := a.newJob(nil, a.user(report.Detail{}))
+	if err != nil {
+		return false, err
+	}
+	renewed, err := j.RenewLoader(cmd.Context())
+	switch {
+	case err != nil || renewed == nil:
+		return false, a.explainRefusal(err)
+	case forPlaybook:
+		renewed.Notes = append(renewed.Notes, "To look for further cures, run this command again.")
+		return true, a.print(*renewed, report.Detail{})
+	}
+	a.log.Warn().Msg(renewed.Notes[len(renewed.Notes)-1])
+	return false, nil
 }
 
 func (a *app) disconnectCommand() *cobra.Command {

@@ -58,7 +58,9 @@ holds names, places and times, and no arguments, results or values of variables.
 			a.stopTrapping()
 			code, err := command.Run()
 			if a.settings.Format != "json" { // the recording has them
-				code = a.sayFastUse(command, code)
+				if code = a.sayFastUse(command, code); a.fast {
+					report.NewTerminal(os.Stderr).SpeedUps(command.FastUse())
+				}
 			}
 			if recording != nil {
 				a.explain(j, recording, code, checkHosts, args)

@@ -2,9 +2,12 @@ package job
 
 import (
 	"cmp"
+	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 	"github.com/eetune/eetune/cmd/eetune/internal/store/cfgfile"
@@ -19,6 +22,28 @@ func (j *Job) notePlainSSH(run report.Run) report.Run {
 		run.Notes = append(run.Notes, "This project has the fast connection. What is said of the connection above holds only for plain ssh, which those without eetune get.")
 	}
 	return run
+}
+
+// RenewLoader asks, and replaces the plugins that an older eetune has put into the project. It returns nil if there are none.
+// What they do has been proven, so no trial is made.
+func (j *Job) RenewLoader(ctx context.Context) (*report.Run, error) {
+	if !playbook.LoaderIsOutdated(j.Project()) {
+		return nil, nil
+	}
+	t, err := j.newTuner()
+	if err != nil {
+		return nil, err
+	}
+	folder := filepath.Join(filepath.Base(j.Project().Dir), playbook.LoaderFolder)
+	note := folder + " holds the plugins of an older eetune. A loader takes their place, which asks the installed eetune for its code."
+	if err := (cureUser{j.Progress, j, t}).Agree(ctx, nil, []string{note}, "Replace them?"); err != nil {
+		return nil, err
+	}
+	if err := j.Project().ReplaceFolder(playbook.LoaderFolder, playbook.LoaderFiles()); err != nil {
+		return nil, err
+	}
+	note = "The outdated plugins in " + folder + " were replaced by a loader, without a trial. To share that, commit .eetune."
+	return new((&subjects{job: j, tuner: t}).document("apply", nil, note)), nil
 }
 
 // configChanges lists the changes to the project's ansible.cfg, newest first. They hold for all hosts, so a job for some has none.

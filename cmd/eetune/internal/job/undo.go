@@ -2,8 +2,10 @@ package job
 
 import (
 	"context"
+	"slices"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 	"github.com/eetune/eetune/plugins"
@@ -22,7 +24,15 @@ func (j *Job) Status(ctx context.Context, filter Filter) (report.Run, error) {
 		return report.Run{}, err
 	}
 	defer s.close()
-	return s.document("status", results, s.settingsAdvice()...), nil
+	notes := s.settingsAdvice()
+	if i := slices.IndexFunc(s.config, func(c result.ConfigChange) bool { return c.Backend == fastBackend }); i >= 0 {
+		c := &s.config[i]
+		c.Outdated = playbook.LoaderIsOutdated(j.Project())
+		if c.NotInForce = playbook.WhyNotFast(ctx, j.Project(), j.Selection.Program); c.NotInForce == "" {
+			notes = append(notes, "The fast connection is in force here.")
+		}
+	}
+	return s.document("status", results, notes...), nil
 }
 
 // Undo asks, and takes back what Status lists.

@@ -95,19 +95,25 @@ func (c *Command) FastUse() (use result.FastUse) {
 		return use
 	}
 	defer file.Close()
-	use.Loaded = true
+	use.Loaded, use.Spared = true, map[string]int{}
 	for lines := bufio.NewScanner(file); lines.Scan(); {
 		var note struct {
 			Host, Part, Text string
+			ByChoice         bool `json:"by_choice"`
+			Counts           map[string]int
 			Used             bool
 		}
-		switch err := json.Unmarshal(lines.Bytes(), &note); {
+		err := json.Unmarshal(lines.Bytes(), &note)
+		for name, count := range note.Counts {
+			use.Spared[name] += count
+		}
+		switch off := (result.PartOff{Name: note.Part, Reason: note.Text, ByChoice: note.ByChoice}); {
 		case err != nil || note.Text == "":
 			use.Used = use.Used || note.Used
 		case note.Part == "":
 			use.Fallbacks = withFallback(use.Fallbacks, note.Host, note.Text)
-		case !slices.Contains(use.Off, result.PartOff{Name: note.Part, Reason: note.Text}):
-			use.Off = append(use.Off, result.PartOff{Name: note.Part, Reason: note.Text})
+		case !slices.Contains(use.Off, off):
+			use.Off = append(use.Off, off)
 		}
 	}
 	slices.SortStableFunc(use.Fallbacks, func(a, b result.Fallback) int { return cmp.Compare(b.Tasks, a.Tasks) })

@@ -187,6 +187,12 @@ func (t *Terminal) configChanges(changes []result.ConfigChange) {
 		if t.change(c.Entry); c.State != journal.Undone {
 			t.diff(4, c.Lines)
 		}
+		if c.Outdated && c.State != journal.Undone {
+			t.say(4, yellow, "outdated: its plugins are those of an older eetune; `eetune apply` replaces them, without a trial")
+		}
+		if c.NotInForce != "" {
+			t.say(4, yellow, "not in force here: %s", c.NotInForce)
+		}
 		for line := range strings.Lines(drift) {
 			t.say(4, yellow, "%s: %s", cmp.Or(map[journal.State]string{journal.Undone: "left as it is"}[c.State], "drifted"),
 				strings.TrimSpace(line))

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -15,7 +16,9 @@ func (t *Terminal) FastUse(use result.FastUse) {
 		t.Say("eetune: no task used the fast connection, as the command did not load it; see whether it sets ANSIBLE_CONNECTION_PLUGINS itself.")
 	}
 	for _, part := range use.Off {
-		t.Say("eetune: ran without %s: %s.", part.Name, part.Reason)
+		if !part.ByChoice {
+			t.Say("eetune: ran without %s: %s.", part.Name, part.Reason)
+		}
 	}
 	if len(use.Fallbacks) == 0 {
 		return
@@ -29,6 +32,23 @@ func (t *Terminal) FastUse(use result.FastUse) {
 		t.say(2, normal, "%s on %s: %s", english.Plural(f.Tasks, "task", ""), wording.List(f.Hosts), f.Reason)
 	}
 	t.Say("To see which tasks, add -v to ansible-playbook.")
+}
+
+// SpeedUps says what each of those on the controller has done in a run. Only a run without one could show its time.
+func (t *Terminal) SpeedUps(use result.FastUse) {
+	t.say(0, bold, "Speed-ups on the controller:")
+	for _, each := range [][2]string{
+		{"forks", "tasks that needed no worker"}, {"templates", "Jinja texts that were not compiled again"},
+		{"plugins", "plugins that were loaded once for all workers"}, {"variables", "copies of facts that were not made again"},
+		{"payloads", "modules that were not packed again"},
+	} {
+		if !slices.ContainsFunc(use.Off, func(part result.PartOff) bool { return part.Name == each[0] }) {
+			t.say(2, normal, "%-10s %d %s", each[0], use.Spared[each[0]], each[1])
+		}
+	}
+	for _, part := range use.Off {
+		t.say(2, normal, "%-10s off: %s", part.Name, part.Reason)
+	}
 }
 
 func (t *Terminal) lingering(all []result.Lingering) {

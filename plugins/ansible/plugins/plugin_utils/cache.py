@@ -23,7 +23,7 @@ def sources(folder: str) -> Iterator[tuple[str, int, int, int]]:
     for entry in os.scandir(folder):
         if entry.is_dir() and entry.name != "__pycache__":
             yield from sources(entry.path)
-        elif entry.name.endswith((".py", ".yml")):
+        elif entry.name.endswith((".py", ".yml")) and entry.is_file():
             state = entry.stat()
             yield entry.path, state.st_size, state.st_mtime_ns, state.st_ctime_ns
 

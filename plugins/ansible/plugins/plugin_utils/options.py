@@ -38,6 +38,18 @@ IGNORED = {
     ),
 }  # fmt: skip
 
+# The connections that the relay can stand in for: those of collections by their modules, and all of them by their short names.
+FAST_IN_COLLECTIONS = {
+    f"ansible_collections.{collection}.plugins.connection.{kind}": kind
+    for collection, kinds in {
+        "community.general": ("jail", "iocage", "chroot"),
+        "community.docker": ("docker",),
+        "containers.podman": ("podman",),
+    }.items()
+    for kind in kinds
+}
+FAST = {"ssh", "smart", "local", "fast", *FAST_IN_COLLECTIONS.values()}
+
 
 def classified(plugin: str, option: str) -> bool:
     return option in HONOURED[plugin] or option in IGNORED.get(plugin, ())

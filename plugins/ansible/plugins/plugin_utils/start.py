@@ -30,8 +30,10 @@ def start(program: str = "") -> None:
     try:
         connection.install()
     except hooks.Misfit as why:
-        complain(f"the fast connection is off, as {why}; upgrade eetune")
-        notes.part_is_off("the fast connection", str(why))
+        if SETTINGS.is_required:
+            complain(f"the fast connection does not fit: {why}; upgrade eetune")
+        notes.part_is_off("the fast connection", f"{why}; upgrade eetune")
+    cache.folder()  # which each worker would otherwise work out again
     speed.start()
     if not multiprocessing.parent_process():  # the collection's connection is loaded only in workers
         atexit.register(at_exit)

@@ -76,7 +76,10 @@ func planSharing(p plugins.Project) (*plugins.PlaybookChange, error) {
 // fastShare is the part of the connection's time that goes. One round trip and a fork are left.
 const fastShare = 0.9
 
-func planFast(plugins.Project) (*plugins.PlaybookChange, error) {
+func planFast(p plugins.Project) (*plugins.PlaybookChange, error) {
+	if hosts := p.Summary.Hosts; len(hosts) > 0 && !slices.ContainsFunc(hosts, func(h play.HostSummary) bool { return h.Fast || !h.CannotBeFast }) {
+		return nil, plugins.Decline("it covers no host's connection under this Ansible; `eetune run --fast` says why")
+	}
 	return &plugins.PlaybookChange{
 		Summary: "use eetune's connection where eetune is installed, and plain ssh elsewhere", FastConnection: true, EveryHost: true,
 		Cure:    playbook.Without(play.Removal{Kinds: play.ConnectionKinds(), Share: fastShare}),

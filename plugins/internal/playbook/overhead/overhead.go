@@ -16,8 +16,9 @@ var Backend = playbook.Backend("playbook-overhead", "finds what each task of a p
 func taskOverhead(s play.Summary) []plugins.PlaybookFinding {
 	var modules int
 	var took play.Millis
+	wouldGain := func(h play.HostSummary) bool { return !h.Fast && !h.CannotBeFast }
 	for _, h := range s.Hosts {
-		if !h.Fast {
+		if wouldGain(h) {
 			modules, took = modules+h.Modules, took+h.Parts.Time(play.Login, play.Overhead)
 		}
 	}
@@ -25,7 +26,7 @@ func taskOverhead(s play.Summary) []plugins.PlaybookFinding {
 		return nil
 	}
 	removal := play.Removal{Kinds: []play.Kind{play.Login, play.Overhead}, Share: fastShare}
-	if plain := hostsWhere(s, func(h play.HostSummary) bool { return !h.Fast }); len(plain) < len(s.Hosts) {
+	if plain := hostsWhere(s, wouldGain); len(plain) < len(s.Hosts) {
 		removal.Hosts = plain
 	}
 	return []plugins.PlaybookFinding{{

@@ -4,6 +4,7 @@ package option
 import (
 	"context"
 	"errors"
+	"os"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible"
 )
@@ -36,6 +37,9 @@ type Answer struct {
 	Relative []string `json:"relative"`
 	// AbsolutePaths gives those settings as environment variables, with the paths in full.
 	AbsolutePaths []string `json:"absolute_paths"`
+	// FastObstacle says why no task could use the fast connection under this Ansible and its settings.
+	FastObstacle string `json:"fast_obstacle"`
+	Version      string `json:"version"`
 }
 
 // Ask runs program, the ansible command, which reads no inventory for this.
@@ -45,6 +49,9 @@ func Ask(ctx context.Context, program string, wanted []Wanted) (answer Answer, e
 		Arguments: []string{"all", "--inventory=eetune,", "--module-name=ansible.builtin.debug"},
 		Env:       []string{"ANSIBLE_INVENTORY_ENABLED=host_list"},
 	}, &answer)
+	if os.Getenv("EETUNE_FAST") == "0" { // which Ansible cannot tell, as eetune sets it for each question
+		answer.FastObstacle = "EETUNE_FAST is 0"
+	}
 	if err == nil && len(answer.Options) != len(wanted) {
 		err = errors.New("not every setting got an answer from Ansible")
 	}

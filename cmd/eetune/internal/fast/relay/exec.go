@@ -102,7 +102,7 @@ func (w *worker) runTask(ctx context.Context, req *request, keyOf func(*login) r
 		if req.Sudoable {
 			l.clearWayFor(ctx, key)
 		}
-		r, err := l.resident(ctx, key, need)
+		s, err := l.readySlot(ctx, key, need)
 		if err != nil {
 			return err
 		}
@@ -111,10 +111,11 @@ func (w *worker) runTask(ctx context.Context, req *request, keyOf func(*login) r
 			return err
 		}
 		task.After, task.Interrupt, task.SparesChildren = sent.condition(), l.runsBelowAnsible(), key.become != ""
-		exit, err := r.Run(ctx, task)
+		task.Checked = s.began
+		exit, err := s.resident.Run(ctx, task)
 		if refusal, ok := errors.AsType[resident.NotStarted](err); ok {
 			if refusal.Stale {
-				r.Retire()
+				s.resident.Retire()
 			}
 			if failure := sent.wait(); failure != nil {
 				return failure

@@ -241,7 +241,8 @@ func module(code string) []byte {
 from ansible.module_utils import basic
 with open("runs", "a") as runs:
     runs.write("run\n")
-result = dict(changed=False, parent=os.getppid(), user=os.environ.get("USER"), color=os.environ.get("COLOR"))
+resident = int(os.popen("ps -o ppid= -p %d" % os.getppid()).read())  # the parent is its forker
+result = dict(changed=False, parent=resident, user=os.environ.get("USER"), color=os.environ.get("COLOR"))
 exec(basic.ARGUMENTS)
 print(json.dumps(result))
 `}, code)

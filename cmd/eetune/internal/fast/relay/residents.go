@@ -46,6 +46,14 @@ func (l *login) helper() residentKey { return residentKey{python: anyPython(l.sp
 
 // resident returns a resident that has lately been heard from, and starts one if need be.
 func (l *login) resident(ctx context.Context, key residentKey, n need) (*resident.Resident, error) {
+	s, err := l.readySlot(ctx, key, n)
+	if err != nil {
+		return nil, err
+	}
+	return s.resident, nil
+}
+
+func (l *login) readySlot(ctx context.Context, key residentKey, n need) (*slot, error) {
 	s, err := l.slot(key, n)
 	if err != nil {
 		return nil, err
@@ -65,7 +73,7 @@ func (l *login) resident(ctx context.Context, key residentKey, n need) (*residen
 		}
 		return nil, errLoginEnded
 	}
-	return s.resident, nil
+	return s, nil
 }
 
 func (l *login) mayBeGone(s *slot) bool {

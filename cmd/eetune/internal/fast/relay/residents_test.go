@@ -64,7 +64,7 @@ func TestWorkersShareOneStart(t *testing.T) {
 
 func TestATaskWhoseResidentDiesIsNotRunAgain(t *testing.T) {
 	h := newHost(t)
-	o := h.connect().ask(h.python(), module("os.kill(os.getppid(), 9); os._exit(0)"))
+	o := h.connect().ask(h.python(), module("os.kill(resident, 9); os._exit(0)"))
 	contains(t, "the error", o.Unreachable, "eetune's Python on the host has ended")
 	equal(t, "runs", h.count("runs"), 1)
 	h.runTask(h.python(), unchanged)

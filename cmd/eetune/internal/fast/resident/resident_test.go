@@ -118,21 +118,35 @@ func TestOnlyWhatReadsNothingOfTheHostIsImportedAhead(t *testing.T) {
 		utils + "file.py":      "open('/dev/null').close()" + note,
 		utils + "variable.py":  "import os\nos.environ.get('A')" + note,
 		utils + "openssl.py":   "import hashlib" + note,
-		utils + "place.py":     "PLACE = __file__" + note,
-		utils + "basic.py":     "from . import name, uses_name, pure, uses_pure, file, variable, openssl, place",
+		utils + "place.py":     "PLACE = [__file__]" + note,
+		utils + "moved.py":     "PLACE = __file__" + note,
+		utils + "basic.py":     "from . import name, uses_name, pure, uses_pure, file, variable, openssl, place, moved",
 		module: `import os, sys
 from ansible.module_utils import basic
-print(" ".join(sorted(name for name, each in vars(basic).items() if getattr(each, "PID", os.getpid()) != os.getpid())))
-print(all(each.__file__.startswith(sys.path[0] + "/") for each in (basic.pure, basic.place)))`,
+own = [os.getpid(), os.getppid()] if sys.version_info[0] > 2 else [os.getpid()]
+print(" ".join(sorted(name for name, each in vars(basic).items() if getattr(each, "PID", own[0]) not in own)))
+paths = basic.pure.__file__, basic.name.__file__, basic.place.PLACE[0], basic.moved.PLACE
+print(all(path.startswith(sys.path[0] + "/") for path in paths))
+print(basic.name.PID)`,
 	}
 	eachPython(t, func(t *testing.T, r *Resident, _ string) {
-		if got, err := run(t, r, files, Task{}); got != "pure uses_pure\nTrue\n" {
-			t.Errorf("got %q, %v", got, err)
+		// lines returns what the resident has imported, whether the paths are the task's own, and who has read the host's name.
+		lines := func(files map[string]string, checked int64) []string {
+			got, err := run(t, r, files, Task{Checked: time.Unix(checked, 0)})
+			if lines := strings.Split(got, "\n"); err == nil && len(lines) == 4 {
+				return lines
+			}
+			t.Fatalf("got %q, %v", got, err)
+			return nil
+		}
+		first, again, later := lines(files, 1), lines(files, 1), lines(files, 2)
+		if first[0] != "pure uses_pure" || first[1] != "True" || again[1] != "True" || later[2] == again[2] {
+			t.Errorf("got %q, %q, and after a change %q", first, again, later)
 		}
 		other := maps.Clone(files)
 		other[utils+"pure.py"] += "\n# another version"
-		if got, err := run(t, r, other, Task{}); got != "\nTrue\n" {
-			t.Errorf("with another version of a file, got %q, %v", got, err)
+		if got := lines(other, 2); got[0] != "" || got[1] != "True" {
+			t.Errorf("with another version of a file, got %q", got)
 		}
 	})
 }

@@ -20,6 +20,8 @@ var ErrDetached = errors.New("nobody waits for the task any more")
 // A Task is a module, or else a command for /bin/sh.
 type Task struct {
 	Module *Module
+	// Checked is when the host was last seen to be unchanged. Modules with the same may share what their imports read of it.
+	Checked time.Time
 	// Script is the path that the module would have been run by, if it would not have been Python's input.
 	Script string
 	// Environment has a name and a value for each variable that a module gets.
@@ -55,6 +57,7 @@ type Exit struct {
 type taskRequest struct {
 	request
 	*zipPlace
+	Checked        time.Time   `json:"checked,omitzero"`
 	Script         string      `json:"script,omitempty"`
 	Environment    [][2]string `json:"environment,omitempty"`
 	Command        string      `json:"command,omitempty"`
@@ -128,7 +131,7 @@ func (r *Resident) run(ctx context.Context, task Task, path string, maxOutput in
 func (r *Resident) sendTask(c *call, task Task, path string) error {
 	header := taskRequest{
 		request: request{"task", c.id}, Script: task.Script, Environment: task.Environment, Command: task.Command, Path: path,
-		Terminal: task.Terminal, Interrupt: task.Interrupt, SparesChildren: task.SparesChildren,
+		Checked: task.Checked, Terminal: task.Terminal, Interrupt: task.Interrupt, SparesChildren: task.SparesChildren,
 	}
 	if task.After != nil {
 		header.After = task.After.Path

@@ -76,7 +76,9 @@ func (w *Writer) prepare(ctx context.Context, offers []*offer) (configFile, erro
 	}
 	config, err := w.findConfig(answer)
 	for _, o := range offers {
-		if err == nil {
+		if o.change.FastConnection && answer.FastObstacle != "" {
+			o.obstacle = errors.New("no task could use it, as " + answer.FastObstacle)
+		} else if err == nil {
 			o.obstacle = w.planEdit(o, config)
 		}
 	}

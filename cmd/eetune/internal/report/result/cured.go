@@ -159,4 +159,8 @@ type ConfigChange struct {
 	File string `json:"file"`
 	// Lines are its settings.
 	Lines string `json:"lines"`
+	// Outdated says that its files in .eetune are those of an older eetune.
+	Outdated bool `json:"outdated,omitempty"`
+	// NotInForce says why the fast connection, if this is its change, is not used on this controller.
+	NotInForce string `json:"not_in_force,omitempty"`
 }

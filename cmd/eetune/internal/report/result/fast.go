@@ -1,11 +1,16 @@
 package result
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // FastUse is what went without the fast connection, or without a speed-up, in one run.
 type FastUse struct {
 	Fallbacks []Fallback `json:"fallbacks"`
 	Off       []PartOff  `json:"off,omitempty"`
+	// Spared counts, for each speed-up, the times that it has spared Ansible some work.
+	Spared map[string]int `json:"spared,omitempty"`
 	// Loaded says that Ansible loaded eetune at all, and Used that a task ran over the fast connection.
 	Loaded bool `json:"loaded"`
 	Used   bool `json:"used"`
@@ -15,6 +20,13 @@ type FastUse struct {
 type PartOff struct {
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
+	// ByChoice is false of a part that does not fit the installed Ansible.
+	ByChoice bool `json:"by_choice"`
+}
+
+// HasNews reports whether anything went otherwise than the user would expect.
+func (u FastUse) HasNews() bool {
+	return !u.Loaded || len(u.Fallbacks) > 0 || slices.ContainsFunc(u.Off, func(p PartOff) bool { return !p.ByChoice })
 }
 
 // A Fallback is one reason why tasks went without the fast connection.

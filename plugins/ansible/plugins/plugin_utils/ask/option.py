@@ -9,9 +9,12 @@ from typing import Any
 
 import yaml
 from ansible import constants as C
+from ansible import release
 from ansible.config.manager import ensure_type
 from ansible.plugins.doc_fragments.inventory_cache import ModuleDocFragment
 from ansible.plugins.loader import connection_loader
+
+from ..core import hooks
 
 PATH_TYPES = ("path", "pathspec", "pathlist", "tmppath", "tmp", "temppath")
 
@@ -67,6 +70,8 @@ def start(_adhoc: Any, request: list[dict[str, Any]], _folder: str) -> dict[str,
     in_full = (describe({"add": True, "value": ""}, *option) for option in relative.values())
     return {
         "file": C.CONFIG_FILE,
+        "fast_obstacle": hooks.why_never_fast(),
+        "version": release.__version__,
         "relative": sorted(relative),
         "absolute_paths": [f"{each['variable']}={each['present']}" for each in in_full if each["variable"]],
         "options": [describe(wanted, *option) if option else {"unknown": True} for wanted, option in found],

@@ -21,7 +21,7 @@ def around_building(run: Callable[[str, Callable[[], bytes]], None]) -> None:
     if "module_path" not in signature.parameters:
         raise Misfit("this Ansible's modify_module takes other arguments")
 
-    def building(modify_module: Any, *args: Any, **kwargs: Any) -> Any:
+    def building(modify_module: Any, /, *args: Any, **kwargs: Any) -> Any:
         built = []
 
         def build() -> bytes:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import inspect
 import os
 from collections.abc import Callable
 from typing import Any
@@ -13,22 +12,12 @@ from ansible.plugins import connection as builtin
 from ansible.plugins.connection import ConnectionBase
 from ansible.utils.display import Display
 
-from .. import route
+from .. import options, route
 from ..core import hooks, objects, plugins
 from . import login, notes, relay, shape, temp
 from .notes import FallBack
 from .settings import SETTINGS
 
-# The plugins of collections that the relay can stand in for, by their modules.
-KINDS = {
-    f"ansible_collections.{collection}.plugins.connection.{kind}": kind
-    for collection, kinds in {
-        "community.general": ("jail", "iocage", "chroot"),
-        "community.docker": ("docker",),
-        "containers.podman": ("podman",),
-    }.items()
-    for kind in kinds
-}
 # With one of these, only Ansible's own copy does what the user has asked for, as in keeping to a bandwidth limit.
 COPY_OPTIONS = {"scp_extra_args": "", "sftp_extra_args": "", "scp_executable": "scp", "sftp_executable": "sftp"}
 Result = tuple[int, bytes, bytes]
@@ -206,7 +195,7 @@ def kind_of(connection: Any) -> str:
     folder, file = os.path.split(plugins.source_file(connection))
     if file in ("ssh.py", "local.py") and os.path.samefile(folder, builtin.__path__[0]):
         return file.removesuffix(".py")
-    return KINDS.get(type(connection).__module__, "")
+    return options.FAST_IN_COLLECTIONS.get(type(connection).__module__, "")
 
 
 def adapt(connection: Any) -> None:
@@ -222,9 +211,7 @@ def run_command(connection: Any, command: Any, execute: Callable[[Any], Any]) ->
 
 
 def install() -> None:
-    for name in ("exec_command", "put_file", "fetch_file"):
-        ours, theirs = (list(inspect.signature(getattr(each, name)).parameters) for each in (Fast, ConnectionBase))
-        if ours != theirs:
-            raise hooks.Misfit(f"this Ansible's {name} takes other arguments")
+    if why := hooks.why_connections_do_not_fit():
+        raise hooks.Misfit(why)
     hooks.around_commands(run_command)
     hooks.on_new_connection(adapt)

@@ -6,6 +6,7 @@ import collections
 import contextlib
 import json
 import multiprocessing
+import multiprocessing.util
 import os
 from typing import Any
 
@@ -16,6 +17,9 @@ from ..core import objects
 from .settings import SETTINGS
 
 NO_EETUNE = "eetune is not on PATH"
+# How often each speed-up has spared this process some work.
+counts: collections.Counter[str] = collections.Counter()
+os.register_at_fork(after_in_child=counts.clear)
 
 
 class FallBack(Exception):
@@ -57,9 +61,17 @@ def kept_login() -> None:
     write({"used": True})
 
 
-def part_is_off(name: str, reason: str) -> None:
-    Display().v(f"eetune: without {name}: {reason}")
-    write({"part": name, "text": reason})
+def count(speed_up: str) -> None:
+    if not counts and SETTINGS.notes:  # multiprocessing runs this at the end of a worker, and of the main process
+        multiprocessing.util.Finalize(None, lambda: write({"counts": counts}), exitpriority=100)
+    counts[speed_up] += 1
+
+
+def part_is_off(name: str, reason: str, by_choice: bool = False) -> None:
+    """A part that does not fit says so in every run. The eetune command says it itself."""
+    if not by_choice and not SETTINGS.notes:
+        Display().warning(f"eetune runs without {name}: {reason}")
+    write({"part": name, "text": reason, "by_choice": by_choice})
 
 
 def why_unused() -> str:

@@ -14,7 +14,8 @@ import threading
 import time
 from typing import Any
 
-from ..core import activity, objects
+from .. import options
+from ..core import activity, hooks, objects
 from ..core.origin import origin
 
 VERSION = 1
@@ -95,7 +96,7 @@ class Recorder:
     def __init__(self, path: str, append: bool) -> None:
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW | (0 if append else os.O_TRUNC)
         self.file: int | None = os.open(path, flags, 0o644)
-        self.sampler = Sampler()
+        self.sampler, self.never_fast = Sampler(), bool(hooks.why_never_fast())
         # The run that the main process is about to fork a worker for, and whether its task is under no_log.
         self.run, self.hidden = 0, False
         self.write({"event": "recording", "version": VERSION, "process_ms": process_start()})
@@ -135,11 +136,19 @@ class Recorder:
             if self.hidden:
                 parts = [{name: part[name] for name in ("kind", "ms", "count")} for part in parts]
             details = {"doing": self.sampler.doing, "shared": self.sampler.shared, "cpu_ms": round(1000 * sum(os.times()[:4]))}
+            details["cannot_be_fast"] = self.never_fast or has_other_connection()
             fast = getattr(multiprocessing.current_process(), "eetune_fast", {})
             if fast:  # after its second colon, a reason may quote a path, a user or what a host has said
                 kept = 1 if self.hidden else 2
                 fast = {**fast, "fell_back": [": ".join(why.split(": ")[:kept]) for why in fast["fell_back"]]}
             self.write({"event": event, "run": self.run, "parts": parts, **details, **fast})
+
+
+def has_other_connection() -> bool:
+    """A connection that is named by a template, or by a host that the task is delegated to, may be any."""
+    _, task, variables = objects.worker()
+    name = str(variables.get("ansible_connection") or task.connection)
+    return not task.delegate_to and "{" not in name and name.rpartition(".")[2] not in options.FAST
 
 
 def process_start() -> float | None:

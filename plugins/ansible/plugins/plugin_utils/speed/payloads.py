@@ -73,6 +73,7 @@ def offer(module_path: str, entry: str) -> None:
             whole.write(payload)
             whole.flush()
             os.link(whole.name, os.path.join(building.RUN_CACHE, about["name"]))
+        notes.count("payloads")
 
 
 def keep(module_path: str, entry: str, encoded_zip: bytes, there_before: set[str]) -> None:

@@ -1,8 +1,9 @@
 """Imports ahead of the tasks what each of them would import, as far as importing it reads nothing of the host.
 
-Each task imports the rest itself, and so sees the host's name, OpenSSL's settings and its own zip as a new Python would.
+The rest is imported again after any change, so a task sees the host's name and OpenSSL's settings as a new Python would.
 """
 
+import contextlib
 import json
 import os
 import re
@@ -13,7 +14,7 @@ from eetune_wire import native
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, List, Set
+    from typing import Any, Dict, Iterator, List, Set
 
     from eetune_library import Payload
 
@@ -69,6 +70,8 @@ class Trial(object):
         self.finished = []  # type: List[str]
         self.needs = {}  # type: Dict[str, Set[str]]
         self.reading = set()  # type: Set[str]
+        # These may hide the path of their zip somewhere, and each task has its own.
+        self.placed = set()  # type: Set[str]
 
     def note_reading(self):
         # type: () -> None
@@ -123,22 +126,25 @@ class Trial(object):
             try:
                 real_exec(importer, module)
             except BaseException:
-                self.note_reading()
+                self.placed.add(name)
                 raise
             finally:
                 self.finished.append(self.running.pop())
+            if not can_be_moved(module, importer.get_code(name)):
+                self.placed.add(name)
 
         builtins.__import__, Importer.exec_module = importing, executing  # type: ignore[method-assign,assignment]
 
-    def harmless_modules(self):
-        # type: () -> List[str]
-        harmless = set(self.finished) - self.reading
+    def all_but(self, left_out, may_need_any):
+        # type: (Set[str], bool) -> List[str]
+        """The payload's modules that neither are left out nor need one that is. may_need_any lets them need any other module."""
+        harmless = set(self.finished) - left_out
 
         def is_met(need):
             # type: (str) -> bool
             while need not in self.needs and need.startswith("ansible."):  # six makes modules that have no file
                 need = need.rpartition(".")[0]
-            return need in harmless or need in self.known
+            return need in harmless or need in self.known or may_need_any and need not in self.needs
 
         while True:
             spoilt = set(name for name in harmless if not all(map(is_met, self.needs[name])))
@@ -147,13 +153,31 @@ class Trial(object):
             harmless -= spoilt
 
 
+def paths_in(module):
+    # type: (Any) -> List[str]
+    """The names of a module's own variables that hold a path within its zip."""
+    kinds = (str, getattr(sys.modules.get("pathlib"), "PurePath", str))
+    values = getattr(module, "__dict__", {}).items()
+    return [name for name, value in values if isinstance(value, kinds) and str(value).startswith(ROOT) and name[:2] != "__"]
+
+
+def can_be_moved(module, code):
+    # type: (Any, Any) -> bool
+    """Whether each use that its import makes of __file__ has ended in a variable, which can be given a task's own path."""
+    if "__file__" not in code.co_names:
+        return True
+    steps = getattr(__import__("dis"), "get_instructions", None)
+    return bool(steps and sum(step.argval == "__file__" for step in steps(code)) == len(paths_in(module)))
+
+
 def mentions_file(code):
     # type: (Any) -> bool
     return "__file__" in code.co_names or any(mentions_file(inner) for inner in code.co_consts if isinstance(inner, type(code)))
 
 
-def find_harmless(payload, wrapper):
-    # type: (Payload, bytes) -> List[str]
+def sort_modules(payload, wrapper):
+    # type: (Payload, bytes) -> List[List[str]]
+    """Returns the modules that read nothing of the host, and those that can at least be imported ahead of their zip."""
     reading, writing = os.pipe()
     pid = os.fork()
     if pid == 0:
@@ -163,14 +187,15 @@ def find_harmless(payload, wrapper):
             trial.watch_imports()
             for statement in WRAPPER_IMPORTS.findall(wrapper):
                 exec(statement, {})
-            write(writing, json.dumps(trial.harmless_modules()).encode("ascii"))
+            lists = trial.all_but(trial.reading | trial.placed, False), trial.all_but(trial.placed, True)
+            write(writing, json.dumps(lists).encode("ascii"))
         finally:
             sys.modules["posix"]._exit(0)
     os.close(writing)
     with os.fdopen(reading, "rb") as pipe:
         answer = pipe.read()
     os.waitpid(pid, 0)
-    return [native(name) for name in json.loads(answer.decode("ascii") or "[]")]
+    return [list(map(native, names)) for names in json.loads(answer.decode("ascii") or "[[], []]")]
 
 
 class Preloaded(object):
@@ -179,19 +204,38 @@ class Preloaded(object):
     def __init__(self, payload, wrapper):
         # type: (Payload, bytes) -> None
         import_standard()
-        before, hook = set(sys.modules), payload.path_hook(ROOT)
-        sys.path.insert(0, ROOT)
-        sys.path_hooks.insert(0, hook)  # type: ignore[arg-type]
-        try:
-            for name in find_harmless(payload, wrapper):
+        self.modules = {}  # type: Dict[str, Any]
+        self.files = {}  # type: Dict[str, str]
+        with self.importing_from(payload):
+            harmless, self.rest = sort_modules(payload, wrapper)
+            for name in harmless:
                 __import__(name)
+
+    def import_the_rest(self, payload):
+        # type: (Payload) -> None
+        with self.importing_from(payload):
+            for name in self.rest:
+                __import__(name)
+
+    @contextlib.contextmanager
+    def importing_from(self, payload):
+        # type: (Payload) -> Iterator[None]
+        before, hook = set(sys.modules), payload.path_hook(ROOT)  # type: (Set[str], Any)
+        sys.modules.update(self.modules)
+        sys.path.insert(0, ROOT)
+        sys.path_hooks.insert(0, hook)
+        try:
+            yield
         finally:
             sys.path.remove(ROOT)
-            sys.path_hooks.remove(hook)  # type: ignore[arg-type]
+            sys.path_hooks.remove(hook)
+            for folder in [folder for folder in sys.path_importer_cache if folder.startswith(ROOT)]:
+                del sys.path_importer_cache[folder]
             names = [name for name in sys.modules if name not in before and name.partition(".")[0] == "ansible"]
             self.modules = dict((name, sys.modules.pop(name)) for name in names)
         files = (getattr(module, "__dict__", {}).get("__file__", "")[len(ROOT) + 1 :] for module in self.modules.values())
         self.files = dict((path, payload.files[path]) for path in files if path in payload.files)
+        self.paths = [(vars(module), name) for module in self.modules.values() for name in paths_in(module)]
 
     def suits(self, payload):
         # type: (Payload) -> bool
@@ -200,6 +244,8 @@ class Preloaded(object):
     def move_to(self, payload, root):
         # type: (Payload, str) -> None
         """Makes the modules look as if they had just been imported from the zip at root."""
+        for space, name in self.paths:
+            space[name] = type(space[name])(root + str(space[name])[len(ROOT) :])
         for name, module in self.modules.items():
             space = getattr(module, "__dict__", {})
             if isinstance(space.get("__loader__"), Importer):
@@ -209,5 +255,6 @@ class Preloaded(object):
                     if paths:
                         paths[:] = [path.replace(ROOT, root) for path in paths]
                 if space.get("__spec__"):
+                    loader.get_code(space["__name__"])  # which gives its functions the new path
                     space["__spec__"].loader, space["__spec__"].origin = loader, space["__file__"]
             sys.modules[name] = module

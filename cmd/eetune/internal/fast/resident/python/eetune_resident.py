@@ -11,8 +11,9 @@ import time
 import zlib
 
 import eetune_task
-from eetune_child import Child, close
+from eetune_child import Child, close, take_streams
 from eetune_files import Steps
+from eetune_forker import Forked, Forker
 from eetune_library import Library, Payload
 from eetune_preload import Preloaded
 from eetune_watch import Watch
@@ -28,10 +29,6 @@ FORGOTTEN_SECONDS = 300
 LAST_READS = 64
 
 
-class Forked(Exception):
-    """Takes a new child out of the resident's loop, with its request and that one's body."""
-
-
 class Resident(object):
     def __init__(self):
         # type: () -> None
@@ -39,6 +36,8 @@ class Resident(object):
         self.shell_environment = dict((name, os.environ.pop("EETUNE_" + name, "")) for name in ("PATH", "LC_CTYPE"))
         self.watch, self.library = Watch(), Library()
         self.preloaded = None  # type: Optional[Preloaded]
+        self.forker = None  # type: Optional[Forker]
+        self.has_left_loop = False
         self.children = []  # type: List[Child]
         self.detached = set()  # type: Set[int]
         self.steps = {}  # type: Dict[int, Steps]
@@ -70,15 +69,16 @@ class Resident(object):
             self.take_turn([], None)
 
     def take_turn(self, inputs, timeout):
-        # type: (List[int], Any) -> bool
+        # type: (List[Any], Any) -> bool
         streams = dict((file, child) for child in self.children for file in child.streams)
-        files = readable([self.signals] + list(streams) + inputs, timeout)
+        forker = [self.forker.socket] if self.forker and self.forker.is_busy else []
+        files = readable([self.signals] + list(streams) + inputs + forker, timeout)
         for file in files:
             if file in streams:
                 self.pass_on(streams[file], file)
             elif file == self.signals:
                 os.read(self.signals, PIECE)
-        self.finish_children()
+        self.finish_children(files)
         if set(inputs) & set(files):
             for request, body in self.wire.receive():
                 getattr(self, "on_" + request["op"])(request, body)
@@ -167,22 +167,50 @@ class Resident(object):
         if hasattr(gc, "freeze"):  # a child's collector would otherwise copy all of the resident's memory
             gc.freeze()
         try:
-            child = Child(request)
+            self.children.append(Child(request, body, self.forker_for(request)))
         except OSError as error:
             self.wire.send({"op": "done", "id": request["id"], "refused": error.strerror})
-            return
-        if child.pid == 0:
-            raise Forked(request, body)
-        self.children.append(child)
 
-    def run_in_child(self, request, body):
-        # type: (Dict[str, Any], bytes) -> None
+    def forker_for(self, request):
+        # type: (Dict[str, Any]) -> Optional[Forker]
+        """A forker serves one task at a time, and only Python 3 can hand it one's streams."""
+        preloaded, payload = self.preloaded, self.library.payloads.get(request.get("payload", ""))
+        is_busy = self.forker and self.forker.is_busy
+        if not (payload and preloaded and preloaded.suits(payload)) or is_busy or sys.version_info[0] == 2:
+            return None
+        key = request.get("checked"), request.get("environment"), len(self.library.payloads)
+        if self.forker and (self.forker.key != key or readable([self.forker.socket], 0)):  # a task may have killed it
+            self.forker.end()
+            self.forker = None
+
+        def prepare():
+            # type: () -> None
+            self.leave_loop()
+            eetune_task.enter_environment(request)
+            preloaded.import_the_rest(payload)
+
+        self.forker = self.forker or Forker(key, prepare)
+        return self.forker if self.forker.is_ready else None
+
+    def leave_loop(self):
+        # type: () -> None
+        """Gives up, in a new process, what only the resident may hold."""
+        if self.has_left_loop:
+            return
+        self.has_left_loop = True
+        if self.forker:
+            self.forker.socket.close()
         signal.set_wakeup_fd(-1)
         for number, handler in self.handlers.items():
             signal.signal(number, handler or signal.SIG_DFL)
         close([self.wire.input, self.wire.output, self.signals, self.signal_writer])
         close([file for child in self.children for file in child.streams])
         close([steps.file for steps in self.steps.values() if steps.file is not None])
+
+    def run_in_child(self, request, body, ends):
+        # type: (Dict[str, Any], bytes, List[int]) -> None
+        self.leave_loop()
+        take_streams(request, ends)
         if "payload" in request and self.preloaded:
             eetune_task.run_wrapper(request, body, self.library.payloads[request["payload"]], self.preloaded)
         elif "command" in request:
@@ -201,11 +229,11 @@ class Resident(object):
         elif child.id not in self.detached:
             self.wire.send({"op": child.streams[file], "id": child.id}, data)
 
-    def finish_children(self):
-        # type: () -> None
+    def finish_children(self, files):
+        # type: (List[Any]) -> None
         """As under sshd, a task ends with its process if it has a terminal, and otherwise once nothing holds its output."""
         for child in list(self.children):
-            child.poll()
+            child.poll(files)
             if child.status is None or child.streams and not child.has_terminal:
                 continue
             for _ in range(LAST_READS):
@@ -218,7 +246,7 @@ class Resident(object):
 
 
 def readable(files, timeout):
-    # type: (List[int], Any) -> List[int]
+    # type: (List[Any], Any) -> List[Any]
     try:
         return select.select(files, [], [], timeout)[0]
     except select.error as error:
@@ -236,6 +264,6 @@ def main():
         resident.serve()
         os._exit(0)
     except Forked as forked:
-        request, body = forked.args
+        work = forked.args
     getattr(sys, "exc_clear", int)()  # Python 2 would show the task this exception
-    resident.run_in_child(request, body)
+    resident.run_in_child(*work)

@@ -52,13 +52,18 @@ class ZipFinder(object):
         return sys.modules[name]
 
 
-def run_wrapper(request, wrapper, payload, preloaded):
-    # type: (Dict[str, Any], bytes, Payload, Preloaded) -> None
-    """Runs the wrapper as Python runs a script. When this returns or raises SystemExit, Python ends as it always does."""
+def enter_environment(request):
+    # type: (Dict[str, Any]) -> None
     environment = getattr(os, "environb", os.environ)  # type: Any
     for name, value in request.get("environment", []):
         environment[name.encode("utf-8")] = value.encode("utf-8")
     time.tzset()
+
+
+def run_wrapper(request, wrapper, payload, preloaded):
+    # type: (Dict[str, Any], bytes, Payload, Preloaded) -> None
+    """Runs the wrapper as Python runs a script. When this returns or raises SystemExit, Python ends as it always does."""
+    enter_environment(request)
     if sys.version_info < (3, 7) and "random" in sys.modules:  # later ones do this at each fork
         sys.modules["random"].seed()
     sys.meta_path.insert(0, ZipFinder(payload, preloaded))  # type: ignore[arg-type]
