@@ -12,6 +12,7 @@ TEST := GORACE=atexit_sleep_ms=0 go test -count=1 -p 1 -timeout 60m
 NEWEST := $(EETUNE_TOOLS)/ansible-newest/bin
 CORES := /usr/bin $(foreach core,2.16 2.19 2.20 newest,'$(EETUNE_TOOLS)/ansible-$(core)/bin')
 PYTEST := -B -m pytest -q -p no:cacheprovider plugins/ansible/tests
+UNDER_NEWEST := FactUse|ItsOwnCommandLine|Secrets|TestStories/^(hosts|module)$$|SpeedUps|Altered|VersionOneOne|Registered|ProvenSaved|ProfileHas|ResultsAre/^(everyday|respawn|unseen|passwords)$$
 ANSIBLE_UNITS := ./cmd/eetune/internal/ansible/inventory ./cmd/eetune/internal/ansible/cmdline
 
 .PHONY: build install demo test test-quick test-hosts lint dist docs clean test-ansible test-fast test-cure test-profile test-logins test-faults test-freebsd test-kubernetes fuzz bench bench-profile bench-kubernetes
@@ -36,14 +37,19 @@ test:
 	@testinfra/setup.sh test
 	@testinfra/setup.sh newest
 	$(TEST) -p 3 -parallel 4 $$(command -v gcc >/dev/null && echo -race) ./remote/... ./facts/... ./plugins/... ./cmd/...
+	if /usr/bin/python3 -c 'import ansible' 2>/dev/null; then /usr/bin/python3 $(PYTEST); fi
 	$(TEST) -parallel 4 ./testinfra/e2e
 	$(TEST) -p 2 -parallel 3 $$(go list ./testinfra/... | grep -v /e2e)
-	if [ -x '$(NEWEST)/ansible' ]; then PATH='$(NEWEST)':"$$PATH" $(TEST) -p 2 $(ANSIBLE_UNITS) ./testinfra/profile ./testinfra/e2e \
-		-run 'FactUse|ItsOwnCommandLine|Secrets|TestStories/^(hosts|module)$$'; fi
+	if [ -x '$(NEWEST)/ansible' ]; then '$(NEWEST)/python' $(PYTEST) && \
+		PATH='$(NEWEST)':"$$PATH" $(TEST) -p 2 -parallel 3 $(ANSIBLE_UNITS) ./testinfra/fast ./testinfra/profile ./testinfra/cure ./testinfra/e2e \
+		-run '$(UNDER_NEWEST)'; fi
 
-# It needs no set-up, no root and no Ansible.
+# It needs no set-up and no root. pytest runs on a Python that has it and Ansible.
 test-quick:
 	go test -short ./...
+	@for python in '$(NEWEST)/python' python3 /usr/bin/python3; do \
+		if "$$python" -c 'import pytest, ansible' 2>/dev/null; then exec "$$python" $(PYTEST); fi; \
+	done; echo 'skipped plugins/ansible/tests: no Python here has pytest and ansible-core'; [ "$$CI" != true ]
 
 lint:
 	@testinfra/setup.sh lint

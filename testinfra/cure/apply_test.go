@@ -137,3 +137,20 @@ func TestTheWholeGain(t *testing.T) {
 	p.Sh(0, "eetune undo --yes")
 	p.expectState(state)
 }
+
+// Since core 2.21, register may hold several names, and each may be an expression.
+func TestARegisteredCommandAndAnAssertOnItAreNoFailure(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, `-- hosts --
+localhost ansible_connection=local
+-- site.yml --
+- hosts: all
+  gather_facts: false
+  tasks:
+    - {command: echo a, register: said}
+    - assert: {that: said.stdout == 'a'}
+`)
+	if out, said := p.Sh(0, "eetune apply --yes --backend pipelining -- ansible-playbook site.yml"); strings.Contains(out+said, "fails as it is") {
+		t.Error(out + said)
+	}
+}
