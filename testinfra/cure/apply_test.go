@@ -26,6 +26,7 @@ const whoRuns = `echo '[{hosts: all, become: true, gather_facts: false, tasks: [
 var far = lab.Spec{RoundTrip: 30 * time.Millisecond}
 
 func TestACureIsProvenSavedWrittenAndUndone(t *testing.T) {
+	t.Parallel()
 	p := newProject(t, fewTasks, far)
 	p.Sh(0, `mkdir conf; printf '; ours\r\n[defaults]\r\ninventory=hosts\r\ninterpreter_python  :  /usr/bin/python3\r\nown_token = hunter2' >conf/real.cfg; ln -sf conf/real.cfg ansible.cfg`)
 	before, plan := p.state(), p.Home+"/plan.json"
@@ -45,7 +46,9 @@ func TestACureIsProvenSavedWrittenAndUndone(t *testing.T) {
 	p.says(0, whoRuns, "eetune fast connection")
 	p.says(0, "export EETUNE_BINARY=absent; "+whoRuns, "BECOME-SUCCESS")
 
-	p.says(0, "eetune check --no-trials", "pipelining is off.*This project has the fast connection")
+	if isLong() {
+		p.says(0, "eetune check --no-trials", "pipelining is off.*This project has the fast connection")
+	}
 	p.says(0, "eetune status --exit-code", "fast-connection")
 	p.says(3, `cp conf/real.cfg ~/kept; sed -i /^connection_plugins/d conf/real.cfg; eetune status --exit-code`, "connection_plugins is no longer")
 	p.Sh(0, `sed '1i; later' ~/kept >conf/real.cfg; eetune undo --yes; grep -q '^; later' ansible.cfg; sed -i 1d conf/real.cfg`)

@@ -20,7 +20,7 @@ const probes = local + `-- site.yml --
 `
 
 func TestTheResultOfASkippedTaskIsFollowedThroughVariables(t *testing.T) {
-	t.Parallel()
+	long(t)
 	p := newProject(t, probes)
 	got := p.apply("--backend more-forks").Get("cured.unproven.#.where").Raw
 	if want := `["site.yml:6","site.yml:9"]`; strings.Join(strings.Fields(got), "") != want {

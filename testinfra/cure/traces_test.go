@@ -89,6 +89,7 @@ func TestTrialsLeaveTheUsersInventoryCacheAlone(t *testing.T) {
 const requiretty = "echo 'Defaults requiretty' >/etc/sudoers.d/tty"
 
 func TestPipeliningIsTriedOnEveryRoute(t *testing.T) {
+	t.Parallel()
 	for i, c := range []struct{ name, setup, files, state, why string }{
 		{"a handler", requiretty, "  handlers:\n    - {name: restart, command: 'true', become: true}\n", "refused", `"restart" \(site.yml:6\).* requiretty`},
 		{
@@ -147,6 +148,7 @@ func TestAHostFixThatChangesAResultIsTakenBack(t *testing.T) {
 }
 
 func TestAVaultIDThatPromptsIsAskedForOnce(t *testing.T) {
+	t.Parallel()
 	for i, c := range []struct{ name, config, flag string }{
 		{"on the command line", "", "--vault-id dev@prompt"},
 		{"in ansible.cfg", "vault_identity_list = dev@prompt\n", ""},
