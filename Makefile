@@ -12,10 +12,11 @@ TEST := GORACE=atexit_sleep_ms=0 go test -count=1 -p 1 -timeout 60m
 NEWEST := $(EETUNE_TOOLS)/ansible-newest/bin
 CORES := /usr/bin $(foreach core,2.16 2.19 2.20 newest,'$(EETUNE_TOOLS)/ansible-$(core)/bin')
 PYTEST := -B -m pytest -q -p no:cacheprovider plugins/ansible/tests
+FOR_PROJECTS := EETUNE_TOOLS='$(EETUNE_TOOLS)/projects' PATH='$(NEWEST)':"$$PATH"
 UNDER_NEWEST := FactUse|ItsOwnCommandLine|Secrets|TestStories/^(hosts|module)$$|SpeedUps|Altered|VersionOneOne|Registered|ProvenSaved|ProfileHas|ResultsAre/^(everyday|respawn|unseen|passwords)$$
 ANSIBLE_UNITS := ./cmd/eetune/internal/ansible/inventory ./cmd/eetune/internal/ansible/cmdline
 
-.PHONY: build install demo test test-quick test-hosts lint dist docs clean test-ansible test-fast test-cure test-profile test-logins test-faults test-freebsd test-kubernetes fuzz bench bench-profile bench-kubernetes
+.PHONY: build install demo test test-quick test-hosts lint dist docs clean test-ansible test-fast test-cure test-profile test-logins test-faults test-freebsd test-kubernetes fuzz bench bench-projects bench-profile bench-kubernetes
 
 build:
 	$(BUILD) -o bin/ ./cmd/eetune ./cmd/eetune-plugin-fsgroup
@@ -85,8 +86,9 @@ test-fast:
 	@testinfra/setup.sh roles
 	for bin in $(CORES); do \
 		PATH="$$bin:$$PATH" ansible --version </dev/null | sed -n 1p && \
-		PATH="$$bin:$$PATH" EETUNE_TEST_FULL=1 $(TEST) -parallel 3 ./testinfra/fast || exit; \
+		PATH="$$bin:$$PATH" EETUNE_TEST_FULL=1 $(TEST) -parallel 3 ./testinfra/fast -skip PublicProjects || exit; \
 	done
+	$(if $(DEVSEC)$(KUBESPRAY)$(GEERLINGGUY),testinfra/setup.sh projects && $(FOR_PROJECTS) EETUNE_TEST_FULL=1 $(TEST) ./testinfra/fast -run PublicProjects)
 
 test-cure:
 	@testinfra/setup.sh test
@@ -128,13 +130,20 @@ fuzz:
 		go test "./$$package" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) </dev/null || exit; \
 	done
 
-# BENCH names some of those in testinfra/bench/main.go. MITOGEN may name the ansible_mitogen folder of a newer Mitogen than Debian's.
+# BENCH names some of those in testinfra/bench/main.go. MITOGEN may name the ansible_mitogen folder of a newer Mitogen than Debian's,
+# and EARLIER another eetune to race.
 bench:
 	@testinfra/setup.sh peers
 	@testinfra/setup.sh guest
 	$(if $(if $(BENCH),$(filter guest,$(BENCH)),all),testinfra/bench/guest.sh)
 	$(BUILD) -o bin/ ./cmd/eetune
 	go run ./testinfra/bench bin/eetune $(BENCH)
+
+# DEVSEC, KUBESPRAY and GEERLINGGUY name the folders of public projects; see docs/performance.md.
+bench-projects:
+	@testinfra/setup.sh projects
+	$(BUILD) -o bin/ ./cmd/eetune
+	$(FOR_PROJECTS) MITOGEN="$${MITOGEN:-$$(echo '$(NEWEST)'/../lib/python3.*/site-packages/ansible_mitogen | cut -d' ' -f1)}" go run ./testinfra/bench bin/eetune projects
 
 bench-profile:
 	@testinfra/setup.sh test

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs what a make target needs and this machine lacks, and says what that is.
-# Usage: setup.sh demo|test|lint|ansible|newest|roles|peers|guest
+# Usage: setup.sh demo|test|lint|ansible|newest|roles|peers|projects|guest
 # Outside CI, what cannot be installed is only reported, and the tests that need it are skipped by name.
 set -eu
 
@@ -94,6 +94,32 @@ debian13() {
 	fi
 }
 
+base() {
+	debian13 systemd systemd-sysv libpam-systemd dbus openssh-server openssh-client sudo sudo-rs busybox acl attr python3 iproute2 procps
+}
+
+# with_packages PACKAGE... copies Debian 13 below $tools/projects, with what public roles would install. A target has no route out.
+with_packages() {
+	tree=$tools/projects/debian13
+	[ "$(cat "$tree/.packages" 2>/dev/null)" != "$*" ] || return 0
+	echo "setup: installing into $tree: $*"
+	rm -rf "$tree"
+	mkdir -p "$tools/projects"
+	cp -a "$tools/debian13" "$tree"
+	cp /etc/resolv.conf /etc/hosts "$tree/etc/"
+	apt-config dump Acquire::http::Proxy Acquire::https::Proxy >"$tree/etc/apt/apt.conf.d/proxy"
+	printf '#!/bin/sh\nexit 101\n' >"$tree/usr/sbin/policy-rc.d" # so that no service starts on this machine
+	chmod 755 "$tree/usr/sbin/policy-rc.d"
+	# shellcheck disable=SC2016 # the inner shell expands these
+	if DEBIAN_FRONTEND=noninteractive unshare --mount --pid --fork sh -ec 'mount -t proc proc "$0/proc"; mount --bind /dev "$0/dev"
+		chroot "$0" apt-get -qq update; chroot "$0" apt-get -qq install -y --no-install-recommends "$@"' "$tree" "$@" >"$tree.log" 2>&1; then
+		rm "$tree/usr/sbin/policy-rc.d" "$tree/etc/apt/apt.conf.d/proxy"
+		echo "$*" >"$tree/.packages"
+	else
+		cannot "apt-get failed; see $tree.log"
+	fi
+}
+
 # from_testing FOLDER PACKAGE... unpacks packages of Debian's testing suite into FOLDER. This machine's apt learns nothing of that suite.
 from_testing() (
 	cd "$1"
@@ -139,7 +165,7 @@ case ${1-} in
 demo) targets ;;
 test)
 	targets sshpass opendoas tcsh fish mksh busybox-static acl attr chromium ansible python3-ansible-runner podman runc python3-apt python3-pytest
-	debian13 systemd systemd-sysv libpam-systemd dbus openssh-server openssh-client sudo sudo-rs busybox acl attr python3 iproute2 procps
+	base
 	forge ansible-lint ansible-lint ansible-lint 'python>=3.11' 'ansible-core>=2.16'
 	go mod download # the tests build eetune inside the lab, which has no route out
 	;;
@@ -154,9 +180,15 @@ ansible)
 newest) newest ;;
 roles) debian ansible rsync ;;
 peers) debian ansible ansible-mitogen ;;
+projects)
+	base
+	newest
+	with_packages nginx postgresql postgresql-contrib libpq-dev python3-psycopg2 fail2ban unattended-upgrades python3-apt \
+		python3-debian locales libpam-passwdqc cron iputils-ping kmod e2fsprogs
+	;;
 guest) targets qemu-system-x86 debootstrap e2fsprogs ;;
 *)
-	echo "usage: $0 demo|test|lint|ansible|newest|roles|peers|guest" >&2
+	echo "usage: $0 demo|test|lint|ansible|newest|roles|peers|projects|guest" >&2
 	exit 2
 	;;
 esac

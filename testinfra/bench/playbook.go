@@ -103,6 +103,10 @@ func (b *bench) racePlaybook(targets []*lab.Target, roundTrip time.Duration, und
 		{name: "Mitogen", command: "ANSIBLE_STRATEGY_PLUGINS=" + mitogen + "/plugins/strategy ANSIBLE_STRATEGY=mitogen_linear " + play, goal: [2]float64{1.3, 1.3}},
 		{name: "replayed", command: replay + play},
 	}
+	if earlier := os.Getenv("EARLIER"); earlier != "" {
+		peers = append(peers, peers[0])
+		peers[len(peers)-1].name, peers[len(peers)-1].command = "earlier eetune", defaults+earlier+" run --fast -- "+play
+	}
 	for round := range 3 {
 		for i, peer := range peers {
 			if !peer.slow || round == 1 {

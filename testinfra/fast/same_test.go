@@ -110,16 +110,21 @@ func (p play) run(t *testing.T, command string) (o outcome) {
 	}
 
 	differs := regexp.MustCompile(strings.Join(append(p.patterns("differs"), regexp.QuoteMeta(project.Dir), byNature), "|"))
-	for line := range strings.Lines(project.Read("results.json")) {
-		var result map[string]any
-		project.Must(json.Unmarshal([]byte(line), &result))
-		o.results = append(o.results, even(result, differs).(map[string]any))
-	}
-	slices.SortStableFunc(o.results, func(a, b map[string]any) int { return cmp.Compare(a["host"].(string), b["host"].(string)) })
+	o.results = readResults(project, differs)
 	for _, target := range project.Targets {
 		o.files += differs.ReplaceAllString(target.MustSh(t, listFiles), "*")
 	}
 	return o
+}
+
+func readResults(project *site.Project, differs *regexp.Regexp) (results []map[string]any) {
+	for line := range strings.Lines(project.Read("results.json")) {
+		var result map[string]any
+		project.Must(json.Unmarshal([]byte(line), &result))
+		results = append(results, even(result, differs).(map[string]any))
+	}
+	slices.SortStableFunc(results, func(a, b map[string]any) int { return cmp.Compare(a["host"].(string), b["host"].(string)) })
+	return results
 }
 
 // These differ between any two runs over plain ssh.
