@@ -77,7 +77,8 @@ func planSharing(p plugins.Project) (*plugins.PlaybookChange, error) {
 const fastShare = 0.9
 
 func planFast(p plugins.Project) (*plugins.PlaybookChange, error) {
-	if hosts := p.Summary.Hosts; len(hosts) > 0 && !slices.ContainsFunc(hosts, func(h play.HostSummary) bool { return h.Fast || !h.CannotBeFast }) {
+	canBeFast := func(h play.HostSummary) bool { return h.Fast || !h.CannotBeFast }
+	if len(p.Hosts) > 0 && !slices.ContainsFunc(p.Hosts, canBeFast) {
 		return nil, plugins.Decline("it covers no host's connection under this Ansible; `eetune run --fast` says why")
 	}
 	return &plugins.PlaybookChange{
