@@ -44,7 +44,7 @@ func TestCommandsInTheDocsRun(t *testing.T) {
 				if found++; !addsTo(seen, command) && !full() {
 					continue
 				}
-				command = regexp.MustCompile(`^eetune (apply|undo)`).ReplaceAllString(command, "$0 --yes")
+				command = regexp.MustCompile(`^eetune (apply|undo|enable|disable)`).ReplaceAllString(command, "$0 --yes")
 				p := r.start("sh", "-c", command)
 				if <-p.done; p.ProcessState.ExitCode() != 0 {
 					t.Errorf("%s: %s", filepath.Base(page), p)

@@ -34,9 +34,18 @@ const timeLimit = 10 * time.Minute
 // running bounds the Ansible processes, as each keeps a CPU busy.
 var running = make(chan struct{}, runtime.NumCPU())
 
+// program returns the ansible command. Where PATH has none, eetune may have been installed beside one, in an environment that is not active.
+func (a *Ansible) program() string {
+	if _, err := exec.LookPath("ansible"); err == nil || a.Program != "" {
+		return cmp.Or(a.Program, "ansible")
+	}
+	self, _ := os.Executable() // without it, LookPath is asked for the plain name again
+	return filepath.Join(filepath.Dir(self), "ansible")
+}
+
 // Run runs the ansible command without a terminal, so that it can never wait at a prompt.
 func (a *Ansible) Run(ctx context.Context, arguments, env []string, files ...*os.File) error {
-	program, err := exec.LookPath(cmp.Or(a.Program, "ansible"))
+	program, err := exec.LookPath(a.program())
 	switch {
 	case err != nil && a.Program != "":
 		return fmt.Errorf("there is no %s beside the playbook command; name Ansible's own ansible-playbook, not a wrapper", a.Program)

@@ -12,11 +12,8 @@ import (
 
 // Settings returns the values of Ansible's settings, by name.
 func (a *Ansible) Settings(ctx context.Context) (map[string]json.RawMessage, error) {
-	program := "ansible-config"
-	if a.Program != "" {
-		folder, file := filepath.Split(a.Program)
-		program = folder + strings.Replace(file, "ansible", program, 1)
-	}
+	folder, file := filepath.Split(a.program())
+	program := folder + strings.Replace(file, "ansible", "ansible-config", 1)
 	out, err := exec.CommandContext(ctx, program, "dump", "--format", "json").Output()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", program, err)

@@ -142,8 +142,10 @@ it has measured the gain, and it can undo every change.
 
 Start with one of these:
 
+  eetune run --fast -- ansible-playbook site.yml     run this playbook faster, once
+  eetune enable                                      make plain ansible-playbook fast
   eetune profile -- ansible-playbook site.yml        why is this playbook slow?
-  eetune apply --fast -- ansible-playbook site.yml   make it faster
+  eetune apply --fast -- ansible-playbook site.yml   try cures, and keep the proven
   eetune check -i inventory                          why is this host slow?`,
 		Version:           version(),
 		SilenceUsage:      true,
@@ -164,8 +166,8 @@ Start with one of these:
 		root.AddCommand(commands...)
 	}
 	group("Find what is slow:", a.profileCommand(), a.checkCommand(), a.reportCommand())
-	group("Make it faster:", a.applyCommand(), a.runCommand())
-	group("See and undo what eetune did:", a.statusCommand(), a.undoCommand(), a.settingsCommand(), a.disconnectCommand())
+	group("Make it faster:", a.runCommand(), a.enableCommand(), a.applyCommand())
+	group("See and undo what eetune did:", a.statusCommand(), a.undoCommand(), a.disableCommand(), a.settingsCommand(), a.disconnectCommand())
 	group("Look at hosts and their limits:", a.hostsCommand(), a.factsCommand(), loginconfcmd.New())
 	root.AddCommand(a.pluginsCommand(), a.collectionCommand(), a.versionCommand(), a.bridgeCommand())
 	return root

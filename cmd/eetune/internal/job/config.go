@@ -12,14 +12,15 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 	"github.com/eetune/eetune/cmd/eetune/internal/store/cfgfile"
 	"github.com/eetune/eetune/cmd/eetune/internal/store/journal"
-	"github.com/eetune/eetune/cmd/eetune/internal/store/project"
 )
 
 // notePlainSSH says whom the causes on the controller concern, where the project has the fast connection. Hosts are timed without it.
 func (j *Job) notePlainSSH(run report.Run) report.Run {
-	records, _ := j.Project().ConfigChanges() // status reports records that cannot be read
-	if slices.ContainsFunc(records, func(c project.ConfigChange) bool { return c.Backend == fastBackend }) && len(run.Public().Findings) > 0 {
-		run.Notes = append(run.Notes, "This project has the fast connection. What is said of the connection above holds only for plain ssh, which those without eetune get.")
+	ofProject, _ := j.fastChanges(false) // status reports records that cannot be read
+	ofUser, _ := j.fastChanges(true)
+	if len(ofProject)+len(ofUser) > 0 && len(run.Public().Findings) > 0 {
+		run.Notes = append(run.Notes, "This project has the fast connection. "+
+			"What is said of the connection above holds only for plain ssh, which those without eetune get.")
 	}
 	return run
 }
@@ -46,17 +47,25 @@ func (j *Job) RenewLoader(ctx context.Context) (*report.Run, error) {
 	return new((&subjects{job: j, tuner: t}).document("apply", nil, note)), nil
 }
 
-// configChanges lists the changes to the project's ansible.cfg, newest first. They hold for all hosts, so a job for some has none.
-func (j *Job) configChanges(filter Filter) (changes []result.ConfigChange, err error) {
+// configChanges lists the changes to the project's ansible.cfg, and then the user's loader.
+// They hold for all hosts, so a job for some has none.
+func (j *Job) configChanges(filter Filter) ([]result.ConfigChange, error) {
 	if cmp.Or(j.Selection.Pattern, "all") != "all" || j.Selection.Limit != "" || j.Selection.Targets != "" {
 		return nil, nil
 	}
+	ofProject, projectErr := j.projectChanges()
+	ofUser, userErr := userChanges()
+	return slices.DeleteFunc(append(ofProject, ofUser...), func(c result.ConfigChange) bool {
+		return filter.Run != "" && filter.Run != c.Run || len(filter.Backends) > 0 && !slices.Contains(filter.Backends, c.Backend)
+	}), cmp.Or(projectErr, userErr)
+}
+
+// projectChanges lists the changes to the project's ansible.cfg, newest first.
+func (j *Job) projectChanges() (changes []result.ConfigChange, err error) {
 	records, err := j.Project().ConfigChanges()
 	for _, c := range slices.Backward(records) {
-		if (filter.Run == "" || filter.Run == c.Run) && (len(filter.Backends) == 0 || slices.Contains(filter.Backends, c.Backend)) {
-			entry := journal.Entry{Record: c.Record, State: journal.Kept, Drift: strings.Join(j.Project().Drift(c), "\n")}
-			changes = append(changes, result.ConfigChange{Entry: entry, File: c.File, Lines: cfgfile.Lines(c.Edits)})
-		}
+		entry := journal.Entry{Record: c.Record, State: journal.Kept, Drift: strings.Join(j.Project().Drift(c), "\n")}
+		changes = append(changes, result.ConfigChange{Entry: entry, File: c.File, Lines: cfgfile.Lines(c.Edits)})
 	}
 	return changes, err
 }
@@ -64,7 +73,11 @@ func (j *Job) configChanges(filter Filter) (changes []result.ConfigChange, err e
 // undoConfig takes changes back, and notes it in each. It stops at the first that fails, as an earlier one may lie beneath that.
 func (j *Job) undoConfig(changes []result.ConfigChange) error {
 	for i, c := range changes {
-		if err := j.Project().UndoConfig(c.ID); err != nil {
+		undo := func() error { return j.Project().UndoConfig(c.ID) }
+		if c.ForUser {
+			undo = playbook.RemoveUserLoader
+		}
+		if err := undo(); err != nil {
 			return err
 		}
 		changes[i].State = journal.Undone

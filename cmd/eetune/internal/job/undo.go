@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
-	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 	"github.com/eetune/eetune/plugins"
@@ -24,14 +23,7 @@ func (j *Job) Status(ctx context.Context, filter Filter) (report.Run, error) {
 		return report.Run{}, err
 	}
 	defer s.close()
-	notes := s.settingsAdvice()
-	if i := slices.IndexFunc(s.config, func(c result.ConfigChange) bool { return c.Backend == fastBackend }); i >= 0 {
-		c := &s.config[i]
-		c.Outdated = playbook.LoaderIsOutdated(j.Project())
-		if c.NotInForce = playbook.WhyNotFast(ctx, j.Project(), j.Selection.Program); c.NotInForce == "" {
-			notes = append(notes, "The fast connection is in force here.")
-		}
-	}
+	notes := append(s.settingsAdvice(), j.checkInForce(ctx, s.config)...)
 	return s.document("status", results, notes...), nil
 }
 
@@ -50,8 +42,11 @@ func (j *Job) Undo(ctx context.Context, filter Filter) (report.Run, error) {
 		}
 	}
 	plan := s.document("undo", results)
-	if len(s.config) > 0 {
+	if slices.ContainsFunc(s.config, func(c result.ConfigChange) bool { return !c.ForUser }) {
 		plan.Notes = append(plan.Notes, "Undo takes the lines above out of ansible.cfg, and removes their files from .eetune.")
+	}
+	if slices.ContainsFunc(s.config, func(c result.ConfigChange) bool { return c.ForUser }) {
+		plan.Notes = append(plan.Notes, "Undo removes the loader that serves all your playbooks. To keep it, name a --run.")
 	}
 	switch {
 	case len(changed) > 0:
@@ -59,9 +54,7 @@ func (j *Job) Undo(ctx context.Context, filter Filter) (report.Run, error) {
 	case len(s.config) == 0:
 		return s.document("undo", results, "Nothing was undone."), nil
 	default:
-		if why := j.User.Agree(ctx, plan, "Undo these changes?"); why != nil {
-			err = &Refused{plan, why}
-		}
+		err = j.agree(ctx, plan, "Undo these changes?")
 	}
 	if err == nil {
 		err = j.undoConfig(s.config)

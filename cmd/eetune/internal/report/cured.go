@@ -180,14 +180,16 @@ func (t *Terminal) figure(c *result.Cured) {
 func (t *Terminal) configChanges(changes []result.ConfigChange) {
 	for i, c := range changes {
 		if i == 0 || changes[i-1].File != c.File {
-			t.say(0, bold, "%s", c.File)
+			t.say(0, bold, "%s%s", c.File, map[bool]string{true: ", for all your playbooks"}[c.ForUser])
 		}
 		drift := c.Drift
 		c.Drift = ""
 		if t.change(c.Entry); c.State != journal.Undone {
 			t.diff(4, c.Lines)
 		}
-		if c.Outdated && c.State != journal.Undone {
+		if c.Outdated && c.ForUser {
+			t.say(4, yellow, "outdated: another eetune has written it; `eetune enable --user` replaces it")
+		} else if c.Outdated && c.State != journal.Undone {
 			t.say(4, yellow, "outdated: its plugins are those of an older eetune; `eetune apply` replaces them, without a trial")
 		}
 		if c.NotInForce != "" {

@@ -40,6 +40,8 @@ type Answer struct {
 	// FastObstacle says why no task could use the fast connection under this Ansible and its settings.
 	FastObstacle string `json:"fast_obstacle"`
 	Version      string `json:"version"`
+	// Eetune is the program that a loader would find, if any.
+	Eetune string `json:"eetune"`
 }
 
 // Ask runs program, the ansible command, which reads no inventory for this.

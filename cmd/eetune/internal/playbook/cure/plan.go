@@ -95,6 +95,12 @@ func (t *trials) judgeProposal(c *candidate, declined error, r *play.Recording) 
 	case c.AllHosts && t.base.Hosts != nil && len(t.Playbook.Hosts) > r.Controller.Forks:
 		return result.CureOffered, fmt.Sprintf("only runs on all %d hosts can show it; pass --backend %s", len(t.Playbook.Hosts),
 			c.Name)
+	case c.change != nil && c.change.FastConnection && slices.ContainsFunc(r.Summary().Hosts, func(h play.HostSummary) bool { return h.Fast }):
+		if !expected {
+			return "", ""
+		}
+		return result.CureUnneeded, "the playbook runs over it already; to compare it with plain ssh, first run `eetune disable`, " +
+			"or `eetune disable --user`"
 	case !worth && !expected:
 		return "", ""
 	case !worth && len(t.proven) > 0:

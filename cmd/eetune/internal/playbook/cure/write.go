@@ -188,6 +188,9 @@ func printOnly(cured *result.Cured, offers []*offer, config configFile) []string
 			edits = append(edits, o.edits...)
 		} else {
 			note += fmt.Sprintf(" %s needs files in the project, and so an ansible.cfg there.", o.backend)
+			if o.change.FastConnection {
+				note += " `eetune enable --user` turns it on for you, and needs neither."
+			}
 		}
 	}
 	if cured.Lines = cfgfile.Lines(edits); config.mayCopy {

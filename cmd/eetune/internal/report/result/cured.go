@@ -153,10 +153,14 @@ func (c *Cured) SkipsMuch() bool {
 	return c.CheckMode && (c.StopsAt != "" || 5*len(skipped) > c.Tasks)
 }
 
-// A ConfigChange is one of eetune's changes to the project's ansible.cfg.
+// ChangePlanned is the state of a [ConfigChange] that the user is asked about.
+const ChangePlanned journal.State = "planned"
+
+// A ConfigChange is one of eetune's changes to the project's ansible.cfg or, with ForUser, the loader for all of a user's projects.
 type ConfigChange struct {
 	journal.Entry
-	File string `json:"file"`
+	File    string `json:"file"`
+	ForUser bool   `json:"for_user,omitempty"`
 	// Lines are its settings.
 	Lines string `json:"lines"`
 	// Outdated says that its files in .eetune are those of an older eetune.

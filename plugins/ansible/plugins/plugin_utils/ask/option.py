@@ -5,6 +5,7 @@ from __future__ import annotations
 import configparser
 import os
 import re
+import runpy
 from typing import Any
 
 import yaml
@@ -63,6 +64,12 @@ def relative_paths(known: Any) -> dict[str, tuple[Any, Any, str, Any]]:
     }
 
 
+def eetune_for_loaders() -> str:
+    """Asks the loader itself. It loads nothing here, as eetune turns the fast connection off for each question."""
+    loader = os.path.normpath(os.path.join(__file__, "..", "..", "..", "..", "loaders", "project", "eetune.py"))
+    return str(runpy.run_path(loader)["find_eetune"]() or "")
+
+
 def start(_adhoc: Any, request: list[dict[str, Any]], _folder: str) -> dict[str, Any]:
     known = definitions()
     found = ((wanted, known.get((wanted["section"], wanted["key"]))) for wanted in request)
@@ -71,6 +78,7 @@ def start(_adhoc: Any, request: list[dict[str, Any]], _folder: str) -> dict[str,
     return {
         "file": C.CONFIG_FILE,
         "fast_obstacle": hooks.why_never_fast(),
+        "eetune": eetune_for_loaders(),
         "version": release.__version__,
         "relative": sorted(relative),
         "absolute_paths": [f"{each['variable']}={each['present']}" for each in in_full if each["variable"]],
