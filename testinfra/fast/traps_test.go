@@ -64,6 +64,9 @@ func (p play) output(t *testing.T, command string) (lines []string, forks int) {
 	// Ansible wraps a warning at a width that the length of a path decides.
 	stderr = strings.Join(strings.Fields(stderr), "")
 	paths := regexp.MustCompile(`/tmp/[\w.-]+(/\d{3}\b)?|"(start|end|delta)": "[^"]*"`)
+	// Ansible prints these in another thread than a loop's items, so only their number is fixed.
+	notified := regexp.MustCompile(`Notification for handler .*\n`)
+	stdout = notified.ReplaceAllString(stdout, "") + strings.Join(notified.FindAllString(stdout, -1), "")
 	lines = strings.Split(paths.ReplaceAllString(stdout+stderr, "*"), "\n")
 	return slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, "callback 'eetune'") }), len(project.Read("forks"))
 }

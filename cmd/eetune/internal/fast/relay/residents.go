@@ -151,6 +151,9 @@ func (l *login) fill(s *slot, key residentKey, last *slot) {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*l.timeout())
 	defer cancel()
 
+	if last != nil && last.usable() {
+		last.resident.Expect(s.began)
+	}
 	candidate, err := l.launch(ctx, key, last == nil || !last.usable())
 	if last != nil && last.err == nil {
 		if err == nil && candidate.Report == last.report && last.resident.Usable() {

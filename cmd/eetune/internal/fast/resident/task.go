@@ -73,6 +73,11 @@ func (r *Resident) Run(ctx context.Context, task Task) (Exit, error) {
 	return r.run(ctx, task, "", maxPrinted)
 }
 
+// Expect lets the resident get ready for modules with this Checked.
+func (r *Resident) Expect(checked time.Time) {
+	r.send(frame.Append(nil, taskRequest{request: request{Op: "expect"}, Checked: checked}, nil))
+}
+
 // run sends the file at path, if the task has neither a module nor a command.
 func (r *Resident) run(ctx context.Context, task Task, path string, maxOutput int64) (Exit, error) {
 	if ctx.Err() != nil {

@@ -5,13 +5,15 @@ What it has read of the host in doing so goes with it, as the resident ends it w
 
 import array
 import gc
-import json
+import marshal
 import os
 import struct
 
 MYPY = False
 if MYPY:
     from typing import Any, Callable, Dict, List, Optional
+
+    from eetune_library import Library
 
 NUMBER = struct.Struct("i")
 KILLED = 128 + 9
@@ -27,12 +29,13 @@ def status_of(wait_status):
 
 
 class Forker(object):
-    def __init__(self, key, prepare):
-        # type: (Any, Callable[[], None]) -> None
+    def __init__(self, key, library, prepare):
+        # type: (Any, Library, Callable[[], None]) -> None
         """key says which tasks it can serve. prepare is called in the new process."""
         import socket
 
         self.key, self.is_busy = key, False
+        self.library, self.known = library, library.contents()
         self.socket, theirs = socket.socketpair()
         self.pid = os.fork()
         if self.pid:
@@ -64,11 +67,14 @@ class Forker(object):
             ends, message = list(array.array("i", files[0][2])), b""
             while len(message) < NUMBER.unpack(size)[0]:
                 message += self.socket.recv(1 << 20) or os._exit(0)
+            request, body, news = marshal.loads(message)
+            if news:
+                self.library.load(news)
+                getattr(gc, "freeze", int)()
             pid = os.fork()
             if pid == 0:
                 self.socket.close()
-                header, _, body = message.partition(b"\n")
-                raise Forked(json.loads(header.decode("ascii")), body, ends)
+                raise Forked(request, body, ends)
             for end in ends:
                 os.close(end)
             self.socket.sendall(NUMBER.pack(pid))
@@ -79,7 +85,10 @@ class Forker(object):
         """Returns the task's process, unless the forker has gone, perhaps after starting it. OSError means that it has not."""
         import socket
 
-        message = json.dumps(request).encode("ascii") + b"\n" + body
+        news = b""
+        if request["payload"] not in self.known:
+            news, self.known = self.library.dump(self.known), self.library.contents()
+        message = marshal.dumps((request, body, news))
         self.socket.sendmsg([NUMBER.pack(len(message))], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", ends))])
         self.socket.sendall(message)
         self.is_busy = True

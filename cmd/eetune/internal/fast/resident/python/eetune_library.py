@@ -1,6 +1,7 @@
 """Keeps the files of Ansible's payloads, each once and compiled, and imports from them in place of Python's zip importer."""
 
 import binascii
+import marshal
 import os
 import sys
 import zipimport
@@ -13,7 +14,7 @@ if sys.version_info >= (3,):  # an import inside the importer would call the imp
 
 MYPY = False
 if MYPY:
-    from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
+    from typing import Any, Callable, Dict, Iterator, List, Optional, Set, Tuple
 
 # Code is compiled for this path, as each task's zip has another. Nobody can make a folder there, and so plant a module.
 ROOT = "/dev/null/ansible_payload.zip"
@@ -30,11 +31,12 @@ class Payload(object):
             self.pieces += [rest[done : done + gap], library.stored[digest][1]]
             self.files[native(path)], done = digest, done + gap
         self.pieces.append(rest[done:])
+        self.recipe, self.encoded = (entries, rest), binascii.b2a_base64(b"".join(self.pieces)).rstrip(b"\n")
 
     def into(self, wrapper, offset):
         # type: (bytes, int) -> bytes
         """Puts the zip back where the relay has taken it out of Ansible's wrapper."""
-        return wrapper[:offset] + binascii.b2a_base64(b"".join(self.pieces)).rstrip(b"\n") + wrapper[offset:]
+        return b"".join([wrapper[:offset], self.encoded, wrapper[offset:]])
 
     def is_at(self, path):
         # type: (str) -> bool
@@ -82,6 +84,24 @@ class Library(object):
         self.compiled = {}  # type: Dict[Tuple[str, str], Any]
         self.payloads = {}  # type: Dict[str, Payload]
 
+    def contents(self):
+        # type: () -> Set[Any]
+        return set(self.stored).union(self.compiled, self.payloads)
+
+    def dump(self, known):
+        # type: (Set[Any]) -> bytes
+        """Returns all that a copy of this library lacks, if that has these contents."""
+        recipes = dict((name, payload.recipe) for name, payload in self.payloads.items())
+        parts = self.stored, self.compiled, recipes  # type: Tuple[Dict[Any, Any], ...]
+        return marshal.dumps([dict(item for item in part.items() if item[0] not in known) for part in parts])
+
+    def load(self, data):
+        # type: (bytes) -> None
+        stored, compiled, recipes = marshal.loads(data)
+        self.stored.update(stored)
+        self.compiled.update(compiled)
+        self.payloads.update((name, Payload(self, *recipe)) for name, recipe in recipes.items())
+
 
 class Importer(object):
     """The finder and loader for one folder of a payload. Whatever else is asked of it goes to Python's zip importer."""
@@ -92,7 +112,7 @@ class Importer(object):
 
     def __getattr__(self, name):
         # type: (str) -> Any
-        if self.archive == ROOT or name.startswith("__") or name in ("invalidate_caches", "find_loader"):
+        if self.archive == ROOT or name.startswith("_") or name in ("invalidate_caches", "find_loader"):
             raise AttributeError(name)
         return getattr(zipimport.zipimporter(os.path.join(self.archive, self.prefix)), name)
 

@@ -37,6 +37,7 @@ class Resident(object):
         self.watch, self.library = Watch(), Library()
         self.preloaded = None  # type: Optional[Preloaded]
         self.forker = None  # type: Optional[Forker]
+        self.last_forked = {}  # type: Dict[str, Any]
         self.has_left_loop = False
         self.children = []  # type: List[Child]
         self.detached = set()  # type: Set[int]
@@ -145,6 +146,14 @@ class Resident(object):
             self.watch.add_loaded_files()
         return None
 
+    def on_expect(self, request, body):
+        # type: (Dict[str, Any], bytes) -> None
+        """Gets a forker ready while Ansible prepares a task, which is likely to have the last one's environment."""
+        try:
+            self.forker_for(dict(self.last_forked, checked=request["checked"]))
+        except OSError:
+            pass  # the task tries again
+
     def on_go(self, request, body):
         # type: (Dict[str, Any], bytes) -> None
         if request["id"] in self.waiting:
@@ -178,7 +187,8 @@ class Resident(object):
         is_busy = self.forker and self.forker.is_busy
         if not (payload and preloaded and preloaded.suits(payload)) or is_busy or sys.version_info[0] == 2:
             return None
-        key = request.get("checked"), request.get("environment"), len(self.library.payloads)
+        key = request.get("checked"), request.get("environment", [])
+        self.last_forked = {"payload": request["payload"], "environment": request.get("environment", [])}
         if self.forker and (self.forker.key != key or readable([self.forker.socket], 0)):  # a task may have killed it
             self.forker.end()
             self.forker = None
@@ -189,7 +199,7 @@ class Resident(object):
             eetune_task.enter_environment(request)
             preloaded.import_the_rest(payload)
 
-        self.forker = self.forker or Forker(key, prepare)
+        self.forker = self.forker or Forker(key, self.library, prepare)
         return self.forker if self.forker.is_ready else None
 
     def leave_loop(self):

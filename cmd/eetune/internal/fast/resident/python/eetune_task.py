@@ -7,6 +7,7 @@ import stat
 import sys
 import time
 
+import eetune_exit
 from eetune_wire import native
 
 MYPY = False
@@ -62,7 +63,13 @@ def enter_environment(request):
 
 def run_wrapper(request, wrapper, payload, preloaded):
     # type: (Dict[str, Any], bytes, Payload, Preloaded) -> None
-    """Runs the wrapper as Python runs a script. When this returns or raises SystemExit, Python ends as it always does."""
+    """Runs the wrapper as Python runs a script, and ends the process."""
+    inherited = set(sys.modules) | set(preloaded.modules)
+    eetune_exit.end(status_of_wrapper(request, wrapper, payload, preloaded), inherited)
+
+
+def status_of_wrapper(request, wrapper, payload, preloaded):
+    # type: (Dict[str, Any], bytes, Payload, Preloaded) -> Any
     enter_environment(request)
     if sys.version_info < (3, 7) and "random" in sys.modules:  # later ones do this at each fork
         sys.modules["random"].seed()
@@ -75,13 +82,14 @@ def run_wrapper(request, wrapper, payload, preloaded):
         linecache.cache[script] = (lambda: source.decode("utf-8"),)
     try:
         exec(compile(source, main.__file__, "exec", 0, True), main.__dict__)
-    except SystemExit:
-        raise
+    except SystemExit as leaving:
+        return leaving.code
     except BaseException:
         kind, error, trace = sys.exc_info()  # type: (Any, Any, Any)
         error.__traceback__ = trace.tb_next
         sys.excepthook(kind, error, trace.tb_next)  # a module may report its errors through this, as file does
-        sys.exit(1)
+        return 1
+    return 0
 
 
 def run_command(request, stdin, shell_environment):
