@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 	"time"
@@ -32,7 +33,11 @@ func Main(argument string) error {
 		return fmt.Errorf("this eetune speaks version %d of the fast connection, and the plugin does not; "+
 			"upgrade the older one", protocol)
 	}
-	debug.SetGCPercent(50) // most of its memory is the logins' buffers, which stay
+	// Most of its memory is the logins' buffers, which stay. With few hosts it would collect after every other module,
+	// so the heap is given a floor, which is never touched.
+	debug.SetGCPercent(50)
+	floor := make([]byte, 24<<20)
+	defer runtime.KeepAlive(floor)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
 	r := &relay{logins: newLogins(s.SystemSSH), runs: map[int]*run{}}
