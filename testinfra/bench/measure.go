@@ -122,6 +122,31 @@ func (b *bench) race(rounds int, watchMemory bool, commands ...string) []cost {
 	return medians
 }
 
+// A peer is a way to run a playbook. Its command goes in front of ansible-playbook.
+type peer struct {
+	name, command string
+	// The slow ones run once, between the others' runs.
+	slow bool
+}
+
+// takeTurns returns each peer's median cost. Every run must print the recap.
+func (b *bench) takeTurns(rounds int, peers []peer, around func(command string) string, recap string) (medians []cost) {
+	runs := make([][]cost, len(peers))
+	for round := range rounds {
+		for i, p := range peers {
+			if !p.slow || round == rounds/2 {
+				c := b.run(around(p.command), false)
+				expect(c, recap)
+				runs[i] = append(runs[i], c)
+			}
+		}
+	}
+	for _, costs := range runs {
+		medians = append(medians, medianOf(costs))
+	}
+	return medians
+}
+
 func medianOf(costs []cost) cost {
 	median := func(part func(cost) float64) float64 {
 		var values []float64

@@ -85,7 +85,8 @@ type outcome struct {
 
 // An async job, or a task that has timed out, first gets the time to clean up. One that is killed leaves its payload.
 const listFiles = `for _ in $(seq 300); do pgrep python >/dev/null || break; sleep 0.1; done
-find /opt /home /root /tmp -mindepth 1 \( -name .ssh -o -name .cache -o -name .pyenv -o -name .ansible_async -o -name 'systemd-*' -o -name 'ansible_*_payload_*' \) -prune -o \
+find /opt /home /root /tmp -mindepth 1 \( -name .ssh -o -name .cache -o -name .pyenv -o -name .ansible_async -o -name 'systemd-*' \
+	-o -name 'ansible_*_payload_*' -o -path '/tmp/ssh-*' \) -prune -o \
 	-type d \( -name .ansible -o -path '*/.ansible/tmp' \) -o -printf '%p %y %m %u:%g %l\n' -type f -exec cksum {} \; | sort`
 
 func (p play) run(t *testing.T, command string) (o outcome) {

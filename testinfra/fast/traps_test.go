@@ -55,6 +55,8 @@ func TestSpeedUpsChangeNoOutput(t *testing.T) {
 	}
 }
 
+var hostResult = regexp.MustCompile(`(?m)^\w+: \[[\w >-]+\](: FAILED!)?( => \{|\s*$)`)
+
 func (p play) output(t *testing.T, command string) (lines []string, forks int) {
 	project := site.New(t)
 	project.WriteText(threeLocalHosts + "-- vault --\npassword\n")
@@ -64,11 +66,12 @@ func (p play) output(t *testing.T, command string) (lines []string, forks int) {
 	// Ansible wraps a warning at a width that the length of a path decides.
 	stderr = strings.Join(strings.Fields(stderr), "")
 	paths := regexp.MustCompile(`/tmp/[\w.-]+(/\d{3}\b)?|"(start|end|delta)": "[^"]*"`)
-	// Ansible prints these in another thread than a loop's items, so only their number is fixed.
-	notified := regexp.MustCompile(`Notification for handler .*\n`)
-	stdout = notified.ReplaceAllString(stdout, "") + strings.Join(notified.FindAllString(stdout, -1), "")
-	lines = strings.Split(paths.ReplaceAllString(stdout+stderr, "*"), "\n")
-	return slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, "callback 'eetune'") }), len(project.Read("forks"))
+	for _, task := range strings.Split(paths.ReplaceAllString(stdout, "*"), "\nTASK ") {
+		// Ansible prints a loop's items in another thread than the rest, so within a task only the hosts' results have an order.
+		all := slices.DeleteFunc(strings.Split(task, "\n"), func(line string) bool { return strings.Contains(line, "callback 'eetune'") })
+		lines = slices.Concat(lines, hostResult.FindAllString(task, -1), slices.Sorted(slices.Values(all)))
+	}
+	return append(lines, paths.ReplaceAllString(stderr, "*")), len(project.Read("forks"))
 }
 
 func TestEachSpeedUpHasASwitchAndIsExplained(t *testing.T) {

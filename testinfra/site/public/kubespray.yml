@@ -5,6 +5,7 @@
     - group_by: {key: "{{ item }}"}
       loop: [k8s_cluster, kube_node, kube_control_plane, etcd]
       changed_when: false
+      throttle: 1 # so that the first host of each group is always the same
     - check_mode: false
       block:
         - group: {name: kube-cert, system: true}

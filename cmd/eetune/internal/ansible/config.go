@@ -14,7 +14,7 @@ import (
 func (a *Ansible) Settings(ctx context.Context) (map[string]json.RawMessage, error) {
 	folder, file := filepath.Split(a.program())
 	program := folder + strings.Replace(file, "ansible", "ansible-config", 1)
-	out, err := exec.CommandContext(ctx, program, "dump", "--format", "json").Output()
+	out, err := exec.CommandContext(ctx, program, "dump", "--type", "base", "--format", "json").Output()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", program, err)
 	}

@@ -99,6 +99,13 @@ class EndOfMessages:
     """Follows a task's messages through the queue. It never reaches Ansible."""
 
 
+class Pickled(bytes):
+    """Comes out of a queue as the message that it is the pickle of."""
+
+    def __reduce__(self) -> Any:
+        return pickle.loads, (bytes(self),)
+
+
 all_read = threading.Event()
 
 
@@ -133,7 +140,7 @@ def run_here(worker: Any, give_up: Callable[[], None]) -> Callable[[], None]:
 
     def send() -> None:
         for message in sent:
-            worker._final_q.put(pickle.loads(message))
+            worker._final_q.put(Pickled(message))
         # Ansible then deals with the result before it goes on to the next host, as it does with a worker's that is this quick.
         all_read.clear()
         worker._final_q.put(EndOfMessages())

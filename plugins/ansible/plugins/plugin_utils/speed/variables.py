@@ -49,7 +49,9 @@ def install() -> None:
         return dict(copies.recall(key, values, lambda: copy_facts(facts)))
 
     def tag_once(tag: Any, value: Any) -> Any:
-        return tagged.recall((tag, id(value)), value, lambda: tag(value)) if isinstance(value, (str, int)) else tag(value)
+        if known := tagged.get(key := (tag, id(value))):  # this runs for every variable of every task
+            return known[1]
+        return tagged.recall(key, value, lambda: tag(value)) if isinstance(value, (str, int)) else tag(value)
 
     variables.around_facts(copy_once)
     variables.around_decoding(lambda text, decode: dict(decoded.recall(text, None, decode)))
