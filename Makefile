@@ -88,7 +88,7 @@ test-fast:
 		PATH="$$bin:$$PATH" ansible --version </dev/null | sed -n 1p && \
 		PATH="$$bin:$$PATH" EETUNE_TEST_FULL=1 $(TEST) -parallel 3 ./testinfra/fast -skip PublicProjects || exit; \
 	done
-	$(if $(DEVSEC)$(KUBESPRAY)$(GEERLINGGUY),testinfra/setup.sh projects && $(FOR_PROJECTS) EETUNE_TEST_FULL=1 $(TEST) ./testinfra/fast -run PublicProjects)
+	$(if $(DEVSEC)$(KUBESPRAY)$(GEERLINGGUY),testinfra/setup.sh projects && $(FOR_PROJECTS) EETUNE_TEST_FULL=1 $(TEST) ./testinfra/fast -run Public)
 
 test-cure:
 	@testinfra/setup.sh test

@@ -45,7 +45,7 @@ func fleet() []host {
 func sickHosts(l *lab.Lab) error {
 	var inventory string
 	hosts := fleet()
-	fmt.Println("\n2. Hosts on which gathering facts is slow:")
+	fmt.Println("\n3. Hosts on which gathering facts is slow:")
 	for _, h := range hosts {
 		spec, err := fault.Add(lab.Spec{Name: h.name}, h.faults...)
 		if err == nil {

@@ -1,4 +1,4 @@
-// Demo starts a few throwaway hosts. It speeds up a playbook on one, and fixes real faults on the others.
+// Demo starts a few throwaway hosts. It speeds up two playbooks on one, and fixes real faults on the others.
 //
 // Usage: demo EETUNE
 package main
@@ -56,11 +56,10 @@ func demo(eetune string) error {
 		return err
 	}
 	fmt.Print("The hosts below are throwaway ones, each a real sshd with PAM and sudo, with no route out.\n\n")
-	if err := slowPlaybook(l); err != nil {
-		return err
-	}
-	if err := sickHosts(l); err != nil {
-		return err
+	for _, part := range []func(*lab.Lab) error{slowPlaybook, skippedTasks, sickHosts} {
+		if err := part(l); err != nil {
+			return err
+		}
 	}
 	fmt.Println("\nThe throwaway hosts are now removed. In your own project: eetune profile -- ansible-playbook site.yml --check")
 	return nil

@@ -24,22 +24,26 @@ func slowPlaybook(l *lab.Lab) error {
 	if err != nil {
 		return err
 	}
-	in := func(script string) *exec.Cmd {
-		cmd := l.Command("bash", "-o", "pipefail", "-c", script)
-		cmd.Dir = dir
-		return cmd
-	}
 	fmt.Println("It is run once first, so that the runs below have nothing to change.")
-	if out, err := in("eetune run --fast -- ansible-playbook site.yml").CombinedOutput(); err != nil {
+	if out, err := bash(l, dir, "eetune run --fast -- ansible-playbook site.yml").CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}
-	for _, script := range []string{
+	return showScripts(l, dir,
 		"eetune profile -- ansible-playbook site.yml >/dev/null",
 		"eetune apply --fast --yes -- ansible-playbook site.yml",
 		"time ansible-playbook site.yml | tail -n 2",
-		"eetune undo --yes",
-	} {
-		if err := show(script, in(script)); err != nil {
+		"eetune undo --yes")
+}
+
+func bash(l *lab.Lab, dir, script string) *exec.Cmd {
+	cmd := l.Command("bash", "-o", "pipefail", "-c", script)
+	cmd.Dir = dir
+	return cmd
+}
+
+func showScripts(l *lab.Lab, dir string, scripts ...string) error {
+	for _, script := range scripts {
+		if err := show(script, bash(l, dir, script)); err != nil {
 			return err
 		}
 	}

@@ -1,7 +1,10 @@
 package fast
 
 import (
+	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,37 +36,92 @@ func TestPublicProjectsGiveTheSameResults(t *testing.T) {
 	for _, public := range projects {
 		t.Run(public.Name, func(t *testing.T) {
 			t.Parallel()
-			plain, fast := runTwice(t, public, ""), runTwice(t, public, "EETUNE_FAST=require eetune run --fast -- ")
-			if diff := gocmp.Diff(plain.results, fast.results); diff != "" {
-				t.Errorf("results (-ssh +eetune):\n%s", diff)
-			}
-			if diff := gocmp.Diff(plain.files, fast.files); diff != "" {
-				t.Errorf("files (-ssh +eetune):\n%s", diff)
-			}
-			t.Logf("%d results, and %d lines about files", len(plain.results), strings.Count(plain.files, "\n"))
+			compareRuns(t, runOverSSH(t, public, ""), runOverSSH(t, public, requireFast))
 		})
 	}
 }
 
-func runTwice(t *testing.T, public site.Public, eetune string) (o outcome) {
-	project := site.New(t, slices.Repeat([]lab.Spec{site.PublicTarget}, public.Hosts)...)
+// TestAPublicLocalPlayGivesTheSameResults runs Ansible on the target itself: kubespray's script that lists its downloads.
+func TestAPublicLocalPlayGivesTheSameResults(t *testing.T) {
+	long(t)
+	t.Parallel()
+	kubespray := os.Getenv("KUBESPRAY")
+	if kubespray == "" {
+		t.Skip("KUBESPRAY names no project's folder")
+	}
+	run := func(eetune string) (r publicRuns) {
+		program, _ := exec.LookPath("ansible-playbook") // site.New has found it
+		project, spec := newPublicProject(t), site.PublicTarget
+		spec.Share = []string{kubespray, project.Bin, project.Dir, filepath.Dir(filepath.Dir(program))}
+		spec.Name = "controller"
+		target := project.MustStart(t, spec)
+		project.Targets = []*lab.Target{target}
+		target.MustSh(t, "cp -r "+kubespray+" /opt/project; cp -r "+project.Dir+"/callback_plugins /opt/project")
+		for range 2 {
+			r.output += target.MustSh(t, fmt.Sprintf(withoutTimers+"cd /opt/project; export LC_ALL=C.UTF-8 HOME=/run/home PATH=%s:%s:$PATH; "+
+				"PYTHONDONTWRITEBYTECODE=1 %s contrib/offline/generate_list.sh </dev/null 2>&1", project.Bin, filepath.Dir(program), eetune))
+		}
+		project.WriteText("-- results.json --\n" + target.MustSh(t, "cat /opt/project/results.json; rm /opt/project/results.json"))
+		return r.read(project)
+	}
+	compareRuns(t, run(""), run(requireFast))
+}
+
+const requireFast = "EETUNE_FAST=require eetune run --fast -- "
+
+// publicRuns is what a first and a second run have left.
+type publicRuns struct {
+	outcome
+	output string
+}
+
+func compareRuns(t *testing.T, plain, fast publicRuns) {
+	for name, diff := range map[string]string{
+		"results": gocmp.Diff(plain.results, fast.results), "files": gocmp.Diff(plain.files, fast.files),
+		"output": gocmp.Diff(outputLines(plain.output), outputLines(fast.output)),
+	} {
+		if diff != "" {
+			t.Errorf("%s (-plain +eetune):\n%s", name, diff)
+		}
+	}
+	t.Logf("%d results, %d lines of output, and %d lines about files",
+		len(plain.results), strings.Count(plain.output, "\n"), strings.Count(plain.files, "\n"))
+}
+
+func newPublicProject(t *testing.T, specs ...lab.Spec) *site.Project {
+	project := site.New(t, specs...)
 	callback, err := os.ReadFile("testdata/results.py")
 	project.Must(err)
-	project.Write(txtar.File{Name: "callback_plugins/results.py", Data: callback}, txtar.File{Name: "site.yml", Data: []byte(public.Playbook())})
+	project.Write(txtar.File{Name: "callback_plugins/results.py", Data: callback})
+	return project
+}
+
+// withoutTimers turns off the callback that kubespray has print each task's time.
+const withoutTimers = "export ANSIBLE_CALLBACKS_ENABLED=results; "
+
+// runOverSSH has one fork, so that the hosts' results come in one order.
+func runOverSSH(t *testing.T, public site.Public, eetune string) (r publicRuns) {
+	project := newPublicProject(t, slices.Repeat([]lab.Spec{site.PublicTarget}, public.Hosts)...)
+	project.WriteText("-- site.yml --\n" + public.Playbook())
 	for range 2 {
-		if _, said := project.Sh(0, public.Exports()+eetune+"ansible-playbook site.yml "+public.Flags); strings.Contains(said, "eetune:") {
+		stdout, said := project.Sh(0, public.Exports()+withoutTimers+eetune+"ansible-playbook site.yml --forks 1 "+public.Flags)
+		if r.output += stdout; strings.Contains(said, "eetune:") {
 			t.Errorf("something fell back:\n%s", said)
 		}
 	}
+	return r.read(project)
+}
+
+func (r publicRuns) read(project *site.Project) publicRuns {
 	differs := regexp.MustCompile(strings.Join([]string{regexp.QuoteMeta(project.Dir), byNature, ofTheTarget}, "|"))
-	o.results = readResults(project, differs)
-	for _, each := range o.results {
+	r.results, r.output = readResults(project, differs), differs.ReplaceAllString(r.output, "*")
+	for _, each := range r.results {
 		drop(each["result"], ofTheMoment)
 	}
 	for _, target := range project.Targets {
-		o.files += target.MustSh(t, listOwnDisk)
+		r.files += target.MustSh(project.TB, listOwnDisk)
 	}
-	return o
+	return r
 }
 
 func drop(value any, keys []string) {

@@ -66,12 +66,17 @@ func (p play) output(t *testing.T, command string) (lines []string, forks int) {
 	// Ansible wraps a warning at a width that the length of a path decides.
 	stderr = strings.Join(strings.Fields(stderr), "")
 	paths := regexp.MustCompile(`/tmp/[\w.-]+(/\d{3}\b)?|"(start|end|delta)": "[^"]*"`)
-	for _, task := range strings.Split(paths.ReplaceAllString(stdout, "*"), "\nTASK ") {
-		// Ansible prints a loop's items in another thread than the rest, so within a task only the hosts' results have an order.
+	return outputLines(paths.ReplaceAllString(stdout+stderr, "*")), len(project.Read("forks"))
+}
+
+// outputLines returns the lines of Ansible's output. Ansible prints a loop's items in another thread than the rest,
+// so within a task only the hosts' results have an order.
+func outputLines(output string) (lines []string) {
+	for task := range strings.SplitSeq(output, "\nTASK ") {
 		all := slices.DeleteFunc(strings.Split(task, "\n"), func(line string) bool { return strings.Contains(line, "callback 'eetune'") })
 		lines = slices.Concat(lines, hostResult.FindAllString(task, -1), slices.Sorted(slices.Values(all)))
 	}
-	return append(lines, paths.ReplaceAllString(stderr, "*")), len(project.Read("forks"))
+	return lines
 }
 
 func TestEachSpeedUpHasASwitchAndIsExplained(t *testing.T) {

@@ -144,3 +144,22 @@ func TestKeptModulesGiveWayToAProjectsOwnModuleUtils(t *testing.T) {
 	p.Sh(0, "rm -r module_utils; "+runFast)
 	p.Targets[0].MustSh(t, "test ! -e /opt/own")
 }
+
+func TestARunNeedsNothingOfItsCache(t *testing.T) {
+	long(t)
+	t.Parallel()
+	p := site.New(t, lab.Spec{})
+	tasks(p, "ping:", "stat: {path: /}")
+	const run, mounted = "EETUNE_FAST=require " + runFast, "mkdir cache; unshare --mount sh -ec 'mount -t tmpfs -o mode=700,"
+	for name, script := range map[string]string{
+		"two at once": run + " & " + run + "; wait $!",
+		"damaged":     run + `; for f in cache/eetune/modules/*/payload-*; do truncate -s 999 "$f"; done; ` + run,
+		"full":        mounted + "size=16k none cache; " + run + "'",
+		"nearly full": mounted + "size=700k none cache; " + run + "; " + run + "'",
+		"read-only":   mounted + "ro none cache; " + run + "'",
+	} {
+		if _, said := p.Sh(0, "rm -rf cache; export XDG_CACHE_HOME=$PWD/cache; "+script); strings.Contains(said, "eetune") {
+			t.Errorf("%s: %s", name, said)
+		}
+	}
+}
