@@ -44,4 +44,4 @@ def exit_function():
     # type: () -> Any
     """A module that has called C through ctypes relies on C's own exit, which flushes C's files."""
     ctypes = sys.modules.get("ctypes")
-    return ctypes.PyDLL(None).exit if ctypes else os._exit
+    return getattr(ctypes.pythonapi, "exit", sys.exit) if ctypes else os._exit
