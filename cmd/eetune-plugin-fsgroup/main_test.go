@@ -24,7 +24,8 @@ func TestEetuneReadsPipedManifests(t *testing.T) {
 	if err := build.Programs(bin, "cmd/eetune", "cmd/eetune-plugin-fsgroup"); err != nil {
 		t.Fatal(err)
 	}
-	cmd := exec.Command(filepath.Join(bin, "eetune"), "check", "--targets", "fsgroup", "--manifests", "-", "-n", "ci", "-l", "app=atlantis")
+	cmd := exec.Command(filepath.Join(bin, "eetune"), "check", "--targets", "fsgroup", "--manifests", "-", "-n",
+		"ci", "-l", "app=atlantis")
 	cmd.Dir, cmd.Env = home, []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}
 	cmd.Stdin = strings.NewReader(`
 apiVersion: apps/v1
@@ -33,7 +34,8 @@ metadata: {name: atlantis, labels: {app: atlantis}}
 spec: {template: {spec: {securityContext: {fsGroup: 1000, fsGroupChangePolicy: never}}}}
 `)
 	out, err := cmd.CombinedOutput()
-	for _, want := range []string{"ci/statefulset/atlantis  advice", `rejects fsGroupChangePolicy "never"`, "fsGroupChangePolicy: OnRootMismatch"} {
+	for _, want := range []string{"ci/statefulset/atlantis  advice", `rejects fsGroupChangePolicy "never"`,
+		"fsGroupChangePolicy: OnRootMismatch"} {
 		if err != nil || !strings.Contains(string(out), want) {
 			t.Errorf("want %q and no error, got %v:\n%s", want, err, out)
 		}

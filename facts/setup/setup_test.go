@@ -25,11 +25,13 @@ const log = `{"event":"started","at":100.02,"python":"3.11.2"}
 const summaryLine = `{"began": 100, "ended": 110.9, "cpu": 0.7}`
 
 func TestProfile(t *testing.T) {
-	p, facts, err := parseRun([]byte("a wrapper's greeting\n" + summaryLine + "\x00" + log + "\x00\n{\"ansible_facts\": {\"ansible_fqdn\": \"web\"}}\x00"))
+	p, facts, err := parseRun([]byte("a wrapper's greeting\n" + summaryLine + "\x00" + log +
+		"\x00\n{\"ansible_facts\": {\"ansible_fqdn\": \"web\"}}\x00"))
 	if err != nil || len(facts) != 1 {
 		t.Fatal(facts, err)
 	}
-	if got := fmt.Sprintln(p.Wall, p.CPU, p.Start, p.Imports, p.Exit, p.Compile, p.FQDN); got != "10.7 s 500 ms 20 ms 280 ms 200 ms 200 ms web\n" {
+	got := fmt.Sprintln(p.Wall, p.CPU, p.Start, p.Imports, p.Exit, p.Compile, p.FQDN)
+	if got != "10.7 s 500 ms 20 ms 280 ms 200 ms 200 ms web\n" {
 		t.Errorf("got %s", got)
 	}
 	want := []Step{
@@ -54,10 +56,12 @@ func TestThousandsOfCallsStayBoundedAndWithinTheirCollector(t *testing.T) {
 	var b strings.Builder
 	b.WriteString(`{"event":"begin","id":1,"at":1,"kind":"collector","name":"hardware"}` + "\n")
 	for id, at := 2, 1.0; id < 5000; id, at = id+1, at+random.Float64()/100 {
-		fmt.Fprintf(&b, `{"event":"begin","id":%d,"at":%f,"kind":"mount","name":"/m%[1]d"}`+"\n"+`{"event":"end","id":%[1]d,"at":%[3]f}`+"\n", id, at, at+random.Float64()/5)
+		fmt.Fprintf(&b, `{"event":"begin","id":%d,"at":%f,"kind":"mount","name":"/m%[1]d"}`+"\n"+
+			`{"event":"end","id":%[1]d,"at":%[3]f}`+"\n", id, at, at+random.Float64()/5)
 	}
 	c := buildProfile(summary{Began: 1, Ended: 20, Stalled: true}, []byte(b.String())).Collectors[0]
-	if len(c.Steps) != maxSteps || !c.Unfinished || slices.ContainsFunc(c.Steps, func(s Step) bool { return s.Time > c.Time || s.Slowest > s.Time }) {
+	if len(c.Steps) != maxSteps || !c.Unfinished ||
+		slices.ContainsFunc(c.Steps, func(s Step) bool { return s.Time > c.Time || s.Slowest > s.Time }) {
 		t.Errorf("got %+v", c)
 	}
 }
@@ -85,7 +89,8 @@ func TestChanged(t *testing.T) {
 	run := func(text string) Facts { return decode(t, text) }
 	const shape = `{"ansible_fqdn": %q, "ansible_counter": %d, "ansible_date_time": {"epoch": %[3]d}, "ansible_env": {"SSH_CLIENT": "%[3]d"%s},
 		"ansible_interfaces": %s, "ansible_mounts": [{"mount": "/a.b", "device": "d", "size_available": %[3]d}]}`
-	before := []Facts{run(fmt.Sprintf(shape, "web", 1, 1, "", `["a","b"]`)), run(fmt.Sprintf(shape, "web", 2, 1, "", `["a","b"]`))}
+	before := []Facts{run(fmt.Sprintf(shape, "web", 1, 1, "", `["a","b"]`)),
+		run(fmt.Sprintf(shape, "web", 2, 1, "", `["a","b"]`))}
 	after := []Facts{run(fmt.Sprintf(shape, "web.example", 3, 2, `,"NEW":""`, `["b","a"]`))}
 	if got := Changed(before, after); !slices.Equal(got, []string{"ansible_env.NEW", "ansible_fqdn"}) {
 		t.Errorf("got %v", got)

@@ -132,9 +132,11 @@ func TestOddities(t *testing.T) {
 		{"loop", base + "a:tc=a:\n", `line 2: the tc= references of class "a" loop`, true},
 		{"missing parent", base + "a:\\\n\t:tc=\x1b[2J:\n", `line 3: tc= names "\x1b[2J"`, true},
 		{"duplicate", base + "a|default:\n", `line 2: class "default" is already defined on line 1`, true},
-		{"an alias that repeats the name", base + "staff|staff:\n", `line 2: this record makes cap_mkdb say "ignored duplicate: staff"`, true},
+		{"an alias that repeats the name", base + "staff|staff:\n",
+			`line 2: this record makes cap_mkdb say "ignored duplicate: staff"`, true},
 		{"empty aliases", base + "a||:\nb||:\n", `line 3: this record makes cap_mkdb say "ignored duplicate: |"`, true},
-		{"a line that starts with a backslash", base + "\t\n\\\n\t:\n", `line 3: this record makes cap_mkdb say "no name field: \t"`, true},
+		{"a line that starts with a backslash", base + "\t\n\\\n\t:\n",
+			`line 3: this record makes cap_mkdb say "no name field: \t"`, true},
 		{"no default", "root:\n", `there is no class "default"`, true},
 		{"blank after backslash", base + "a:\\ \n", "line 2: a blank follows", false},
 		{"missing backslash", base + "\t:openfiles=99:\n", "line 2: this line belongs to no class", false},
@@ -159,7 +161,8 @@ func TestOddities(t *testing.T) {
 }
 
 func TestSoundFilesHaveNoOddities(t *testing.T) {
-	for _, name := range []string{"01-stock-like.conf", "02-stock-like-root-capped.conf", "15-tc-depth-32.conf", "17-aliases.conf", "21-cancel.conf", "42-latin1-bytes.conf", "43-long-record.conf"} {
+	for _, name := range []string{"01-stock-like.conf", "02-stock-like-root-capped.conf", "15-tc-depth-32.conf",
+		"17-aliases.conf", "21-cancel.conf", "42-latin1-bytes.conf", "43-long-record.conf"} {
 		if found := parse(t, readCase(t, name)).Oddities(); len(found) > 0 {
 			t.Errorf("%s: %v", name, found)
 		}

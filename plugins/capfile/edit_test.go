@@ -23,7 +23,8 @@ var (
 )
 
 func added(class, parent string) string {
-	return fmt.Sprintf("# eetune added class %q: soft limit of 4096 open files\n%s:\\\n\t:openfiles-cur=4096:\\\n\t:tc=%s:\n", class, class, parent)
+	return fmt.Sprintf("# eetune added class %q: soft limit of 4096 open files\n%s:\\\n\t:openfiles-cur=4096:\\\n\t:tc=%s:\n",
+		class, class, parent)
 }
 
 func TestCap(t *testing.T) {
@@ -35,19 +36,29 @@ func TestCap(t *testing.T) {
 		assign     string
 	}{
 		{name: "root in its own record", text: small, user: root, accounts: []User{root, {Name: "toor"}, alice},
-			want: defaultRecord + "# eetune capped class \"root\": soft limit of 4096 open files\nroot:\\\n\t:openfiles-cur=4096:\\\n\t:tc=default:\nweb:tc=default:\n"},
+			want: defaultRecord + "# eetune capped class \"root\": soft limit of 4096 open files\nroot:\\\n" +
+				"\t:openfiles-cur=4096:\\\n\t:tc=default:\nweb:tc=default:\n"},
 		{name: "root without a record", text: defaultRecord, user: root, want: defaultRecord + added("root", "default")},
-		{name: "root as an alias of default", text: "default|root:x:\n", user: root, want: "default|root:x:\n" + added("eetune-root", "root"), assign: "eetune-root"},
-		{name: "root inherited", text: small + "ops:tc=root:\n", user: root, want: small + "ops:tc=root:\n" + added("eetune-root", "root"), assign: "eetune-root"},
-		{name: "never default", text: small, user: alice, accounts: []User{alice}, want: small + added("eetune-alice", "default"), assign: "eetune-alice"},
-		{name: "never daemon", text: small + "daemon:x:\n", user: User{UID: 7, Class: "daemon"}, accounts: []User{}, want: small + "daemon:x:\n" + added("eetune-7", "daemon"), assign: "eetune-7"},
+		{name: "root as an alias of default", text: "default|root:x:\n", user: root,
+			want: "default|root:x:\n" + added("eetune-root", "root"), assign: "eetune-root"},
+		{name: "root inherited", text: small + "ops:tc=root:\n", user: root,
+			want: small + "ops:tc=root:\n" + added("eetune-root", "root"), assign: "eetune-root"},
+		{name: "never default", text: small, user: alice, accounts: []User{alice}, want: small + added("eetune-alice", "default"),
+			assign: "eetune-alice"},
+		{name: "never daemon", text: small + "daemon:x:\n", user: User{UID: 7, Class: "daemon"}, accounts: []User{},
+			want: small + "daemon:x:\n" + added("eetune-7", "daemon"), assign: "eetune-7"},
 		{name: "a class of one's own", text: small, user: web, accounts: []User{root, web},
-			want: defaultRecord + rootRecord + "# eetune capped class \"web\": soft limit of 4096 open files\nweb:openfiles-cur=4096:tc=default:\n"},
-		{name: "a shared class", text: small, user: web, accounts: []User{web, {UID: 81, Class: "web"}}, want: small + added("eetune-www", "web"), assign: "eetune-www"},
+			want: defaultRecord + rootRecord +
+				"# eetune capped class \"web\": soft limit of 4096 open files\nweb:openfiles-cur=4096:tc=default:\n"},
+		{name: "a shared class", text: small, user: web, accounts: []User{web, {UID: 81, Class: "web"}},
+			want: small + added("eetune-www", "web"), assign: "eetune-www"},
 		{name: "unknown neighbours", text: small, user: web, want: small + added("eetune-www", "web"), assign: "eetune-www"},
-		{name: "a name that is no class name", text: small, user: User{Name: "a:b|$(c)", UID: 9}, want: small + added("eetune-9", "default"), assign: "eetune-9"},
-		{name: "an open last record stays dead", text: small + "late:x:", user: alice, want: small + added("eetune-alice", "default") + "late:x:", assign: "eetune-alice"},
-		{name: "above a stray line", text: defaultRecord + "oops\nz:x:\n", user: alice, want: added("eetune-alice", "default") + defaultRecord + "oops\nz:x:\n", assign: "eetune-alice"},
+		{name: "a name that is no class name", text: small, user: User{Name: "a:b|$(c)", UID: 9},
+			want: small + added("eetune-9", "default"), assign: "eetune-9"},
+		{name: "an open last record stays dead", text: small + "late:x:", user: alice,
+			want: small + added("eetune-alice", "default") + "late:x:", assign: "eetune-alice"},
+		{name: "above a stray line", text: defaultRecord + "oops\nz:x:\n", user: alice,
+			want: added("eetune-alice", "default") + defaultRecord + "oops\nz:x:\n", assign: "eetune-alice"},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
@@ -170,7 +181,8 @@ func TestCapsEveryRecordedCase(t *testing.T) {
 
 var (
 	classNames = []string{"default", "root", "daemon", "staff", "web", "db|Data base"}
-	someFields = []string{"openfiles=unlimited", "openfiles=2048", "openfiles-cur=512", "openfiles-cur#64", "openfiles-cur@", "openfiles-max=0x4000", "umask=022", "lang=d\xe9", ""}
+	someFields = []string{"openfiles=unlimited", "openfiles=2048", "openfiles-cur=512", "openfiles-cur#64", "openfiles-cur@",
+		"openfiles-max=0x4000", "umask=022", "lang=d\xe9", ""}
 )
 
 // drawRecords draws a sound file, a record at a time. A class inherits only from earlier ones.
@@ -191,7 +203,8 @@ func drawRecords(t *rapid.T) []string {
 func drawUsers(t *rapid.T) []User {
 	users := make([]User, 3)
 	for i := range users {
-		users[i] = User{UID: i, Class: rapid.SampledFrom([]string{"", "root", "daemon", "staff", "web", "Data base", "nosuch"}).Draw(t, "class")}
+		users[i] = User{UID: i, Class: rapid.SampledFrom([]string{"", "root", "daemon", "staff", "web", "Data base",
+			"nosuch"}).Draw(t, "class")}
 	}
 	return rapid.Permutation(users).Draw(t, "users")
 }

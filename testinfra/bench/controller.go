@@ -45,7 +45,8 @@ func controller(b *bench) {
 	perTask := func(command string) float64 {
 		return (cpu(command, 1, 250, skippedTask) - cpu(command, 1, 50, skippedTask)) / 200 * 1000
 	}
-	fmt.Printf("One skipped task takes %.1f ms of CPU (at most 5), and %.1f ms under plain Ansible\n", perTask(runFast), perTask(plain))
+	fmt.Printf("One skipped task takes %.1f ms of CPU (at most 5), and %.1f ms under plain Ansible\n",
+		perTask(runFast), perTask(plain))
 
 	small := cpu(runFast, 5, 40, skippedTask, settingTask)
 	ratio("Ten times the hosts: CPU", cpu(runFast, 50, 40, skippedTask, settingTask), small, "s", 11)

@@ -18,7 +18,8 @@ func guest(b *bench) {
 	key, err := os.ReadFile(b.Key + ".pub")
 	must(err)
 	b.write("authorized_keys", string(key))
-	qemu := exec.Command("qemu-system-x86_64", "-accel", "tcg", "-m", "1024", "-display", "none", "-monitor", "none", "-serial", "none", "-no-reboot",
+	qemu := exec.Command("qemu-system-x86_64", "-accel", "tcg", "-m", "1024", "-display", "none", "-monitor", "none",
+		"-serial", "none", "-no-reboot",
 		"-kernel", dir+"/vmlinuz", "-append", "root=/dev/nvme0n1 rw rootwait init=/init quiet mitigations=off panic=-1",
 		"-drive", "file="+dir+"/disk.img,format=raw,if=none,id=disk,snapshot=on", "-device", "nvme,drive=disk,serial=guest",
 		"-fw_cfg", "name=opt/keys,file="+b.Dir+"/authorized_keys",
@@ -27,7 +28,8 @@ func guest(b *bench) {
 	must(qemu.Start())
 	defer func() { _ = qemu.Process.Kill(); _ = qemu.Wait() }()
 
-	must(b.AddSSHConfig("Host guest\n HostName 127.0.0.1\n Port 2200\n User root\n StrictHostKeyChecking accept-new\n UserKnownHostsFile " + b.Dir + "/guest_key\n"))
+	must(b.AddSSHConfig("Host guest\n HostName 127.0.0.1\n Port 2200\n User root\n StrictHostKeyChecking accept-new\n" +
+		" UserKnownHostsFile " + b.Dir + "/guest_key\n"))
 	for deadline := time.Now().Add(5 * time.Minute); b.Command("ssh", "-o", "ConnectTimeout=10", "guest", "true").Run() != nil; time.Sleep(2 * time.Second) {
 		if time.Now().After(deadline) {
 			must(errors.New("the guest did not come up; `make bench` builds it with testinfra/bench/guest.sh"))

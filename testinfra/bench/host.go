@@ -29,8 +29,10 @@ func cures(b *bench) {
 	b.start("twin")
 	b.run("eetune collection install", false)
 	b.write("ansible.cfg", "[defaults]\nvars_plugins = .eetune\n")
-	b.write("gather.yml", "- hosts: all\n  gather_facts: false\n  tasks:\n    - gather_facts: {gather_subset: \"{{ eetune_gather_subset | default(omit) }}\"}\n")
-	for _, cause := range []string{"hostname-lookup", "dead-mount", "many-mounts", "many-interfaces", "slow-command", "external-facts", "local-facts", "nofile"} {
+	b.write("gather.yml", "- hosts: all\n  gather_facts: false\n  tasks:\n    - gather_facts: {gather_subset: "+
+		"\"{{ eetune_gather_subset | default(omit) }}\"}\n")
+	for _, cause := range []string{"hostname-lookup", "dead-mount", "many-mounts", "many-interfaces", "slow-command",
+		"external-facts", "local-facts", "nofile"} {
 		var flags string
 		faults := []string{cause}
 		if cause == "nofile" {
@@ -43,7 +45,8 @@ func cures(b *bench) {
 		if cause == "nofile" {
 			twin = b.start("twin27", faults[1]).Name
 		}
-		expect(b.run("eetune apply --yes --nofile 1024 --backend hosts-file,pam-limits,gather-subset -i "+cause+","+flags, false), "1 tuned")
+		expect(b.run("eetune apply --yes --nofile 1024 --backend hosts-file,pam-limits,gather-subset -i "+cause+","+flags, false),
+			"1 tuned")
 		c := b.race(5, false, "ansible-playbook gather.yml -i "+cause+","+flags, "ansible-playbook gather.yml -i "+twin+","+flags)
 		ratio("gathering after the fix for "+cause+" / a twin: wall", c[0].wall, c[1].wall, "s", 1.15)
 		target.Stop()

@@ -22,7 +22,8 @@ var benchmarks = []struct {
 	{"projects", projects}, {"projects-far", projectsFar}, {"projects10", projectsTen}, {"projects10-far", projectsTenFar},
 	{"controller", controller},
 	{"relay500", relay500}, {"resident", resident}, {"copy", largeCopy},
-	{"settled", settled}, {"cures", cures}, {"fleet50", fleet50}, {"fleet250", fleet250}, {"fleet2500", fleet2500}, {"guest", guest},
+	{"settled", settled}, {"cures", cures}, {"fleet50", fleet50}, {"fleet250", fleet250},
+	{"fleet2500", fleet2500}, {"guest", guest},
 }
 
 func main() {

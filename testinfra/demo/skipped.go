@@ -13,7 +13,8 @@ import (
 
 // skippedTasks times a role whose time is all the controller's. It uses the host of slowPlaybook.
 func skippedTasks(l *lab.Lab) error {
-	fmt.Println("\n2. A role with 300 rules, each with a variable that turns it on. All but three are off, as is common in hardening roles.")
+	fmt.Println("\n2. A role with 300 rules, each with a variable that turns it on. All but three are off, " +
+		"as is common in hardening roles.")
 	var defaults, tasks strings.Builder
 	for rule := range 300 {
 		fmt.Fprintf(&defaults, "rule_%d: %t\n", rule, rule%100 == 0)

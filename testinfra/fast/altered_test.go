@@ -62,14 +62,17 @@ func TestUnderAnAlteredAnsibleOnlyThePartConcernedFallsBack(t *testing.T) {
 	}{
 		"a longer wrapper": {map[string]string{building: longerWrapper}, "[wrapper] [700] [1]", "^$", false},
 		"a longer line":    {map[string]string{become: longerLine}, "[line] [700] [1]", "^$", false},
-		"an encoded line":  {map[string]string{become: encodedLine}, "[] [700] [0]", "^plain ssh: eetune cannot find the command[^|]*$", false},
-		"another cache":    {map[string]string{building: otherCache}, "[] [700] [1]", "^this Ansible keeps its payloads in another way$", false},
+		"an encoded line": {map[string]string{become: encodedLine}, "[] [700] [0]",
+			"^plain ssh: eetune cannot find the command[^|]*$", false},
+		"another cache": {map[string]string{building: otherCache}, "[] [700] [1]",
+			"^this Ansible keeps its payloads in another way$", false},
 		"an encoded wrapper, and another folder": {
 			map[string]string{building: encodedWrapper, shell: otherFolder}, "[] [750] [1]",
 			`^a round trip for each temporary folder: this Ansible makes [^|]*\|a new Python: [^|]*no zip[^|]*$`, false,
 		},
 		"a wrapper, a line and a cache": {
-			map[string]string{building: otherCache + longerWrapper, become: longerLine}, "[wrapper] [700] [1]", "^this Ansible keeps its payloads[^|]*$", true,
+			map[string]string{building: otherCache + longerWrapper, become: longerLine}, "[wrapper] [700] [1]",
+			"^this Ansible keeps its payloads[^|]*$", true,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -80,10 +83,12 @@ func TestUnderAnAlteredAnsibleOnlyThePartConcernedFallsBack(t *testing.T) {
 			p := withAlteredAnsible(t, c.alterations)
 			out, said := p.Sh(0, "PYTHONPATH=altered eetune run --fast --format json -- ansible-playbook -v site.yml")
 			var reasons []string
-			for _, reason := range gjson.Get(said[max(strings.Index(said, "{\n"), 0):], "[fallbacks.#.reason,off.#.reason].@flatten").Array() {
+			for _, reason := range gjson.Get(said[max(strings.Index(said, "{\n"), 0):],
+				"[fallbacks.#.reason,off.#.reason].@flatten").Array() {
 				reasons = append(reasons, reason.Str)
 			}
-			if got := strings.Join(reasons, "|"); !strings.Contains(out, `"stdout": "`+c.output) || !regexp.MustCompile(c.reasons).MatchString(got) {
+			if got := strings.Join(reasons, "|"); !strings.Contains(out, `"stdout": "`+c.output) ||
+				!regexp.MustCompile(c.reasons).MatchString(got) {
 				t.Errorf("want %s and %s, got %q:\n%s", c.output, c.reasons, got, out)
 			}
 		})
@@ -108,14 +113,16 @@ func TestAFastConnectionThatCannotWorkIsNeitherSilentNorOffered(t *testing.T) {
 		{loader + keeps + play, 0, "no task used eetune's fast connection: keep_remote_files is on"},
 		{loader + keeps + require + play, 1, "EETUNE_FAST is require, and no task used"},
 		{loader + altered + play, 0, "without the fast connection: this Ansible's exec_command takes other arguments"},
-		{altered + "eetune profile -- " + play + " 2>&1 | grep -e 'run --fast' -e 'The playbook took' >&2", 0, `^The playbook took[^:]*host\.$`},
+		{altered + "eetune profile -- " + play + " 2>&1 | grep -e 'run --fast' -e 'The playbook took' >&2", 0,
+			`^The playbook took[^:]*host\.$`},
 	} {
 		_, said := p.Sh(c.status, c.script)
 		if found := regexp.MustCompile(c.says).FindAllString(strings.Join(strings.Fields(said), " "), -1); len(found) != 1 {
 			t.Errorf("%s should say %q once:\n%s", c.script, c.says, said)
 		}
 	}
-	if out, _ := p.Sh(0, altered+"eetune apply --yes --fast --backend fast-connection -- "+play+" 2>&1"); strings.Contains(out, "run 2") {
+	out, _ := p.Sh(0, altered+"eetune apply --yes --fast --backend fast-connection -- "+play+" 2>&1")
+	if strings.Contains(out, "run 2") {
 		t.Errorf("apply has tried it:\n%s", out)
 	}
 }

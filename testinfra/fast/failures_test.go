@@ -18,7 +18,8 @@ const runFast = "EETUNE_FAST=require eetune run --fast -- ansible-playbook site.
 
 // tasks writes a site.yml of one play with become, and without gathering.
 func tasks(p *site.Project, tasks ...string) {
-	p.WriteText("-- site.yml --\n- hosts: all\n  become: true\n  gather_facts: false\n  tasks:\n    - " + strings.Join(tasks, "\n    - "))
+	p.WriteText("-- site.yml --\n- hosts: all\n  become: true\n  gather_facts: false\n  tasks:\n    - " +
+		strings.Join(tasks, "\n    - "))
 }
 
 // A background run is one that the test interferes with.
@@ -113,7 +114,8 @@ web4 does=true`)
 func TestResidentsEndWithTheRelayAndAsyncJobsDoNot(t *testing.T) {
 	t.Parallel()
 	p := site.New(t, lab.Spec{})
-	tasks(p, "{shell: 'until [ -e /opt/go ]; do sleep 0.1; done; touch /opt/job', async: 100, poll: 0}", "shell: touch /opt/started; sleep 20")
+	tasks(p, "{shell: 'until [ -e /opt/go ]; do sleep 0.1; done; touch /opt/job', async: 100, poll: 0}",
+		"shell: touch /opt/started; sleep 20")
 	run, target := start(p, "exec env "+runFast), p.Targets[0]
 	await(t, target, "test -e /opt/started")
 	findRelay := fmt.Sprintf(`relay=$(pgrep -f 'eetune [r]elay.*"run": '$(pgrep -P %d),)
@@ -137,7 +139,8 @@ func TestAPlayGoesOnAfterAReboot(t *testing.T) {
 	t.Parallel()
 	p := site.New(t, lab.Spec{Systemd: true})
 	// The target shares this machine's kernel, and so its boot ID.
-	tasks(p, "shell: touch /run/before /opt/before", "reboot: {boot_time_command: stat -c %y /run/lab/sshd.pid, reboot_timeout: 90}",
+	tasks(p, "shell: touch /run/before /opt/before",
+		"reboot: {boot_time_command: stat -c %y /run/lab/sshd.pid, reboot_timeout: 90}",
 		"shell: test ! -e /run/before -a -e /opt/before")
 	run, target := start(p, "eetune profile --fast --out recording.json -- ansible-playbook site.yml"), p.Targets[0]
 	for _, err := os.Stat(target.Path("/opt")); err == nil; _, err = os.Stat(target.Path("/opt")) {

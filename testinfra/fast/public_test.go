@@ -58,10 +58,12 @@ func TestAPublicLocalPlayGivesTheSameResults(t *testing.T) {
 		project.Targets = []*lab.Target{target}
 		target.MustSh(t, "cp -r "+kubespray+" /opt/project; cp -r "+project.Dir+"/callback_plugins /opt/project")
 		for range 2 {
-			r.output += target.MustSh(t, fmt.Sprintf(withoutTimers+"cd /opt/project; export LC_ALL=C.UTF-8 HOME=/run/home PATH=%s:%s:$PATH; "+
+			r.output += target.MustSh(t, fmt.Sprintf(withoutTimers+
+				"cd /opt/project; export LC_ALL=C.UTF-8 HOME=/run/home PATH=%s:%s:$PATH; "+
 				"PYTHONDONTWRITEBYTECODE=1 %s contrib/offline/generate_list.sh </dev/null 2>&1", project.Bin, filepath.Dir(program), eetune))
 		}
-		project.WriteText("-- results.json --\n" + target.MustSh(t, "cat /opt/project/results.json; rm /opt/project/results.json"))
+		project.WriteText("-- results.json --\n" +
+			target.MustSh(t, "cat /opt/project/results.json; rm /opt/project/results.json"))
 		return r.read(project)
 	}
 	compareRuns(t, run(""), run(requireFast))

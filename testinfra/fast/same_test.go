@@ -131,7 +131,8 @@ func readResults(project *site.Project, differs *regexp.Regexp) (results []map[s
 // These differ between any two runs over plain ssh.
 const byNature = `ansible-(tmp|local|moduletmp)-[\w.-]+(/tmp\w+|/\.?source[\w.]*)?|127\.10\.\d+\.\d+|j?\d{6,}\.\d+|BECOME-SUCCESS-\w+|/tmp/lab\w+|Paused for [\d.]+`
 
-var changingKeys = []string{"start", "stop", "end", "delta", "atime", "ctime", "mtime", "inode", "dev", "version", "elapsed", "_original_basename"}
+var changingKeys = []string{"start", "stop", "end", "delta", "atime", "ctime", "mtime", "inode", "dev", "version",
+	"elapsed", "_original_basename"}
 
 func even(value any, differs *regexp.Regexp) any {
 	switch v := value.(type) {

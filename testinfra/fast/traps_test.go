@@ -73,7 +73,9 @@ func (p play) output(t *testing.T, command string) (lines []string, forks int) {
 // so within a task only the hosts' results have an order.
 func outputLines(output string) (lines []string) {
 	for task := range strings.SplitSeq(output, "\nTASK ") {
-		all := slices.DeleteFunc(strings.Split(task, "\n"), func(line string) bool { return strings.Contains(line, "callback 'eetune'") })
+		all := slices.DeleteFunc(strings.Split(task, "\n"), func(line string) bool {
+			return strings.Contains(line, "callback 'eetune'")
+		})
 		lines = slices.Concat(lines, hostResult.FindAllString(task, -1), slices.Sorted(slices.Values(all)))
 	}
 	return lines
@@ -84,8 +86,10 @@ func TestEachSpeedUpHasASwitchAndIsExplained(t *testing.T) {
 	p := site.New(t)
 	p.WriteText(threeLocalHosts)
 	tasks(p, "{debug: {var: inventory_hostname}, become: false}", "{ping: , when: false}")
-	_, said := p.Sh(0, "EETUNE_WITHOUT=templates eetune profile --fast -- ansible-playbook site.yml; rm forks 2>/dev/null || true")
-	if found := regexp.MustCompile(`(?s)forks +(\d+) tasks.*templates +off: EETUNE_WITHOUT`).FindStringSubmatch(said); found == nil {
+	_, said := p.Sh(0, "EETUNE_WITHOUT=templates eetune profile --fast -- ansible-playbook site.yml; "+
+		"rm forks 2>/dev/null || true")
+	found := regexp.MustCompile(`(?s)forks +(\d+) tasks.*templates +off: EETUNE_WITHOUT`).FindStringSubmatch(said)
+	if found == nil {
 		t.Errorf("profile does not explain the speed-ups:\n%s", said)
 	} else if spared, _ := strconv.Atoi(found[1]); spared < 4 {
 		t.Errorf("%d of 6 tasks needed no worker", spared)

@@ -43,14 +43,16 @@ func TestLingeringKeepsTheLoginAndPassesBecomeAgain(t *testing.T) {
 	tasks(p, "ping:", "ping:")
 	const lingering = "eetune run --fast --linger 5m -- ansible-playbook site.yml"
 	p.Sh(0, lingering+"; "+lingering)
-	if logins, sudos := strings.Count(target.Log(), "Accepted"), target.MustSh(t, "grep -c 'eetune fast connection' /opt/sudo.log"); logins != 1 || strings.TrimSpace(sudos) != "2" {
+	logins, sudos := strings.Count(target.Log(), "Accepted"), target.MustSh(t, "grep -c 'eetune fast connection' /opt/sudo.log")
+	if logins != 1 || strings.TrimSpace(sudos) != "2" {
 		t.Errorf("two runs made %d logins, and ran sudo %s times", logins, sudos)
 	}
 	await(t, target, "! pgrep -u root python")
 	if said, _ := p.Sh(0, "eetune status"); !regexp.MustCompile(`Logins are kept for .* \(until .*\): web1\n.*eetune disconnect`).MatchString(said) {
 		t.Errorf("status does not show them:\n%s", said)
 	}
-	if said, _ := p.Sh(0, "eetune disconnect; eetune disconnect"); !regexp.MustCompile(`^Ended the logins .*: web1\nNo logins`).MatchString(said) {
+	if said, _ := p.Sh(0,
+		"eetune disconnect; eetune disconnect"); !regexp.MustCompile(`^Ended the logins .*: web1\nNo logins`).MatchString(said) {
 		t.Error(said)
 	}
 	await(t, target, "! pgrep -u lab")
@@ -68,7 +70,8 @@ func TestTheCollectionsConnectionIsPlainSSHWithoutEetune(t *testing.T) {
 	if out, _ := p.Sh(0, "eetune collection install; "+play); !strings.Contains(out, "eetune fast connection") {
 		t.Errorf("the task did not run in a resident:\n%s", out)
 	}
-	if out, _ := p.Sh(0, "EETUNE_BINARY=absent "+play); !strings.Contains(out, "BECOME-SUCCESS") || !strings.Contains(out, "plain ssh: eetune is not on PATH") {
+	if out, _ := p.Sh(0, "EETUNE_BINARY=absent "+play); !strings.Contains(out, "BECOME-SUCCESS") ||
+		!strings.Contains(out, "plain ssh: eetune is not on PATH") {
 		t.Errorf("the task should go the plain way, and say why:\n%s", out)
 	}
 }
@@ -79,10 +82,12 @@ func TestAProfileHasModuleTimesAndFallbacks(t *testing.T) {
 	tasks(p, "ping:", "ping:", "raw: id")
 	_, said := p.Sh(0, "eetune profile --fast --out recording.json -- ansible-playbook site.yml")
 	ping := recording(p).Get("playbook.tasks.1.hosts.0")
-	if module, network := ping.Get(`parts.#(kind=="module").ms`).Float(), ping.Get(`parts.#(kind=="login").ms`).Float(); module <= 0 || network < 150 {
+	module, network := ping.Get(`parts.#(kind=="module").ms`).Float(), ping.Get(`parts.#(kind=="login").ms`).Float()
+	if module <= 0 || network < 150 {
 		t.Errorf("the round trip of 200 ms should not count as the module's: %s", ping)
 	}
-	if why := recording(p).Get("playbook.tasks.2.hosts.0.fell_back.0").Str; why == "" || !strings.Contains(said, "1 task on web1: "+why) {
+	if why := recording(p).Get("playbook.tasks.2.hosts.0.fell_back.0").Str; why == "" ||
+		!strings.Contains(said, "1 task on web1: "+why) {
 		t.Errorf("the recording has %q, and eetune said:\n%s", why, said)
 	}
 }
@@ -101,7 +106,8 @@ class Connection(local.Connection):
         return 0, b"from my plugin", b""
 `)
 	tasks(p, "{raw: id, become: false}")
-	if out, said := p.Sh(0, "eetune run --fast -- ansible-playbook site.yml -v -i web1, -c own"); !strings.Contains(out, "from my plugin") || !strings.Contains(said, "the connection is own") {
+	out, said := p.Sh(0, "eetune run --fast -- ansible-playbook site.yml -v -i web1, -c own")
+	if !strings.Contains(out, "from my plugin") || !strings.Contains(said, "the connection is own") {
 		t.Errorf("%s%s", out, said)
 	}
 }
@@ -110,7 +116,8 @@ func TestAProjectsOwnModulesAreNeverKept(t *testing.T) {
 	t.Parallel()
 	p := site.New(t, lab.Spec{})
 	write := func(module, version string) {
-		p.WriteText("-- library/" + module + ".py --\nfrom ansible.module_utils.basic import AnsibleModule\nAnsibleModule({}).exit_json(version='" + version + "')")
+		p.WriteText("-- library/" + module + ".py --\nfrom ansible.module_utils.basic import AnsibleModule\n" +
+			"AnsibleModule({}).exit_json(version='" + version + "')")
 	}
 	expect := func(pattern string) {
 		t.Helper()

@@ -22,7 +22,8 @@ func newProject(t *testing.T, h *Host, binary, python, inventoryLine string) pro
 	t.Helper()
 	h.Preserve(t)
 	p := project{Host: h, t: t, binary: binary, dir: t.TempDir()}
-	line := strings.ReplaceAll(inventoryLine, "HOST", h.Name) + " ansible_pipelining=true ansible_python_interpreter=" + python + "\n"
+	line := strings.ReplaceAll(inventoryLine, "HOST", h.Name) +
+		" ansible_pipelining=true ansible_python_interpreter=" + python + "\n"
 	if err := os.WriteFile(filepath.Join(p.dir, "hosts"), []byte(line), 0o644); err != nil {
 		t.Fatal(err)
 	}

@@ -40,7 +40,8 @@ func fastConnection(t *testing.T, h *Host, binary, python string, everyRoute boo
 			var seen []string
 			for _, flag := range []string{"--fast=false", "--fast"} {
 				os.Remove(filepath.Join(p.dir, "seen"))
-				cmd := h.Command(t.Context(), binary, "profile", flag, "--out", "recording.json", "--", "ansible-playbook", "-i", "hosts", "-T", "60", "site.yml")
+				cmd := h.Command(t.Context(), binary, "profile", flag, "--out", "recording.json", "--", "ansible-playbook", "-i",
+					"hosts", "-T", "60", "site.yml")
 				cmd.Dir = p.dir
 				if out, err := cmd.CombinedOutput(); err != nil {
 					t.Fatalf("%s: %v\n%s", flag, err, out)
@@ -51,7 +52,8 @@ func fastConnection(t *testing.T, h *Host, binary, python string, everyRoute boo
 			if seen[0] == "" || seen[0] != seen[1] {
 				t.Errorf("Ansible's own connection saw %q, and the fast one %q", seen[0], seen[1])
 			}
-			if got := gjson.Get(read("recording.json"), "playbook.tasks.#.hosts.0.[fast,fell_back]|@ugly").Raw; got != "[[true],[true],[true],[true]]" {
+			got := gjson.Get(read("recording.json"), "playbook.tasks.#.hosts.0.[fast,fell_back]|@ugly").Raw
+			if got != "[[true],[true],[true],[true]]" {
 				t.Errorf("every task should be fast: %s", got)
 			}
 		})

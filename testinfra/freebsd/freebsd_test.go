@@ -68,7 +68,8 @@ func installFixedPython(t *testing.T, h *Host) {
 	}
 	// A plain "-c CODE" is a test's own question.
 	program := "#!/bin/sh\n[ $# != 2 ] || exec " + Python + ` "$@"` + "\n" + string(text)
-	script := fmt.Sprintf(`printf %%s %s >%s && chmod 755 %[2]s && echo "127.0.1.2 $(uname -n)" >>/etc/hosts`, remote.Quote(program), fixedPython)
+	script := fmt.Sprintf(`printf %%s %s >%s && chmod 755 %[2]s && echo "127.0.1.2 $(uname -n)" >>/etc/hosts`,
+		remote.Quote(program), fixedPython)
 	h.Sh(t, script+" && "+InJail(script))
 }
 

@@ -31,7 +31,9 @@ var scenarios = []struct {
 	{"a user over ssh, undone around a later edit", asUser, userOverSSH},
 	{"a jail without -U", jailLine, jailWithoutUser},
 	{"a wrapper through sshjail", Jail + "@HOST ansible_connection=sshjail ansible_user=root", wrapperInJail},
-	{"a jail's user through jailexec", Jail + " ansible_connection=jailexec ansible_user=root ansible_jail_host=HOST ansible_jail_privilege_escalation=none ansible_jail_user=" + User, userInJail},
+	{"a jail's user through jailexec", Jail +
+		" ansible_connection=jailexec ansible_user=root ansible_jail_host=HOST ansible_jail_privilege_escalation=none " +
+		"ansible_jail_user=" + User, userInJail},
 	{"a host's jails", asRoot, hostsJails},
 	{"an unknown jail", "nosuch ansible_connection=jail", unknownJail},
 	{"a broken candidate", asRoot, brokenCandidate},
@@ -47,7 +49,8 @@ func (p project) tune(backend, args string) result {
 	if r.Facts.OS != "FreeBSD" || r.nofile().Backend != backend || r.After.Median <= 0 || r.After.Median >= r.Before.Median {
 		p.t.Errorf("want a gain by %s, got %s", backend, brief([]result{r}))
 	}
-	p.t.Logf("setup took %.0f ms before %v and %.0f ms after %v", r.Before.Median, r.Before.Samples, r.After.Median, r.After.Samples)
+	p.t.Logf("setup took %.0f ms before %v and %.0f ms after %v", r.Before.Median, r.Before.Samples,
+		r.After.Median, r.After.Samples)
 	return r
 }
 
@@ -134,7 +137,8 @@ func hostsJails(t *testing.T, p project) {
 	original := p.state()
 	all := p.runAll(0, "check --jails"+loginConf)
 	inJail := slices.IndexFunc(all, func(r result) bool { return strings.Contains(r.Name, Jail) })
-	if inJail < 0 || all[inJail].Status != "tunable" || all[0].Status != "advice" || !strings.Contains(all[0].refusal(), "pending") {
+	if inJail < 0 || all[inJail].Status != "tunable" || all[0].Status != "advice" ||
+		!strings.Contains(all[0].refusal(), "pending") {
 		t.Errorf("want advice for the host and a plan for its jail, got %s", brief(all))
 	}
 	p.wantState(original, "after check")

@@ -66,7 +66,8 @@ func systemBehaviour(t *testing.T, h *Host) {
 			t.Errorf("%s: got %q, want %q", script, out, want)
 		}
 	}
-	if out, _ := h.Command(t.Context(), "ssh", "-l", "root", h.Name, "echo $(id -u)").CombinedOutput(); !strings.Contains(string(out), "Illegal variable name") {
+	out, _ := h.Command(t.Context(), "ssh", "-l", "root", h.Name, "echo $(id -u)").CombinedOutput()
+	if !strings.Contains(string(out), "Illegal variable name") {
 		t.Logf("root's shell is not csh: %s", out)
 		if !h.Real {
 			t.Fail()
@@ -84,9 +85,12 @@ func systemBehaviour(t *testing.T, h *Host) {
 		{"the database hides the text", capped, login(h, User), high},
 		{"a new login reads the database", "cap_mkdb /etc/login.conf", login(h, User), "900"},
 		{"a writable file is ignored", "chmod 666 /etc/login.conf", login(h, "root"), "other"},
-		{"a broken class cannot log in", "chmod 644 /etc/login.conf; echo default:tc=gone: >/etc/login.conf; cap_mkdb /etc/login.conf", login(h, "root"), "refused"},
-		{"root reads its own file", capped + "; cap_mkdb /etc/login.conf; echo me:openfiles-cur=600: >/root/.login_conf", login(h, "root"), "600"},
-		{"plain jexec ignores the jail's classes", InJail(strings.Replace(capped, "900", "800", 1) + "; cap_mkdb /etc/login.conf"), jexec(""), "other"},
+		{"a broken class cannot log in", "chmod 644 /etc/login.conf; echo default:tc=gone: >/etc/login.conf; " +
+			"cap_mkdb /etc/login.conf", login(h, "root"), "refused"},
+		{"root reads its own file", capped + "; cap_mkdb /etc/login.conf; echo me:openfiles-cur=600: >/root/.login_conf",
+			login(h, "root"), "600"},
+		{"plain jexec ignores the jail's classes",
+			InJail(strings.Replace(capped, "900", "800", 1) + "; cap_mkdb /etc/login.conf"), jexec(""), "other"},
 		{"jexec -U applies them", ":", jexec(User), "800"},
 	} {
 		h.Sh(t, step.script)
@@ -141,7 +145,8 @@ func capMkdbAgrees(t *testing.T, h *Host) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		out, _ := h.Try(`cd "$(mktemp -d)" && printf %s ` + remote.Quote(text) + ` >f && cap_mkdb -v f; echo "status $?"; od -An -v -tx1 f.db; rm -r "$PWD"`)
+		out, _ := h.Try(`cd "$(mktemp -d)" && printf %s ` + remote.Quote(text) +
+			` >f && cap_mkdb -v f; echo "status $?"; od -An -v -tx1 f.db; rm -r "$PWD"`)
 		out = errnoText.ReplaceAllString(out, "$1")
 		want := file.Compile()
 		if want.DB != nil {

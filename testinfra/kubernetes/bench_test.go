@@ -15,7 +15,8 @@ func BenchmarkRestart(b *testing.B) {
 	for b.Loop() {
 		r := s.results(b, 0, "apply", "atlantis", "--yes", anyCost)["atlantis"]
 		expect(b, r, "status", "tuned")
-		before, after = append(before, r.Get("before.median_ms").Float()/1000), append(after, r.Get("after.median_ms").Float()/1000)
+		before, after = append(before, r.Get("before.median_ms").Float()/1000), append(after,
+			r.Get("after.median_ms").Float()/1000)
 		s.eetune(b, 0, "undo", "atlantis", "--yes")
 	}
 	b.Logf("seconds before: %.1f; after: %.1f", before, after)

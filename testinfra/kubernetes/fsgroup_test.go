@@ -23,7 +23,8 @@ func TestCluster(t *testing.T) {
 	)
 	untouched := func(t *testing.T) func() {
 		state := func() string {
-			return s.kubectl(t, "get", "statefulsets,deployments,daemonsets,pods", "--output=jsonpath={.items[*].metadata['uid','generation','annotations']}")
+			return s.kubectl(t, "get", "statefulsets,deployments,daemonsets,pods",
+				"--output=jsonpath={.items[*].metadata['uid','generation','annotations']}")
 		}
 		before := state()
 		return func() {
@@ -36,7 +37,8 @@ func TestCluster(t *testing.T) {
 	t.Run("check", func(t *testing.T) {
 		defer untouched(t)()
 		r := s.results(t, 3, "check", anyCost, "--restarts-per-month=100", "--exit-code")
-		expect(t, r["atlantis"], "status", "tunable", "findings.0.cause", "fsgroup", "findings.0.evidence", "hours a year", "findings.0.fix.notes", "restarts")
+		expect(t, r["atlantis"], "status", "tunable", "findings.0.cause", "fsgroup", "findings.0.evidence", "hours a year",
+			"findings.0.fix.notes", "restarts")
 		expect(t, r["small"], "status", "tunable")
 		expect(t, r["agent"], "status", "tunable")
 		expect(t, r["piped"], "status", "advice", "findings.0.passed_over.0.reason", `server-side apply by "pipeline"`)
@@ -54,14 +56,16 @@ func TestCluster(t *testing.T) {
 		if _, said := s.eetune(t, 1, "apply", "--yes"); !strings.Contains(said, "name the workloads") {
 			t.Errorf("apply without a selection said: %s", said)
 		}
-		if _, said := s.eetune(t, 1, "check", "--context=viewer"); !strings.Contains(said, "list statefulsets.apps in namespace default") {
+		if _, said := s.eetune(t, 1, "check",
+			"--context=viewer"); !strings.Contains(said, "list statefulsets.apps in namespace default") {
 			t.Errorf("check without rights said: %s", said)
 		}
 		s.kubectl(t, "create", "clusterrole", "eetune-check", "--verb=get,list",
 			"--resource=statefulsets,deployments,daemonsets,pods,events,persistentvolumeclaims,persistentvolumes,csidrivers")
 		s.kubectl(t, "create", "clusterrolebinding", "eetune-check", "--clusterrole=eetune-check", "--user=viewer")
 		expect(t, s.results(t, 0, "check", "--context=viewer", anyCost)["atlantis"], "status", "tunable")
-		expect(t, s.results(t, 2, "apply", "atlantis", "--context=viewer", "--yes", anyCost)["atlantis"], "status", "failed", "error", "patch statefulsets.apps")
+		expect(t, s.results(t, 2, "apply", "atlantis", "--context=viewer", "--yes", anyCost)["atlantis"], "status", "failed",
+			"error", "patch statefulsets.apps")
 	})
 
 	t.Run("apply and undo", func(t *testing.T) {

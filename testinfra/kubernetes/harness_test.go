@@ -72,7 +72,8 @@ func (s site) deploy(tb testing.TB, workloads ...workload) {
 	tb.Helper()
 	manifest := template.Must(template.ParseFiles("testdata/workload.yaml"))
 	for _, w := range workloads {
-		w.Kind, w.Source, w.Security = cmp.Or(w.Kind, "StatefulSet"), cmp.Or(w.Source, "local"), cmp.Or(w.Security, "{fsGroup: 1000}")
+		w.Kind, w.Source, w.Security = cmp.Or(w.Kind, "StatefulSet"), cmp.Or(w.Source,
+			"local"), cmp.Or(w.Security, "{fsGroup: 1000}")
 		var text strings.Builder
 		var err error
 		if w.Path, err = s.Volume(w.Name, w.Files); err == nil {

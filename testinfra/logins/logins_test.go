@@ -73,7 +73,8 @@ func (s *site) compare(t *testing.T, routes []route, env []string) {
 	const reached = "echo {{ inventory_hostname }} reached $(id -un)"
 	played, complaints, ansibleLog := run("ansible", "all", "-m", "raw", "-a", reached)
 	report, messages, eetuneLog := run("eetune", "facts", "--format", "json", "-vv")
-	fast, fastMessages, fastLog := run("eetune", "run", "--fast", "--", "ansible", "all", "-m", "shell", "-a", reached, "-e", "ansible_python_interpreter=/usr/bin/python3")
+	fast, fastMessages, fastLog := run("eetune", "run", "--fast", "--", "ansible", "all", "-m", "shell", "-a", reached, "-e",
+		"ansible_python_interpreter=/usr/bin/python3")
 	t.Log(fastMessages)
 	if hosts := gjson.Get(report, "hosts").Array(); len(hosts) != len(routes) {
 		t.Fatalf("eetune reported on %d of %d hosts:\n%s%s", len(hosts), len(routes), report, messages)
@@ -87,11 +88,13 @@ func (s *site) compare(t *testing.T, routes []route, env []string) {
 			host := gjson.Get(report, fmt.Sprintf("hosts.#(name==%q)", r.name))
 			ours, theirs := cmp.Or(host.Get("facts.user").String(), nobody), userIn(played, r.name)
 			if got := userIn(fast, r.name); got != theirs && !r.ansibleMayFail {
-				t.Errorf("Ansible reached %s, and over the fast connection %s:\n%s", theirs, got, regexp.MustCompile(`(?m)^`+r.name+` \|(.*\n){1,7}`).FindString(fast))
+				t.Errorf("Ansible reached %s, and over the fast connection %s:\n%s", theirs, got,
+					regexp.MustCompile(`(?m)^`+r.name+` \|(.*\n){1,7}`).FindString(fast))
 			}
 			if want := cmp.Or(r.reaches, r.name); ours != theirs && !r.ansibleMayFail || ours != want && want != whoever {
 				said := regexp.MustCompile(`(?m)^` + r.name + ` \|(.*\n){1,5}`).FindString(played)
-				t.Errorf("Ansible reached %s and eetune %s, want %s\nAnsible: %s\neetune: %s", theirs, ours, want, cmp.Or(said, complaints), host.Get("error"))
+				t.Errorf("Ansible reached %s and eetune %s, want %s\nAnsible: %s\neetune: %s", theirs, ours, want,
+					cmp.Or(said, complaints), host.Get("error"))
 			}
 			if ours, theirs := eetuneLog.accepted[r.name], ansibleLog.accepted[r.name]; !maps.Equal(ours, theirs) {
 				t.Errorf("sshd accepted %v from eetune, and %v from Ansible", ours, theirs)
@@ -109,7 +112,8 @@ func (s *site) compare(t *testing.T, routes []route, env []string) {
 			if got := host.Get("error").String(); !strings.Contains(got, r.advice) {
 				t.Errorf("the error %q lacks %q", got, r.advice)
 			}
-			if system := regexp.MustCompile(`using the system ssh.* host=` + r.name + ` .*`).FindString(messages); (system != "") != r.system {
+			system := regexp.MustCompile(`using the system ssh.* host=` + r.name + ` .*`).FindString(messages)
+			if (system != "") != r.system {
 				t.Errorf("want the system's ssh: %t; the log has %q", r.system, system)
 			}
 		})

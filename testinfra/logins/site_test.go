@@ -90,7 +90,8 @@ func newSite(t *testing.T, l *lab.Lab, spec lab.Spec, routes []route) *site {
 	controller, err := os.Hostname()
 	must(t, err)
 	for _, r := range routes {
-		must(t, l.AddSSHConfig(s.expand("Host @USER\n"+r.config+"\nHostName @ADDR\nHostKeyAlias server\nUserKnownHostsFile @KEYS/known", r)))
+		must(t, l.AddSSHConfig(s.expand("Host @USER\n"+r.config+
+			"\nHostName @ADDR\nHostKeyAlias server\nUserKnownHostsFile @KEYS/known", r)))
 		must(t, os.Symlink("own", filepath.Join(s.keys, "user-"+r.name)))
 		must(t, os.Symlink("../own", fmt.Sprintf("%s/hashed/%x", s.keys, sha1.Sum([]byte(controller+s.server.Addr+"22"+r.name)))))
 	}
@@ -102,7 +103,8 @@ func (s *site) expand(text string, r route) string {
 	if s.server != nil {
 		address = s.server.Addr
 	}
-	return strings.NewReplacer("@KEYS", s.keys, "@USER", r.name, "@PASSWORD", "password-of-"+r.name, "@ADDR", address).Replace(text)
+	return strings.NewReplacer("@KEYS", s.keys, "@USER", r.name, "@PASSWORD", "password-of-"+r.name,
+		"@ADDR", address).Replace(text)
 }
 
 func (s *site) script(t *testing.T, name string, args ...string) {

@@ -15,7 +15,8 @@ func (s *standIn) store(policy string, options ...string) error {
 	client, subject := s.plugin(options...)
 	state, err := client.Load(s.t.Context(), subject)
 	must(s.t, err)
-	return client.Store(s.t.Context(), subject, plugins.State{Revision: state.Revision, Journal: "to " + policy, Values: map[string]string{policyField: policy}})
+	return client.Store(s.t.Context(), subject,
+		plugins.State{Revision: state.Revision, Journal: "to " + policy, Values: map[string]string{policyField: policy}})
 }
 
 func (s *standIn) expectWrites(want string) {

@@ -43,18 +43,21 @@ func TestWhichVolumesAreWalked(t *testing.T) {
 		"CSI, shared, File": {volume, csi("ReadWriteMany", ""), "File", planned},
 		"CSI, None":         {volume, csi("ReadWriteOnce", "fsType: ext4"), "None", nothing},
 		"CSI, read-only":    {volume, csi("ReadWriteOnce", "readOnly: true"), "File", nothing},
-		"read-only claim":   {pod, "spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: data-app-0, readOnly: true}}]}", "", nothing},
-		"read-only mount":   {pod, "spec: {containers: [{volumeMounts: [{name: data, readOnly: true, subPath: a}]}]}", "", planned},
-		"not mounted":       {pod, "spec: {containers: [{name: main}]}", "", nothing},
-		"emptyDir":          {pod, "spec: {volumes: [{name: data, emptyDir: {}}]}", "", nothing},
-		"no fsGroup":        {app, "spec: {template: {spec: {securityContext: null}}}", "", nothing},
-		"already cured":     {app, templateChange, "", nothing},
+		"read-only claim": {pod, "spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: data-app-0, " +
+			"readOnly: true}}]}", "", nothing},
+		"read-only mount": {pod, "spec: {containers: [{volumeMounts: [{name: data, readOnly: true, subPath: a}]}]}", "",
+			planned},
+		"not mounted":   {pod, "spec: {containers: [{name: main}]}", "", nothing},
+		"emptyDir":      {pod, "spec: {volumes: [{name: data, emptyDir: {}}]}", "", nothing},
+		"no fsGroup":    {app, "spec: {template: {spec: {securityContext: null}}}", "", nothing},
+		"already cured": {app, templateChange, "", nothing},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStandIn(t)
 			s.edit(c.key, c.edit)
 			if c.driver != "" {
-				s.add("{apiVersion: storage.k8s.io/v1, kind: CSIDriver, metadata: {name: disks}, spec: {fsGroupPolicy: " + c.driver + "}}")
+				s.add("{apiVersion: storage.k8s.io/v1, kind: CSIDriver, metadata: {name: disks}, spec: {fsGroupPolicy: " +
+					c.driver + "}}")
 			}
 			expect(t, s.check(), c.want)
 		})
@@ -70,7 +73,8 @@ const (
 func TestCostAndPlan(t *testing.T) {
 	s := newStandIn(t)
 	s.add(eventYAML)
-	expect(t, s.check("restarts_per_month=100"), "Cause:fsgroup", "Cost:90.0 s", "kubelet reported: processed 512000 files", "30.0 hours a year",
+	expect(t, s.check("restarts_per_month=100"), "Cause:fsgroup", "Cost:90.0 s",
+		"kubelet reported: processed 512000 files", "30.0 hours a year",
 		"restarts the only pod three times", "no longer repaired", "Before: After:OnRootMismatch")
 	expect(t, s.check("min_cost=2m"), "no finding", "waited only 1m30s")
 
@@ -98,13 +102,15 @@ func TestAnImagePullIsNotPricedAsAWalk(t *testing.T) {
 
 func TestCostFromOtherPods(t *testing.T) {
 	for name, c := range map[string]struct{ edit, want string }{
-		"an older kubelet": {"status: {conditions: [" + scheduled + `], containerStatuses: [{state: {running: {startedAt: "2026-03-01T09:02:00Z"}}}]}`, "Cost:120.0 s"},
-		"still walking":    {"status: {conditions: [" + scheduled + "]}", "Cost:31.0 s"},
-		"after a reboot":   {`status: {containerStatuses: [{restartCount: 1, lastState: {terminated: {startedAt: "2026-03-01T09:00:02Z"}}}]}`, "Unmeasured:true"},
-		"after a crash":    {`status: {containerStatuses: [{restartCount: 1, lastState: {terminated: {startedAt: "2026-03-01T09:01:31Z"}}}]}`, "Cost:90.0 s"},
-		"not its own":      {"metadata: {ownerReferences: [{kind: Job, uid: other, controller: true}]}", "Unmeasured:true"},
-		"cured, yet slow":  {"spec: {securityContext: {fsGroupChangePolicy: OnRootMismatch}}", "something resets the volume root"},
-		"SELinux":          {"spec: {securityContext: {seLinuxOptions: {level: s0}}}", "relabelling is a second walk"},
+		"an older kubelet": {"status: {conditions: [" + scheduled +
+			`], containerStatuses: [{state: {running: {startedAt: "2026-03-01T09:02:00Z"}}}]}`, "Cost:120.0 s"},
+		"still walking":  {"status: {conditions: [" + scheduled + "]}", "Cost:31.0 s"},
+		"after a reboot": {`status: {containerStatuses: [{restartCount: 1, lastState: {terminated: {startedAt: "2026-03-01T09:00:02Z"}}}]}`, "Unmeasured:true"},
+		"after a crash":  {`status: {containerStatuses: [{restartCount: 1, lastState: {terminated: {startedAt: "2026-03-01T09:01:31Z"}}}]}`, "Cost:90.0 s"},
+		"not its own":    {"metadata: {ownerReferences: [{kind: Job, uid: other, controller: true}]}", "Unmeasured:true"},
+		"cured, yet slow": {"spec: {securityContext: {fsGroupChangePolicy: OnRootMismatch}}",
+			"something resets the volume root"},
+		"SELinux": {"spec: {securityContext: {seLinuxOptions: {level: s0}}}", "relabelling is a second walk"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStandIn(t)
@@ -128,19 +134,24 @@ func TestOwners(t *testing.T) {
 		metadata string
 		want     []string
 	}{
-		"Helm":           {helm + managed("helm", "Update", policy), []string{"declined: Helm owns", "release prod", templateChange}},
-		"Helm 4":         {helm + managed("helm", "Apply", policy), []string{"declined: Helm owns", "fail on a conflict"}},
-		"Atlantis":       {helm + "labels: {helm.sh/chart: atlantis-3.17.0}", []string{"declined: Helm owns", atlantisChange}},
-		"Helm, unset":    {helm + managed("helm", "Update", group), []string{planned, "Helm manages this workload but not this field"}},
-		"Argo CD":        {"annotations: {argocd.argoproj.io/tracking-id: 'shop:apps/StatefulSet:team/app'}", []string{"declined: Argo CD owns", "application shop"}},
+		"Helm": {helm + managed("helm", "Update", policy),
+			[]string{"declined: Helm owns", "release prod", templateChange}},
+		"Helm 4":   {helm + managed("helm", "Apply", policy), []string{"declined: Helm owns", "fail on a conflict"}},
+		"Atlantis": {helm + "labels: {helm.sh/chart: atlantis-3.17.0}", []string{"declined: Helm owns", atlantisChange}},
+		"Helm, unset": {helm + managed("helm", "Update", group),
+			[]string{planned, "Helm manages this workload but not this field"}},
+		"Argo CD": {"annotations: {argocd.argoproj.io/tracking-id: 'shop:apps/StatefulSet:team/app'}",
+			[]string{"declined: Argo CD owns", "application shop"}},
 		"Argo CD 2":      {managed("argocd-controller", "Update", policy), []string{"declined: Argo CD owns"}},
 		"server-side":    {managed("flux", "Apply", policy), []string{`declined: server-side apply by "flux" owns`}},
 		"applied, unset": {managed("flux", "Apply", group), []string{planned, "server-side apply manages"}},
 		"kubectl":        {fmt.Sprintf(lastApplied, policy), []string{"declined: kubectl apply owns"}},
 		"kubectl, unset": {fmt.Sprintf(lastApplied, group), []string{planned, "kubectl apply manages"}},
-		"AWX":            {"ownerReferences: [{kind: AWX, name: tower}]", []string{"declined: the AWX operator owns", "AWX resource tower", awxChange}},
-		"an operator":    {"ownerReferences: [{kind: Prometheus, name: main, controller: true}]", []string{"declined: the operator of Prometheus main"}},
-		"by hand":        {managed("kubectl-edit", "Update", policy), []string{planned, "Before:Always"}},
+		"AWX": {"ownerReferences: [{kind: AWX, name: tower}]",
+			[]string{"declined: the AWX operator owns", "AWX resource tower", awxChange}},
+		"an operator": {"ownerReferences: [{kind: Prometheus, name: main, controller: true}]",
+			[]string{"declined: the operator of Prometheus main"}},
+		"by hand": {managed("kubectl-edit", "Update", policy), []string{planned, "Before:Always"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStandIn(t)

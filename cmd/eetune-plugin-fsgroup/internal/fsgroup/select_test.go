@@ -33,7 +33,8 @@ func (s *standIn) selected(q plugins.Query, options ...string) string {
 func withFivePages(t *testing.T) *standIn {
 	s := newStandIn(t)
 	for i := range 9 {
-		s.add(fmt.Sprintf("{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: other, name: web%d, labels: {odd: '%d'}}}", i, i%2))
+		s.add(fmt.Sprintf("{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: other, name: web%d, labels: "+
+			"{odd: '%d'}}}", i, i%2))
 	}
 	s.add("{apiVersion: apps/v1, kind: DaemonSet, metadata: {namespace: team, name: agent}}")
 	return s
@@ -89,7 +90,8 @@ func TestClusterThatCannotBeUsed(t *testing.T) {
 	s := newStandIn(t)
 	s.denied = []string{"list deployments", "list statefulsets"}
 	expect(t, s.selected(plugins.Query{}), "you may not list statefulsets.apps in namespace team")
-	expect(t, s.selected(plugins.Query{Pattern: "deploy/*"}, "all_namespaces=true"), "you may not list deployments.apps across the cluster")
+	expect(t, s.selected(plugins.Query{Pattern: "deploy/*"}, "all_namespaces=true"),
+		"you may not list deployments.apps across the cluster")
 	expect(t, s.selected(plugins.Query{Pattern: "sts/app"}), "team/app")
 
 	s.before = func(string) *apierrors.StatusError { return apierrors.NewUnauthorized("Unauthorized") }
@@ -126,23 +128,26 @@ func TestManifests(t *testing.T) {
 	must(t, err)
 	const walked = "only a cluster can tell the cost"
 	for name, c := range map[string]struct{ text, want string }{
-		"plain":          {manifest, walked},
-		"BOM and CRLF":   {"\ufeff" + strings.ReplaceAll(manifest, "\n", "\r\n"), walked},
-		"UTF-16":         {utf16, walked},
-		"a list":         {"apiVersion: v1\nkind: List\nitems: [" + appYAML + "]", walked},
-		"flow style":     {appYAML, walked},
-		"never":          {with("1000", "1000, fsGroupChangePolicy: never"), `the API rejects fsGroupChangePolicy "never"`},
-		"empty policy":   {with("1000", `1000, fsGroupChangePolicy: ""`), `the API rejects fsGroupChangePolicy ""`},
-		"on a container": {with("main", "main, securityContext: {fsGroupChangePolicy: OnRootMismatch}"), "a field of the pod's securityContext only"},
-		"cured":          {with("1000", "1000, fsGroupChangePolicy: OnRootMismatch"), "no finding"},
-		"hostPath":       {manifest + "---\n" + claimYAML + "\n---\n" + strings.Replace(volumeYAML, "local", "hostPath", 1), "no finding"},
+		"plain":        {manifest, walked},
+		"BOM and CRLF": {"\ufeff" + strings.ReplaceAll(manifest, "\n", "\r\n"), walked},
+		"UTF-16":       {utf16, walked},
+		"a list":       {"apiVersion: v1\nkind: List\nitems: [" + appYAML + "]", walked},
+		"flow style":   {appYAML, walked},
+		"never":        {with("1000", "1000, fsGroupChangePolicy: never"), `the API rejects fsGroupChangePolicy "never"`},
+		"empty policy": {with("1000", `1000, fsGroupChangePolicy: ""`), `the API rejects fsGroupChangePolicy ""`},
+		"on a container": {with("main", "main, securityContext: {fsGroupChangePolicy: OnRootMismatch}"),
+			"a field of the pod's securityContext only"},
+		"cured": {with("1000", "1000, fsGroupChangePolicy: OnRootMismatch"), "no finding"},
+		"hostPath": {manifest + "---\n" + claimYAML + "\n---\n" + strings.Replace(volumeYAML, "local", "hostPath", 1),
+			"no finding"},
 
-		"a quoted group": {with("1000", `"1000"`), "app.yaml is not valid: Spec.Template.Spec.SecurityContext.FSGroup cannot be a string"},
-		"a template":     {with("spec:\n", "spec:\n  {{- if .Values.big }}\n"), "app.yaml is a template; render it first"},
-		"broken":         {with("spec:\n", "spec:\n\t"), "app.yaml is neither YAML nor JSON"},
-		"twice":          {manifest + manifest, "StatefulSet app is in both"},
-		"empty":          {"", "there is no StatefulSet"},
-		"too large":      {strings.Repeat("#", 33<<20), "app.yaml is above the size limit"},
+		"a quoted group": {with("1000", `"1000"`),
+			"app.yaml is not valid: Spec.Template.Spec.SecurityContext.FSGroup cannot be a string"},
+		"a template": {with("spec:\n", "spec:\n  {{- if .Values.big }}\n"), "app.yaml is a template; render it first"},
+		"broken":     {with("spec:\n", "spec:\n\t"), "app.yaml is neither YAML nor JSON"},
+		"twice":      {manifest + manifest, "StatefulSet app is in both"},
+		"empty":      {"", "there is no StatefulSet"},
+		"too large":  {strings.Repeat("#", 33<<20), "app.yaml is above the size limit"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, dir := newStandIn(t), t.TempDir()

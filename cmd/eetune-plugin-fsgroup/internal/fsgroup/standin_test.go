@@ -240,7 +240,8 @@ func (s *standIn) list(plural, namespace string, r *http.Request) map[string]any
 	}
 	items := []*resource{}
 	for _, key := range slices.Sorted(maps.Keys(s.objects)) {
-		if o := s.objects[key]; strings.HasPrefix(key, plural+"/") && (namespace == "" || o.GetNamespace() == namespace) && selector.Matches(labels.Set(o.GetLabels())) && hasFields(o) {
+		if o := s.objects[key]; strings.HasPrefix(key, plural+"/") && (namespace == "" || o.GetNamespace() == namespace) &&
+			selector.Matches(labels.Set(o.GetLabels())) && hasFields(o) {
 			items = append(items, o)
 		}
 	}

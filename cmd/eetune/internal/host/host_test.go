@@ -79,7 +79,8 @@ func TestHosts(t *testing.T) {
 	}
 
 	changed, failures := site.TryVars(ctx, []tune.Subject{hosts["here"], hosts["own-python"], hosts["own-limit"]}, vars)
-	if failures[0] != nil || !strings.Contains(fmt.Sprint(failures[1]), "/no/python") || !strings.Contains(fmt.Sprint(failures[2]), "wins over eetune's") {
+	if failures[0] != nil || !strings.Contains(fmt.Sprint(failures[1]), "/no/python") ||
+		!strings.Contains(fmt.Sprint(failures[2]), "wins over eetune's") {
 		t.Fatalf("trying variables gave %q", failures)
 	}
 	session, err := changed[0].Open(ctx)
@@ -88,7 +89,8 @@ func TestHosts(t *testing.T) {
 	if hosts["here"].spec.ModuleNofile != 0 {
 		t.Error("trying variables changed the host itself")
 	}
-	sample, err := session.Measure(ctx, tune.Measurement{Trial: plugins.Trial{GatherSubset: []string{"!all", "!min", "platform"}}})
+	sample, err := session.Measure(ctx, tune.Measurement{Trial: plugins.Trial{GatherSubset: []string{"!all", "!min",
+		"platform"}}})
 	if err != nil || sample.Profile.Nofile != 600 || sample.Facts["ansible_kernel"] == nil || sample.Facts["ansible_env"] != nil {
 		t.Errorf("setup did not run with the variable and the trial: %+v, %v", sample.Profile, err)
 	}
@@ -111,21 +113,24 @@ func TestHosts(t *testing.T) {
 	})
 
 	t.Run("a subset reaches the playbooks that are shown safe, or all if it is forced", func(t *testing.T) {
-		record := journal.NewRecord(journal.Stamp{}, "b", "c", plugins.Change{Vars: map[string]string{subset.Variable: "all,!local"}})
+		record := journal.NewRecord(journal.Stamp{}, "b", "c",
+			plugins.Change{Vars: map[string]string{subset.Variable: "all,!local"}})
 		kernel, local := setup.Facts{"ansible_kernel": 1}, setup.Facts{"ansible_local": 1}
 		for name, c := range map[string]struct {
 			proposal      tune.Proposal
 			unsafe, reach string
 		}{
-			"safe":              {tune.Proposal{Before: kernel, After: kernel}, "", "site.yml"},
-			"it reads the fact": {tune.Proposal{Before: kernel, After: local}, "not safe: the playbook reads ansible_kernel (site.yml:2)", "site.yml"},
+			"safe": {tune.Proposal{Before: kernel, After: kernel}, "", "site.yml"},
+			"it reads the fact": {tune.Proposal{Before: kernel, After: local},
+				"not safe: the playbook reads ansible_kernel (site.yml:2)", "site.yml"},
 			"setup never ended": {tune.Proposal{After: local}, "not safe", "site.yml"},
 			"no trial":          {tune.Proposal{}, "cannot tell", "site.yml"},
 			"forced":            {tune.Proposal{Before: kernel, After: local, Forced: true}, "not safe", "*"},
 		} {
 			c.proposal.Record = record
 			review := session.Review(ctx, c.proposal)
-			if !strings.HasPrefix(review.Unsafe, c.unsafe) || (review.Unsafe == "") != (c.unsafe == "") || review.Change.Vars["eetune_gather_playbooks"] != c.reach {
+			if !strings.HasPrefix(review.Unsafe, c.unsafe) || (review.Unsafe == "") != (c.unsafe == "") ||
+				review.Change.Vars["eetune_gather_playbooks"] != c.reach {
 				t.Errorf("%s: %+v", name, review)
 			}
 		}

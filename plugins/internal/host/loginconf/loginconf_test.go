@@ -64,8 +64,10 @@ func TestWhoseClassCounts(t *testing.T) {
 		{name: "sudo -c -", route: ssh("sudo", "sudo", "-Hc", "-"), task: "www", want: "www", personal: true},
 		{name: "su to another", route: ssh("su"), task: "www", want: "alice"},
 		{name: "doas", route: ssh("doas"), task: "www", want: "www", personal: true},
-		{name: "jexec -U", route: plugins.Route{Jail: "web", LoginUser: "www", Relogin: true}, task: "www", want: "www", personal: true},
-		{name: "su after plain jexec", route: plugins.Route{Jail: "web", Become: "su"}, task: "root", want: "root", personal: true},
+		{name: "jexec -U", route: plugins.Route{Jail: "web", LoginUser: "www", Relogin: true}, task: "www",
+			want: "www", personal: true},
+		{name: "su after plain jexec", route: plugins.Route{Jail: "web", Become: "su"}, task: "root",
+			want: "root", personal: true},
 		{name: "plain jexec", route: plugins.Route{Connection: "jail", Jail: "web"}, task: "root", declined: "ansible_user=root"},
 		{name: "local", route: plugins.Route{Connection: "local"}, task: "root", declined: "limits -S -n 4096"},
 	}
@@ -133,7 +135,8 @@ func (h host) plan(s plugins.Subject) plugins.Change {
 func (h host) execute(c plugins.Change) {
 	h.t.Helper()
 	for _, e := range c.Files {
-		if _, err := remote.Output(h.t.Context(), h.Root(), remote.Script{Text: "cat >" + e.Path, Stdin: e.After.Data}); err != nil {
+		_, err := remote.Output(h.t.Context(), h.Root(), remote.Script{Text: "cat >" + e.Path, Stdin: e.After.Data})
+		if err != nil {
 			h.t.Fatal(err)
 		}
 	}
@@ -164,7 +167,8 @@ func testRefusals(t *testing.T, standIn *freebsd.Host) {
 	const realMkdb = "mv -f /tmp/cap_mkdb /usr/bin"
 	tests := []struct{ name, setUp, tearDown, reason string }{
 		{"stale database", addClass, "", "disagrees with /etc/login.conf about late"},
-		{"damaged database", "dd if=/etc/login.conf.db bs=4096 count=2 of=/tmp/cut; mv /tmp/cut /etc/login.conf.db", "", "about every class"},
+		{"damaged database", "dd if=/etc/login.conf.db bs=4096 count=2 of=/tmp/cut; mv /tmp/cut /etc/login.conf.db",
+			"", "about every class"},
 		{"symlink", "mv /etc/login.conf /tmp/real; ln -s /tmp/real /etc/login.conf", "", "is a symbolic link"},
 		{"owner", "chown 1001 /etc/login.conf", "", "is owned by uid 1001"},
 		{"world-writable", "chmod 666 /etc/login.conf", "", "writable by everyone"},
@@ -173,17 +177,24 @@ func testRefusals(t *testing.T, standIn *freebsd.Host) {
 		{"schg", "chflags schg /etc/login.conf.db", "", "chflags noschg /etc/login.conf.db"},
 		{"read-only", "mount --rbind -o ro /etc /etc", "umount -l /etc", "read-only"},
 		{"too large", "dd if=/dev/zero bs=1024 count=1025 >/etc/login.conf", "", "larger than 1 MiB"},
-		{"broken", `printf 'default:x:\nroot:tc=gone:\n' >/etc/login.conf` + rebuild, "", `already broken; repair it first: line 2: tc= names "gone"`},
+		{"broken", `printf 'default:x:\nroot:tc=gone:\n' >/etc/login.conf` + rebuild, "",
+			`already broken; repair it first: line 2: tc= names "gone"`},
 		{"CRLF", `printf 'default:\\\r\n\t:x:\r\n' >/etc/login.conf` + rebuild, "", "line 1: the line ends in CR LF"},
-		{"personal file", "echo me:openfiles=unlimited: >/root/.login_conf", "", `"me" in /root/.login_conf sets the soft limit to infinity`},
-		{"personal database", "cd /root; echo me:openfiles-cur=9999: >.login_conf; cap_mkdb .login_conf; : >.login_conf", "", "to 9999"},
+		{"personal file", "echo me:openfiles=unlimited: >/root/.login_conf", "",
+			`"me" in /root/.login_conf sets the soft limit to infinity`},
+		{"personal database", "cd /root; echo me:openfiles-cur=9999: >.login_conf; cap_mkdb .login_conf; : >.login_conf", "",
+			"to 9999"},
 		{"personal hard link", "cd /root; : >twin; ln twin .login_conf", "rm /root/twin", "is a hard link"},
 		{"me in login.conf", "echo me:openfiles=9999: >>/etc/login.conf" + rebuild, "", `"me" in /etc/login.conf`},
 		{"managed", "echo '# Ansible managed' >>/etc/login.conf", "", "root:\\\n\t:openfiles-cur=4096:\\\nthen run: cap_mkdb"},
-		{"already lower", "echo default:openfiles=2048: >/etc/login.conf" + rebuild, "", "already gives root a soft limit of 2048"},
+		{"already lower", "echo default:openfiles=2048: >/etc/login.conf" + rebuild, "",
+			"already gives root a soft limit of 2048"},
 		{"cap_mkdb fails", fakeMkdb + "'exit 1' >/usr/bin/cap_mkdb; chmod 755 /usr/bin/cap_mkdb", realMkdb, "does not compile"},
-		{"cap_mkdb warns", fakeMkdb + `'/tmp/cap_mkdb "$@"; echo oh >&2' >/usr/bin/cap_mkdb; chmod 755 /usr/bin/cap_mkdb`, realMkdb, "was expected"},
-		{"cap_mkdb copies old records", fakeMkdb + `'/tmp/cap_mkdb "$@"; cp /etc/login.conf.db "$2.db"' >/usr/bin/cap_mkdb; chmod 755 /usr/bin/cap_mkdb`, realMkdb, "stored root otherwise"},
+		{"cap_mkdb warns", fakeMkdb + `'/tmp/cap_mkdb "$@"; echo oh >&2' >/usr/bin/cap_mkdb; chmod 755 /usr/bin/cap_mkdb`,
+			realMkdb, "was expected"},
+		{"cap_mkdb copies old records", fakeMkdb +
+			`'/tmp/cap_mkdb "$@"; cp /etc/login.conf.db "$2.db"' >/usr/bin/cap_mkdb; chmod 755 /usr/bin/cap_mkdb`, realMkdb,
+			"stored root otherwise"},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
@@ -208,13 +219,17 @@ func testPlans(t *testing.T, standIn *freebsd.Host) {
 	}{
 		{name: "root", user: "root", files: 2, says: "root and toor"},
 		{name: "a user of class default", user: freebsd.User, files: 2, settings: 1, says: "moves to eetune-" + freebsd.User},
-		{name: "a user alone in a class", setUp: "pw usermod " + freebsd.User + " -L staff", user: freebsd.User, files: 2, says: "in login class staff"},
+		{name: "a user alone in a class", setUp: "pw usermod " + freebsd.User + " -L staff", user: freebsd.User, files: 2,
+			says: "in login class staff"},
 		{name: "no database", setUp: "rm /etc/login.conf.db", user: "root", files: 1},
 		{name: "a database that FreeBSD ignores", setUp: "echo garbage >/etc/login.conf.db", user: "root", files: 1},
 		{name: "only comments are newer than the database", setUp: "echo '# note' >>/etc/login.conf", user: "root", files: 2},
-		{name: "sshd ignores a user's own file", setUp: "echo me:openfiles=9999: >/home/" + freebsd.User + "/.login_conf", user: freebsd.User, files: 2, settings: 1},
-		{name: "FreeBSD ignores a writable own file", setUp: "cd /root; echo me:openfiles=9999: >.login_conf; chmod 666 .login_conf", user: "root", files: 2},
-		{name: "an oddity elsewhere", setUp: "echo news2:openfiles=64k: >>/etc/login.conf" + rebuild, user: "root", files: 2, says: "is read as 64"},
+		{name: "sshd ignores a user's own file", setUp: "echo me:openfiles=9999: >/home/" + freebsd.User + "/.login_conf",
+			user: freebsd.User, files: 2, settings: 1},
+		{name: "FreeBSD ignores a writable own file",
+			setUp: "cd /root; echo me:openfiles=9999: >.login_conf; chmod 666 .login_conf", user: "root", files: 2},
+		{name: "an oddity elsewhere", setUp: "echo news2:openfiles=64k: >>/etc/login.conf" + rebuild, user: "root", files: 2,
+			says: "is read as 64"},
 		{name: "forced", setUp: "echo '# Ansible managed' >>/etc/login.conf", user: "root", files: 2,
 			adjust: func(s *plugins.Subject) { s.Preferences.Force = true }},
 		{name: "a stale database by leave", setUp: addClass, user: "root", files: 2, says: "activates pending edits to late",
@@ -229,7 +244,8 @@ func testPlans(t *testing.T, standIn *freebsd.Host) {
 				test.adjust(&s)
 			}
 			c := h.plan(s)
-			if said := c.Summary + "\n" + strings.Join(c.Notes, "\n"); len(c.Files) != test.files || len(c.Settings) != test.settings || !strings.Contains(said, test.says) {
+			if said := c.Summary + "\n" + strings.Join(c.Notes, "\n"); len(c.Files) != test.files ||
+				len(c.Settings) != test.settings || !strings.Contains(said, test.says) {
 				t.Errorf("%d files, %d settings:\n%s", len(c.Files), len(c.Settings), said)
 			}
 		})
@@ -245,7 +261,8 @@ func testUndo(t *testing.T, standIn *freebsd.Host) {
 		{name: "a pending edit stays pending", later: addClass},
 		{name: "one of each", later: addClass + rebuild + "; echo later:x: >>/etc/login.conf", declined: rebuildOption},
 		{name: "the cap was edited", later: "sed -i '' s/cur=4096/cur=5000/ /etc/login.conf", declined: "has been edited"},
-		{name: "the class has a new member", later: addClass + "; pw usermod nobody -L eetune-" + freebsd.User, declined: "nobody has since been put in class"},
+		{name: "the class has a new member", later: addClass + "; pw usermod nobody -L eetune-" + freebsd.User,
+			declined: "nobody has since been put in class"},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {

@@ -49,7 +49,8 @@ func (unruly) Diagnose(_ context.Context, s plugins.Subject) ([]plugins.Finding,
 }
 
 func (unruly) Plan(_ context.Context, s plugins.Subject, _ plugins.Finding) ([]plugins.Candidate, error) {
-	c := plugins.Candidate{Change: plugins.Change{Summary: "set", Vars: map[string]string{"a": "1"}}, Trial: &plugins.Trial{Nofile: 1024}}
+	c := plugins.Candidate{Change: plugins.Change{Summary: "set", Vars: map[string]string{"a": "1"}},
+		Trial: &plugins.Trial{Nofile: 1024}}
 	switch s.Name {
 	case "empty":
 		c.Change.Vars = nil
@@ -92,7 +93,8 @@ func TestOnlyTheHostAtFaultFails(t *testing.T) {
 		t.Fatal(err)
 	}
 	var group sync.WaitGroup
-	for name, want := range map[string]string{"a": "", "b": "", "crash": "panic: asked to crash", "nonsense": "answered nonsense", "decline": "not here"} {
+	for name, want := range map[string]string{"a": "", "b": "", "crash": "panic: asked to crash", "nonsense": "answered nonsense",
+		"decline": "not here"} {
 		group.Go(func() {
 			if _, err := p.Diagnose(t.Context(), plugins.Subject{Name: name}); want != "" {
 				expectError(t, err, want)
@@ -102,7 +104,8 @@ func TestOnlyTheHostAtFaultFails(t *testing.T) {
 		})
 	}
 	group.Wait()
-	for name, want := range map[string]string{"empty": "changes nothing", "template": "is a template", "vague": "either a field or a script"} {
+	for name, want := range map[string]string{"empty": "changes nothing", "template": "is a template",
+		"vague": "either a field or a script"} {
 		_, err := p.Plan(t.Context(), plugins.Subject{Name: name}, plugins.Finding{})
 		expectError(t, err, want)
 	}
@@ -118,9 +121,11 @@ func TestOnlyTheHostAtFaultFails(t *testing.T) {
 func TestAPluginGetsItsOptionsAndOnlyItsEnvironment(t *testing.T) {
 	t.Setenv("DECLARED_A", "given")
 	t.Setenv("SECRET_TOKEN", "hidden")
-	p := find(t, Finder{Timeout: time.Minute, Specs: []Spec{{Name: "unruly", Options: map[string]string{"count": "3"}}}}, nil).Named("unruly")
+	p := find(t, Finder{Timeout: time.Minute, Specs: []Spec{{Name: "unruly", Options: map[string]string{"count": "3"}}}},
+		nil).Named("unruly")
 	found, err := p.Diagnose(t.Context(), plugins.Subject{})
-	if got := fmt.Sprint(found); err != nil || !strings.Contains(got, "count 3") || !strings.Contains(got, "DECLARED_A=given") || strings.Contains(got, "SECRET_TOKEN") || strings.Contains(got, "HOME=") {
+	if got := fmt.Sprint(found); err != nil || !strings.Contains(got, "count 3") || !strings.Contains(got, "DECLARED_A=given") ||
+		strings.Contains(got, "SECRET_TOKEN") || strings.Contains(got, "HOME=") {
 		t.Errorf("got %s, %v", got, err)
 	}
 	expectError(t, p.Configure(map[string]string{"count": "many"}), "must be a number")
@@ -128,7 +133,8 @@ func TestAPluginGetsItsOptionsAndOnlyItsEnvironment(t *testing.T) {
 
 func TestBrokenPluginsAreNamed(t *testing.T) {
 	set := find(t, Finder{Specs: []Spec{{Name: "unruly", SHA256: "abc"}}}, map[string]string{
-		"other": "#!/bin/sh\necho hello\n", "newer": "#!/bin/sh\necho '1|2|unix|/nowhere|grpc'\nexec sleep 60\n", "open": "", "plain": "",
+		"other": "#!/bin/sh\necho hello\n", "newer": "#!/bin/sh\necho '1|2|unix|/nowhere|grpc'\nexec sleep 60\n",
+		"open": "", "plain": "",
 	})
 	_ = os.Chmod(set.Named("open").Path, 0o777)
 	_ = os.Chmod(set.Named("plain").Path, 0o644)

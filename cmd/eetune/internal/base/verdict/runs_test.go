@@ -83,7 +83,8 @@ func TestRunsUnderSimulatedNoise(t *testing.T) {
 					}
 				}
 				percent = 100 * float64(keeps) / float64(trials)
-				return percent, fmt.Sprintf("of cures that gain %.0f%%, %.1f%% are kept, after %.1f runs", 100*gain, percent, float64(runs)/float64(trials))
+				return percent, fmt.Sprintf("of cures that gain %.0f%%, %.1f%% are kept, after %.1f runs", 100*gain, percent,
+					float64(runs)/float64(trials))
 			}
 			useless, first := rate(0)
 			useful, second := rate(0.3)

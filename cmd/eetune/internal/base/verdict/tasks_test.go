@@ -19,7 +19,8 @@ func TestSlowerTasksOnSimulatedNoise(t *testing.T) {
 			common, pairs := math.Exp(0.15*random.NormFloat64()), make([]Pair, tasks)
 			for i := range pairs {
 				took := 300 + 9000*random.Float64()
-				pairs[i] = Pair{setup.Millis(took * math.Exp(noise*random.NormFloat64())), setup.Millis(common * took * math.Exp(noise*random.NormFloat64()))}
+				pairs[i] = Pair{setup.Millis(took * math.Exp(noise*random.NormFloat64())),
+					setup.Millis(common * took * math.Exp(noise*random.NormFloat64()))}
 			}
 			if len(SlowerTasks(pairs, DefaultGain)) > 0 {
 				falseAlarms++
@@ -29,7 +30,8 @@ func TestSlowerTasksOnSimulatedNoise(t *testing.T) {
 				found++
 			}
 		}
-		t.Logf("with %.0f%% noise: %.1f%% false alarms, and %.1f%% of fivefold tasks found", 100*noise, 100*falseAlarms/runs, 100*found/runs)
+		t.Logf("with %.0f%% noise: %.1f%% false alarms, and %.1f%% of fivefold tasks found", 100*noise,
+			100*falseAlarms/runs, 100*found/runs)
 		if falseAlarms/runs > 0.01 || found/runs < 0.95 {
 			t.Fail()
 		}

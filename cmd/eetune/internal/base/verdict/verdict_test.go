@@ -115,10 +115,11 @@ func TestRunsThatWereStopped(t *testing.T) {
 		before, after Samples
 		want          Verdict
 	}{
-		"one stall among finished runs": {Samples{[]setup.Millis{60000, 1000, 1000, 1000, 1000}, 1}, Samples{Times: steady}, NoGain},
-		"no run before ever ended":      {Samples{[]setup.Millis{60000, 60000}, 2}, Samples{Times: steady}, Faster},
-		"too few runs after":            {Samples{[]setup.Millis{60000, 60000}, 2}, Samples{Times: steady[:2]}, Undecided},
-		"a run after did not end":       {Samples{[]setup.Millis{60000, 60000}, 2}, Samples{steady, 1}, NoGain},
+		"one stall among finished runs": {Samples{[]setup.Millis{60000, 1000, 1000, 1000, 1000}, 1},
+			Samples{Times: steady}, NoGain},
+		"no run before ever ended": {Samples{[]setup.Millis{60000, 60000}, 2}, Samples{Times: steady}, Faster},
+		"too few runs after":       {Samples{[]setup.Millis{60000, 60000}, 2}, Samples{Times: steady[:2]}, Undecided},
+		"a run after did not end":  {Samples{[]setup.Millis{60000, 60000}, 2}, Samples{steady, 1}, NoGain},
 	} {
 		if got := Judge(c.before, c.after, DefaultGain); got != c.want {
 			t.Errorf("%s: verdict %v, want %v", name, got, c.want)
@@ -127,7 +128,8 @@ func TestRunsThatWereStopped(t *testing.T) {
 }
 
 func TestANoisyBaselineNeedsMoreSamples(t *testing.T) {
-	if !Enough([]setup.Millis{2000, 2010, 1990, 2005}, 1000, DefaultGain) || Enough([]setup.Millis{2000, 3000, 1200, 2500}, 1000, DefaultGain) {
+	if !Enough([]setup.Millis{2000, 2010, 1990, 2005}, 1000, DefaultGain) ||
+		Enough([]setup.Millis{2000, 3000, 1200, 2500}, 1000, DefaultGain) {
 		t.Error("four steady samples should be enough, and four noisy ones not")
 	}
 }

@@ -23,7 +23,8 @@ func TestWhatAModuleLeavesToItsExitIsDone(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "file")
 			files := map[string]string{
 				"ansible/module_utils/basic.py": "import ctypes",
-				module:                          "import sys\nfrom ansible.module_utils import basic\npath = basic.ARGUMENTS\n" + ending,
+				module: "import sys\nfrom ansible.module_utils import basic\npath = basic.ARGUMENTS\n" +
+					ending,
 			}
 			if name == "a cycle" { // Python 2 never frees one
 				files[module] += "\nif sys.version_info[0] == 2: a.pop()"

@@ -221,7 +221,8 @@ var (
 			"module.report(); exec(sys.stdin.readline())\n"
 	})
 	residentProgram = sync.OnceValue(func() string {
-		return load("wire", "files", "watch", "library", "preload", "forker", "child", "exit", "task", "resident") + "module.main()\n"
+		return load("wire", "files", "watch", "library", "preload", "forker", "child", "exit", "task", "resident") +
+			"module.main()\n"
 	})
 )
 

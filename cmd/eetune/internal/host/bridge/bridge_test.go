@@ -28,7 +28,8 @@ func lend(t *testing.T) (remote.Runner, io.Closer) {
 			cmd := exec.Command("sh", "-c", `eval "$(cat)"`)
 			cmd.Stdin = strings.NewReader(c.Program)
 			out, _ := cmd.CombinedOutput()
-			_ = json.NewEncoder(replies).Encode(reply{Output: "Password: hunter2" + strings.ReplaceAll(string(out), "\n", "\r\n") + "Shared connection closed"})
+			_ = json.NewEncoder(replies).Encode(reply{Output: "Password: hunter2" +
+				strings.ReplaceAll(string(out), "\n", "\r\n") + "Shared connection closed"})
 		}
 	}()
 	bridge, _, err := New(fromPlugin, toPlugin)
@@ -47,7 +48,8 @@ func TestBridgeCarriesScriptsFaithfully(t *testing.T) {
 		t.Errorf("got %d bytes, %q, status %d, %v", len(result.Stdout), result.Stderr, result.Status, err)
 	}
 	for _, flood := range []string{"yes", "yes >&2"} {
-		if _, err := runner.Run(t.Context(), remote.Script{Text: flood, MaxOutput: 1000}); !errors.Is(err, remote.ErrOutputLimit) {
+		_, err := runner.Run(t.Context(), remote.Script{Text: flood, MaxOutput: 1000})
+		if !errors.Is(err, remote.ErrOutputLimit) {
 			t.Errorf("%s: got %v", flood, err)
 		}
 	}

@@ -62,14 +62,18 @@ func TestRollout(t *testing.T) {
 		want     []int
 		stopped  bool
 	}{
-		"a canary, then fourfold":    {Rollout{MaxFail: five}, same, nil, []int{1, 4, 16, 9}, false},
-		"a canary for each backend":  {Rollout{MaxFail: five}, []string{"a", "a", "a", "b", "b"}, nil, []int{1, 1, 3}, false},
-		"singly until one succeeds":  {Rollout{MaxFail: five}, same[:8], func(i int) bool { return i < 2 }, []int{1, 1, 1, 4, 1}, false},
-		"a change that always fails": {Rollout{MaxFail: Amount{N: 2}}, same, func(int) bool { return true }, []int{1, 1, 1}, true},
-		"serial, the last repeating": {Rollout{Serial: []Amount{{N: 2}, {N: 40, Percent: true}}}, same, nil, []int{2, 12, 12, 4}, false},
-		"serial 0 is all":            {Rollout{Serial: []Amount{{}}}, same, nil, []int{30}, false},
-		"a canary is locked out":     {Rollout{MaxFail: five}, []string{"locks out", "locks out"}, func(int) bool { return true }, []int{1}, true},
-		"max-fail 0":                 {Rollout{}, same, func(i int) bool { return i == 3 }, []int{1, 4}, true},
+		"a canary, then fourfold":   {Rollout{MaxFail: five}, same, nil, []int{1, 4, 16, 9}, false},
+		"a canary for each backend": {Rollout{MaxFail: five}, []string{"a", "a", "a", "b", "b"}, nil, []int{1, 1, 3}, false},
+		"singly until one succeeds": {Rollout{MaxFail: five}, same[:8], func(i int) bool { return i < 2 },
+			[]int{1, 1, 1, 4, 1}, false},
+		"a change that always fails": {Rollout{MaxFail: Amount{N: 2}}, same,
+			func(int) bool { return true }, []int{1, 1, 1}, true},
+		"serial, the last repeating": {Rollout{Serial: []Amount{{N: 2}, {N: 40, Percent: true}}}, same, nil,
+			[]int{2, 12, 12, 4}, false},
+		"serial 0 is all": {Rollout{Serial: []Amount{{}}}, same, nil, []int{30}, false},
+		"a canary is locked out": {Rollout{MaxFail: five}, []string{"locks out", "locks out"},
+			func(int) bool { return true }, []int{1}, true},
+		"max-fail 0": {Rollout{}, same, func(i int) bool { return i == 3 }, []int{1, 4}, true},
 	} {
 		if got, stopped := roll(t, c.rollout, c.backends, c.fails); !slices.Equal(got, c.want) || stopped != c.stopped {
 			t.Errorf("%s: batches %v, stopped %v; want %v, %v", name, got, stopped, c.want, c.stopped)

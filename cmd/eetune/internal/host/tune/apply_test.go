@@ -20,7 +20,8 @@ func TestAChangeIsKept(t *testing.T) {
 		outcome := w.Apply(w.ctx, Approve([]Plan{w.planned()})[0])
 		r := outcome.Result()
 		w.expect(r, result.Tuned)
-		if _, state := outcome.Now(); r.Before.Median < 3000 || r.After.Median > 1010 || len(r.Changes) != 1 || state.Gathered == nil {
+		if _, state := outcome.Now(); r.Before.Median < 3000 || r.After.Median > 1010 || len(r.Changes) != 1 ||
+			state.Gathered == nil {
 			w.Errorf("%+v", r)
 		}
 		time.Sleep(time.Hour)
@@ -28,7 +29,8 @@ func TestAChangeIsKept(t *testing.T) {
 	})
 	story(t, "if the backend's expectations hold", func(w *world) {
 		w.backend.candidates[0].Expect = []plugins.Expectation{
-			{What: "the cure", Script: "cat /cure", Equals: "yes"}, {What: "the mode", Field: "facts.mode", Unchanged: true}, {What: "the cpu", Field: "profile.cpu_ms", Equals: "0"},
+			{What: "the cure", Script: "cat /cure", Equals: "yes"}, {What: "the mode", Field: "facts.mode", Unchanged: true},
+			{What: "the cpu", Field: "profile.cpu_ms", Equals: "0"},
 		}
 		r := w.applied()
 		if w.expect(r, result.Tuned); !strings.Contains(r.Findings[0].Fix.Diff, "the cure is read by: cat /cure") {
@@ -113,7 +115,8 @@ func TestTheBaseline(t *testing.T) {
 func TestAChangeIsReverted(t *testing.T) {
 	expecting := func(e plugins.Expectation) func(*world) {
 		return func(w *world) {
-			w.backend.candidates[0] = plugins.Candidate{Change: write("/cure", "yes", "/mode", "odd"), Expect: []plugins.Expectation{e}}
+			w.backend.candidates[0] = plugins.Candidate{Change: write("/cure", "yes", "/mode", "odd"),
+				Expect: []plugins.Expectation{e}}
 		}
 	}
 	for name, c := range map[string]struct {
@@ -121,17 +124,25 @@ func TestAChangeIsReverted(t *testing.T) {
 		why         string
 		brokeAccess bool
 	}{
-		"it is no faster":             {func(w *world) { w.backend.candidates[0].Change = write("/useless", "x") }, "gained too little", false},
+		"it is no faster": {func(w *world) { w.backend.candidates[0].Change = write("/useless", "x") },
+			"gained too little", false},
 		"it gains less than is asked": {func(w *world) { w.MinGain.Fraction = 0.9 }, "least gain of 90%", false},
-		"noise hides its gain":        {func(w *world) { w.host.sample, w.RevertAfter = veryNoisy, time.Hour }, "vary too much", false},
-		"it changes a fact":           {func(w *world) { w.backend.candidates[0].Change = write("/cure", "yes", "/rack", "5") }, "did not name: rack", false},
-		"a new login fails":           {func(w *world) { w.host.failWhile("open", w.host.cured) }, "did not work over a new connection", true},
-		"root is lost":                {func(w *world) { w.host.failWhile("renew", always) }, "cannot become root", true},
-		"setup fails":                 {func(w *world) { w.host.failWhile("measure", w.host.cured) }, "measure failed", false},
-		"a value is not as expected":  {expecting(plugins.Expectation{What: "the mode", Script: "cat /mode", Equals: "fast"}), "the mode is odd, not fast", false},
-		"a value has moved":           {expecting(plugins.Expectation{What: "the mode", Field: "facts.mode", Unchanged: true}), "moved the mode from plain to odd", false},
-		"a field does not exist":      {expecting(plugins.Expectation{What: "the mood", Field: "facts.mood"}), "no field facts.mood", false},
-		"a script fails":              {expecting(plugins.Expectation{What: "the mood", Script: "mood"}), "reading the mood", false},
+		"noise hides its gain": {func(w *world) { w.host.sample, w.RevertAfter = veryNoisy, time.Hour },
+			"vary too much", false},
+		"it changes a fact": {func(w *world) { w.backend.candidates[0].Change = write("/cure", "yes", "/rack", "5") },
+			"did not name: rack", false},
+		"a new login fails": {func(w *world) { w.host.failWhile("open", w.host.cured) },
+			"did not work over a new connection", true},
+		"root is lost": {func(w *world) { w.host.failWhile("renew", always) }, "cannot become root", true},
+		"setup fails":  {func(w *world) { w.host.failWhile("measure", w.host.cured) }, "measure failed", false},
+		"a value is not as expected": {expecting(plugins.Expectation{What: "the mode", Script: "cat /mode", Equals: "fast"}),
+			"the mode is odd, not fast", false},
+		"a value has moved": {expecting(plugins.Expectation{What: "the mode", Field: "facts.mode", Unchanged: true}),
+			"moved the mode from plain to odd", false},
+		"a field does not exist": {expecting(plugins.Expectation{What: "the mood", Field: "facts.mood"}),
+			"no field facts.mood", false},
+		"a script fails": {expecting(plugins.Expectation{What: "the mood", Script: "mood"}),
+			"reading the mood", false},
 		"Ansible prefers other variables": {func(w *world) {
 			w.backend.setVariable()
 			w.host.failWhile("with", always)
@@ -185,9 +196,11 @@ func TestNothingIsWritten(t *testing.T) {
 		status    result.Status
 		why       string
 	}{
-		"the host is gone":           {func(w *world) { w.host.failWhile("open", always) }, result.Failed, "open failed"},
-		"a second login fails":       {func(w *world) { w.host.failWhile("open", func() bool { return w.host.open > 0 }) }, result.Failed, "open failed"},
-		"the backend is now barred":  {func(w *world) { w.host.info.AllowedBackends = []string{} }, result.Advice, "toy was left out"},
+		"the host is gone": {func(w *world) { w.host.failWhile("open", always) }, result.Failed, "open failed"},
+		"a second login fails": {func(w *world) { w.host.failWhile("open", func() bool { return w.host.open > 0 }) },
+			result.Failed, "open failed"},
+		"the backend is now barred": {func(w *world) { w.host.info.AllowedBackends = []string{} },
+			result.Advice, "toy was left out"},
 		"its journal cannot be read": {func(w *world) { w.host.failWhile("list", always) }, result.Failed, "list failed"},
 		"the new plan has another diff": {func(w *world) {
 			w.host.files["/cure"], w.host.info.Fingerprint = "", "other"
@@ -247,7 +260,8 @@ func TestAHostThatHasMovedOn(t *testing.T) {
 func TestInterruptedWork(t *testing.T) {
 	interrupt := func(w *world, state journal.State) {
 		w.host.files["/cure"] = "yes"
-		w.host.entries = []journal.Entry{{Record: journal.NewRecord(journal.Stamp{Run: "run0"}, "toy", "slow", write("/cure", "yes")), State: state}}
+		w.host.entries = []journal.Entry{{Record: journal.NewRecord(journal.Stamp{Run: "run0"}, "toy", "slow",
+			write("/cure", "yes")), State: state}}
 	}
 	story(t, "is not timed, and is started afresh", func(w *world) {
 		interrupt(w, journal.Pending)
@@ -332,7 +346,8 @@ func TestASharedFix(t *testing.T) {
 		prepare(hosts)
 		for i, approved := range Approve(plans) {
 			r := w.Apply(w.ctx, approved).Result()
-			if statuses += string(r.Status) + " "; (r.Status == result.Tuned) != (hosts[i].settings["cure"] != "") || i >= 3 && r.After != nil {
+			if statuses += string(r.Status) + " "; (r.Status == result.Tuned) != (hosts[i].settings["cure"] != "") || i >= 3 &&
+				r.After != nil {
 				w.Errorf("%s is %s, with %v and the time %v", r.Name, r.Status, hosts[i].settings, r.After)
 			}
 		}
@@ -358,7 +373,8 @@ func TestUndo(t *testing.T) {
 	removeWord := func(w *world) {
 		w.backend.undo = func(plugins.Subject, plugins.Change) (plugins.Change, error) {
 			now := w.host.files["/cure"]
-			return plugins.Change{Summary: "undo", Files: []plugins.Edit{{Path: "/cure", Before: plugins.Text(now), After: plugins.Text(strings.TrimPrefix(now, "yes"))}}}, nil
+			return plugins.Change{Summary: "undo", Files: []plugins.Edit{{Path: "/cure", Before: plugins.Text(now),
+				After: plugins.Text(strings.TrimPrefix(now, "yes"))}}}, nil
 		}
 	}
 	story(t, "takes back only the chosen run's changes", func(w *world) {
@@ -373,7 +389,8 @@ func TestUndo(t *testing.T) {
 		w.applied()
 		w.host.files["/cure"] += ", and theirs"
 		w.expect(w.Status(w.ctx, w.host.subject(), ""), result.Drifted)
-		if w.expect(w.Undo(w.ctx, w.host.subject(), ""), result.Undone); w.host.files["/cure"] != ", and theirs" || w.host.states() != "undone,replaced" {
+		if w.expect(w.Undo(w.ctx, w.host.subject(), ""), result.Undone); w.host.files["/cure"] != ", and theirs" ||
+			w.host.states() != "undone,replaced" {
 			w.Errorf("%q, %s", w.host.files["/cure"], w.host.states())
 		}
 	})

@@ -44,7 +44,8 @@ type fakeHost struct {
 }
 
 func newHost(name string) *fakeHost {
-	return &fakeHost{name: name, files: map[string]string{}, settings: map[string]string{}, marks: map[string]time.Time{}, info: Info{Fingerprint: "same"}}
+	return &fakeHost{name: name, files: map[string]string{}, settings: map[string]string{}, marks: map[string]time.Time{},
+		info: Info{Fingerprint: "same"}}
 }
 
 func (h *fakeHost) cured() bool { return h.files["/cure"] != "" }
@@ -137,7 +138,8 @@ func (s *fakeSubject) Measure(ctx context.Context, m Measurement) (Sample, error
 		return Sample{}, err
 	}
 	s.runs++
-	sample := Sample{Time: 1000 + setup.Millis(s.runs%3), CPU: 900, Profile: new(setup.Profile), Facts: setup.Facts{"rack": cmp.Or(s.files["/rack"], "4")}}
+	sample := Sample{Time: 1000 + setup.Millis(s.runs%3), CPU: 900, Profile: new(setup.Profile),
+		Facts: setup.Facts{"rack": cmp.Or(s.files["/rack"], "4")}}
 	trial := strings.Join(m.Trial.GatherSubset, "")
 	if trial == "slow" || !s.cured() && s.vars["cure"]+s.settings["cure"] == "" && trial != "quick" {
 		sample.Time += 2000
@@ -293,7 +295,8 @@ func write(pathsAndTexts ...string) plugins.Change {
 
 func newToy(name string) *toy {
 	return &toy{
-		info: plugins.Info{Name: name, Fixes: []string{"slow"}}, finding: plugins.Finding{Cause: "slow", Summary: "it is slow", Cost: 2000},
+		info:       plugins.Info{Name: name, Fixes: []string{"slow"}},
+		finding:    plugins.Finding{Cause: "slow", Summary: "it is slow", Cost: 2000},
 		candidates: []plugins.Candidate{{Change: write("/cure", "yes")}},
 	}
 }

@@ -19,7 +19,8 @@ func TestAComparisonHasTheWholeMachine(t *testing.T) {
 		if !reserves("a", true) || reserves("a", false) {
 			t.Error("a single run was timed beside a comparison")
 		}
-		if !reserves("b", false) || reserves("b", true) || !reserves("b", false) || !reserves("b", false) || reserves("b", false) {
+		if !reserves("b", false) || reserves("b", true) || !reserves("b", false) || !reserves("b", false) ||
+			reserves("b", false) {
 			t.Error("another machine should take three single runs for each CPU, and no comparison beside them")
 		}
 	})

@@ -98,7 +98,8 @@ func TestCheck(t *testing.T) {
 	})
 	story(t, "each kind of failure has its status", func(w *world) {
 		for status, err := range map[result.Status]error{
-			result.Unreachable: fmt.Errorf("%w: refused", remote.ErrUnreachable), result.Skipped: Skip("not this one"), result.Failed: errors.New("odd"),
+			result.Unreachable: fmt.Errorf("%w: refused", remote.ErrUnreachable), result.Skipped: Skip("not this one"),
+			result.Failed: errors.New("odd"),
 		} {
 			w.host.fail = func(string) error { return err }
 			w.expect(w.checked(), status)
@@ -159,7 +160,8 @@ func TestPlan(t *testing.T) {
 			w.host.review = func(p Proposal) Review { return Review{Change: p.Record.Change, Unsafe: "a play needs it"} }
 		}, result.Advice, "a play needs it; --force"},
 		"it was undone before": {func(w *world) {
-			w.DoNotRedo, w.host.entries = []journal.State{journal.Undone}, []journal.Entry{{Record: journal.Record{Cause: "slow"}, State: journal.Undone}}
+			w.DoNotRedo, w.host.entries = []journal.State{journal.Undone}, []journal.Entry{{Record: journal.Record{Cause: "slow"},
+				State: journal.Undone}}
 		}, result.Advice, "an earlier fix was undone"},
 	} {
 		story(t, "no fix is made if "+name, func(w *world) {
@@ -175,14 +177,16 @@ func TestPlan(t *testing.T) {
 		w.expect(w.applied(), result.Tuned, "a play needs it")
 	})
 	story(t, "the next candidate is taken, and the facts that its trial loses may go", func(w *world) {
-		w.backend.candidates = []plugins.Candidate{{Change: write("/useless", "x"), Trial: &slowTrial}, {Change: write("/cure", "yes"), Trial: &quickTrial}}
+		w.backend.candidates = []plugins.Candidate{{Change: write("/useless", "x"), Trial: &slowTrial},
+			{Change: write("/cure", "yes"), Trial: &quickTrial}}
 		w.host.sample = func(s *Sample, _ fakeSubject, _ Measurement) {
 			if s.Time < 2000 {
 				delete(s.Facts, "rack")
 			}
 		}
 		r := w.applied()
-		if w.expect(r, result.Tuned); !slices.Equal(r.Findings[0].Fix.LostFacts, []string{"rack"}) || !slices.Equal(r.Changes[0].LostFacts, []string{"rack"}) {
+		if w.expect(r, result.Tuned); !slices.Equal(r.Findings[0].Fix.LostFacts, []string{"rack"}) ||
+			!slices.Equal(r.Changes[0].LostFacts, []string{"rack"}) {
 			w.Errorf("the lost facts are %v", r.Findings[0].Fix.LostFacts)
 		}
 	})

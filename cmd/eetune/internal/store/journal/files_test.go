@@ -63,7 +63,8 @@ func (f fixture) hostsRecord() Record {
 	f.write("hosts", hostsBefore)
 	return NewRecord(Stamp{Run: NewID()}, "test", "cause", plugins.Change{
 		Summary: "add a line",
-		Files:   []plugins.Edit{{Path: f.path("hosts"), Before: plugins.Text(hostsBefore), After: plugins.Text(hostsBefore + ownLine)}},
+		Files: []plugins.Edit{{Path: f.path("hosts"), Before: plugins.Text(hostsBefore),
+			After: plugins.Text(hostsBefore + ownLine)}},
 	})
 }
 
@@ -147,9 +148,11 @@ func TestAnUndoThatStoppedBeforeItsRenameDoublesNoLine(t *testing.T) {
 		t.Fatal("the undo was not stopped")
 	}
 	around := NewRecord(Stamp{Run: NewID()}, "test", "cause", plugins.Change{Files: []plugins.Edit{
-		{Path: f.path("hosts"), Before: plugins.Text(hostsBefore + ownLine + "theirs\n"), After: plugins.Text(hostsBefore + "theirs\n")},
+		{Path: f.path("hosts"), Before: plugins.Text(hostsBefore + ownLine + "theirs\n"),
+			After: plugins.Text(hostsBefore + "theirs\n")},
 	}})
-	f.must(errors.Join(f.Begin(t.Context(), around, time.Minute), f.End(t.Context(), around, Replaced), f.End(t.Context(), r, Undone)))
+	f.must(errors.Join(f.Begin(t.Context(), around, time.Minute), f.End(t.Context(), around, Replaced),
+		f.End(t.Context(), r, Undone)))
 	f.expect(map[string]string{"hosts": hostsBefore + "theirs\n"})
 }
 
@@ -191,7 +194,8 @@ func TestAChangeGivesWayToAProgramThatKeepsTheFileOpen(t *testing.T) {
 	open, err := os.OpenFile(f.path("hosts"), os.O_WRONLY|os.O_APPEND, 0)
 	f.must(err)
 	defer open.Close()
-	if err := f.Begin(t.Context(), r, time.Hour); !errors.Is(err, ErrStale) || !strings.Contains(err.Error(), "open for writing") {
+	if err := f.Begin(t.Context(), r, time.Hour); !errors.Is(err, ErrStale) ||
+		!strings.Contains(err.Error(), "open for writing") {
 		t.Errorf("Begin = %v", err)
 	}
 	_, err = open.WriteString("late\n")
@@ -201,7 +205,8 @@ func TestAChangeGivesWayToAProgramThatKeepsTheFileOpen(t *testing.T) {
 
 func TestAFileThatAppearsIsNotOverwritten(t *testing.T) {
 	f := newFixture(t)
-	r := NewRecord(Stamp{Run: NewID()}, "test", "cause", plugins.Change{Files: []plugins.Edit{{Path: f.path("hosts"), After: plugins.Text(ownLine)}}})
+	r := NewRecord(Stamp{Run: NewID()}, "test", "cause",
+		plugins.Change{Files: []plugins.Edit{{Path: f.path("hosts"), After: plugins.Text(ownLine)}}})
 	f.replaceTools(map[string]string{"ln": `[ "$2" != "$hosts" ] || echo theirs >"$hosts"; exec "$real" "$@"`})
 	if err := f.Begin(t.Context(), r, time.Minute); !errors.Is(err, ErrStale) {
 		t.Errorf("Begin = %v", err)
@@ -211,7 +216,8 @@ func TestAFileThatAppearsIsNotOverwritten(t *testing.T) {
 
 func TestAnAppendToAFileThatUndoRemovesIsKept(t *testing.T) {
 	f := newFixture(t)
-	r := f.keep(NewRecord(Stamp{Run: NewID()}, "test", "cause", plugins.Change{Files: []plugins.Edit{{Path: f.path("hosts"), After: plugins.Text(ownLine)}}}))
+	r := f.keep(NewRecord(Stamp{Run: NewID()}, "test", "cause",
+		plugins.Change{Files: []plugins.Edit{{Path: f.path("hosts"), After: plugins.Text(ownLine)}}}))
 	f.replaceTools(map[string]string{"mv": `[ "$2" != "$hosts" ] || echo theirs >>"$hosts"; exec "$real" "$@"`})
 	f.must(f.TakeBack(t.Context(), r, Undone))
 	f.expect(map[string]string{"hosts": "theirs\n"})
@@ -279,7 +285,8 @@ func TestRacingAppendsLoseNone(t *testing.T) {
 				f.must(err)
 				got, all := slices.Sorted(strings.Lines(string(text))), slices.Sorted(slices.Values(slices.Concat(want...)))
 				if !slices.Equal(got, all) {
-					t.Fatalf("the file is not what was written:\n%s", udiff.Unified("written", "found", strings.Join(all, ""), strings.Join(got, "")))
+					t.Fatalf("the file is not what was written:\n%s",
+						udiff.Unified("written", "found", strings.Join(all, ""), strings.Join(got, "")))
 				}
 				f.expect(map[string]string{"hosts": string(text)})
 			}

@@ -21,7 +21,8 @@ func withoutOwnLines(t *testing.T, before, after, now string) string {
 		return conflict
 	}
 	dir := t.TempDir()
-	for name, text := range map[string]string{"program": ownLinesScript, "hunks": hunks.String(), "before": before, "after": after} {
+	for name, text := range map[string]string{"program": ownLinesScript, "hunks": hunks.String(),
+		"before": before, "after": after} {
 		if err := os.WriteFile(dir+"/"+name, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -82,7 +83,8 @@ func TestOwnLinesAndDrift(t *testing.T) {
 }
 
 func TestAnyEditOfAProgramIsDrift(t *testing.T) {
-	if intact(plugins.Edit{After: plugins.Text("#!/bin/sh\nexec python\n"), Executable: true}, plugins.Text("#!/bin/sh\nexit\nexec python\n")) {
+	if intact(plugins.Edit{After: plugins.Text("#!/bin/sh\nexec python\n"), Executable: true},
+		plugins.Text("#!/bin/sh\nexit\nexec python\n")) {
 		t.Error("it counts as intact")
 	}
 }
@@ -94,7 +96,8 @@ func TestOnlyOwnLinesGo(t *testing.T) {
 	for range 100 {
 		all := []string{"own\n"}
 		for i := range random.IntN(12) {
-			all = append(all, []string{"old\n", "\n", fmt.Sprintf("old%d\n", i), fmt.Sprintf("own%d\n", i), fmt.Sprintf("later%d\n", i)}[random.IntN(5)])
+			all = append(all, []string{"old\n", "\n", fmt.Sprintf("old%d\n", i), fmt.Sprintf("own%d\n", i),
+				fmt.Sprintf("later%d\n", i)}[random.IntN(5)])
 		}
 		random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
 		without := func(authors ...string) string {
@@ -103,7 +106,8 @@ func TestOnlyOwnLinesGo(t *testing.T) {
 			}), "")
 		}
 		before, after, now := without("own", "later"), without("later"), without()
-		if got := withoutOwnLines(t, before, after, now); got != without("own") || !intact(edit(before, after), plugins.Text(now)) {
+		if got := withoutOwnLines(t, before, after, now); got != without("own") ||
+			!intact(edit(before, after), plugins.Text(now)) {
 			t.Errorf("%q to %q, and now %q: got %q", before, after, now, got)
 		}
 	}

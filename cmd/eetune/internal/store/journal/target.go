@@ -124,7 +124,8 @@ func recordFiles(r Record, init string) (map[string]string, error) {
 	record, recordErr := json.Marshal(r)
 	change, changeErr := json.Marshal(r.Change)
 	files := map[string]string{
-		"record.json": string(record), "change.json": string(change), "is-pending": "", "init": init, "own_lines.awk": ownLinesScript,
+		"record.json": string(record), "change.json": string(change), "is-pending": "", "init": init,
+		"own_lines.awk": ownLinesScript,
 		"undo.sh": "#!/bin/sh\n# Run this as root, without arguments, to undo one change by eetune.\n" +
 			strings.Join([]string{lockScript, filesScript, timerScript, undoScript}, "\n"),
 		"title": fmt.Sprintf("change=%s run=%s backend=%s operator=%q reason=%q summary=%q", r.ID, r.Run, r.Backend, r.Operator,
@@ -157,7 +158,8 @@ func recordFiles(r Record, init string) (map[string]string, error) {
 			"hunks": formatHunks(hunksOf(e))})
 	}
 	for _, s := range r.Change.Settings {
-		add(map[string]*plugins.Content{"path": text(s.Name), "before": text(s.Before), "after": text(s.After), "get": text(s.Get),
+		add(map[string]*plugins.Content{"path": text(s.Name), "before": text(s.Before),
+			"after": text(s.After), "get": text(s.Get),
 			"set": text(s.Set)})
 	}
 	return files, errors.Join(recordErr, changeErr)

@@ -232,7 +232,8 @@ func TestThePrintedScriptIsTheLatestAttempts(t *testing.T) {
 	f.runScript(script)
 	f.expect(original)
 	entries, err := f.List(t.Context())
-	if err != nil || len(entries) != 3 || entries[0].State != Undone || entries[1].State != Replaced || entries[2].State != Undone {
+	if err != nil || len(entries) != 3 || entries[0].State != Undone || entries[1].State != Replaced ||
+		entries[2].State != Undone {
 		t.Errorf("List = %+v, %v", entries, err)
 	}
 }
@@ -327,13 +328,15 @@ func TestLockExcludesAfterAHolderDied(t *testing.T) {
 }
 
 func TestNewerRecordIsRefusedByName(t *testing.T) {
-	if _, err := parseListing(`record {"version": 2, "id": "x"}` + "\n"); err == nil || !strings.Contains(err.Error(), "x has format version 2") {
+	if _, err := parseListing(`record {"version": 2, "id": "x"}` + "\n"); err == nil ||
+		!strings.Contains(err.Error(), "x has format version 2") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func FuzzParseListing(f *testing.F) {
-	f.Add("record {\"version\":1,\"id\":\"a\"}\nstate kept\nchange {\"files\":[{\"path\":\"/a\"}]}\ndiffers 1\nsettled ab 2026-01-01T00:00:00Z\n")
+	f.Add("record {\"version\":1,\"id\":\"a\"}\nstate kept\nchange {\"files\":[{\"path\":\"/a\"}]}\ndiffers 1\n" +
+		"settled ab 2026-01-01T00:00:00Z\n")
 	f.Add("differs 1\nstate kept\n")
 	f.Fuzz(func(t *testing.T, output string) {
 		l, err := parseListing(output)
