@@ -13,7 +13,7 @@ NEWEST := $(EETUNE_TOOLS)/ansible-newest/bin
 CORES := /usr/bin $(foreach core,2.16 2.19 2.20 newest,'$(EETUNE_TOOLS)/ansible-$(core)/bin')
 PYTEST := -B -m pytest -q -p no:cacheprovider plugins/ansible/tests
 FOR_PROJECTS := EETUNE_TOOLS='$(EETUNE_TOOLS)/projects' PATH='$(NEWEST)':"$$PATH"
-UNDER_NEWEST := FactUse|ItsOwnCommandLine|Secrets|TestStories/^(hosts|module)$$|SpeedUps|Altered|VersionOneOne|EnableForAUser|Registered|ProvenSaved|ProfileHas|ResultsAre/^(everyday|respawn|unseen|passwords)$$
+UNDER_NEWEST := FactUse|ItsOwnCommandLine|Secrets|WhatCaused|TestStories/^(hosts|module)$$|SpeedUps|Altered|VersionOneOne|EnableForAUser|Registered|ProvenSaved|ProfileHas|ResultsAre/^(everyday|respawn|unseen|passwords)$$
 ANSIBLE_UNITS := ./cmd/eetune/internal/ansible/inventory ./cmd/eetune/internal/ansible/cmdline
 
 .PHONY: build install demo test test-quick test-hosts lint dist docs clean test-ansible test-fast test-cure test-profile test-logins test-faults test-freebsd test-kubernetes fuzz bench bench-projects bench-profile bench-kubernetes

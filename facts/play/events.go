@@ -54,6 +54,12 @@ type event struct {
 	Module       Millis   `json:"module_ms"`
 	FellBack     []string `json:"fell_back"`
 	CannotBeFast bool     `json:"cannot_be_fast"`
+
+	Work           Work `json:"work"`
+	FalseCondition int  `json:"false_condition"`
+	NoWorker       bool `json:"no_worker"`
+	Local          bool `json:"local"`
+	PipeliningOn   bool `json:"pipelining_on"`
 }
 
 // AreEvents reports whether a file that starts with these bytes holds events.
@@ -112,7 +118,7 @@ type pending struct {
 type builder struct {
 	Recording
 	began Millis
-	// loading is the time before the recorder was there to take samples.
+	// loading is the time before the recorder was there.
 	loading    Millis
 	recordings int
 	sawStats   bool
@@ -154,7 +160,8 @@ func (b *builder) add(e *event) {
 	case e.Event == "start":
 		if task, known := b.tasks[e.Task]; known {
 			run = &pending{
-				Run: Run{Name: intern(e.Host), Status: Unfinished, Start: at, Step: b.step, Before: tidy(e.Parts, 0)}, task: task,
+				Run:  Run{Name: intern(e.Host), Status: Unfinished, Start: at, Step: b.step, Before: e.parts(0), WorkBefore: e.Work},
+				task: task,
 			}
 			if len(b.order) == 0 && b.loading > 0 {
 				run.Before = append(run.Before, Part{Kind: Loading, Time: b.loading})
@@ -164,7 +171,8 @@ func (b *builder) add(e *event) {
 			b.Damaged++
 		}
 	case e.Event == "stats":
-		b.sawStats, b.ExitStatus, b.Ending, b.Controller.CPU = true, e.ExitStatus, tidy(e.Parts, 0), e.CPU
+		b.sawStats, b.ExitStatus, b.Controller.CPU = true, e.ExitStatus, e.CPU
+		b.Ending, b.EndingWork = e.parts(0), e.Work
 		b.HostsFailed = b.HostsFailed || e.ExitStatus != 0
 	case e.Event == "exited":
 		b.ExitStatus = e.ExitStatus
@@ -178,7 +186,12 @@ func (b *builder) add(e *event) {
 func (run *pending) add(e *event, at Millis) {
 	switch e.Event {
 	case "working", "worked":
-		run.Parts, run.Doing, run.CPU, run.seen = tidy(e.Parts, 1), e.Doing, e.CPU, at
+		if e.Event == "working" && run.End > 0 && run.seen > 0 { // its thread was too late
+			return
+		}
+		run.Parts, run.Doing, run.CPU, run.seen = e.parts(1), intern(e.Doing), e.CPU, at
+		run.Work, run.FalseCondition, run.Local, run.PipeliningOn = e.Work, e.FalseCondition, e.Local, e.PipeliningOn
+		run.NoWorker = e.NoWorker
 		run.Unshared = e.Shared != nil && !*e.Shared
 		run.module, run.Fast, run.FellBack = e.Module, e.Module > 0 && len(e.FellBack) == 0, e.FellBack
 		run.CannotBeFast = e.CannotBeFast
@@ -194,13 +207,17 @@ func (run *pending) add(e *event, at Millis) {
 
 func intern[S ~string](s S) S { return unique.Make(s).Value() }
 
-// tidy copies the parts that say something, with room for more, and shares their names.
-func tidy(parts []Part, more int) []Part {
-	parts = slices.DeleteFunc(parts, func(p Part) bool { return p.Kind == Idle || p.Time <= 0 })
+// parts copies the event's parts that say something, with room for more, and shares their names. Its work is among them.
+func (e *event) parts(more int) []Part {
+	parts, work := slices.DeleteFunc(e.Parts, func(p Part) bool { return p.Kind == Idle || p.Time <= 0 }), e.Work.times()
 	for i := range parts {
-		parts[i].Kind, parts[i].Count = intern(parts[i].Kind), max(parts[i].Count, 0)
+		p := &parts[i]
+		if p.Kind, p.Count = intern(p.Kind), max(p.Count, 0); p.Name != "" || p.Variable != "" {
+			p.Name, p.Variable, p.Where = intern(p.Name), intern(p.Variable), intern(p.Where)
+		}
 	}
-	return append(make([]Part, 0, len(parts)+more), parts...)
+	e.Parts = addTo(parts, OnController, work.total())
+	return append(make([]Part, 0, len(e.Parts)+more), e.Parts...)
 }
 
 func (b *builder) finish() *Recording {
@@ -214,6 +231,9 @@ func (b *builder) finish() *Recording {
 		}
 		if run.End = max(run.End, run.Start); run.Status != Unfinished {
 			run.Doing = ""
+		}
+		if run.Status != Skipped || run.FalseCondition < 0 || run.FalseCondition > len(b.Tasks[run.task].Conditions) {
+			run.FalseCondition = 0
 		}
 		if b.Tasks[run.task].Gathers() && run.Status != Skipped {
 			run.Again, gathered[run.Name] = gathered[run.Name], true
@@ -239,57 +259,4 @@ func addTo(parts []Part, kind Kind, took Millis) []Part {
 		return parts
 	}
 	return append(parts, Part{Kind: kind, Time: took.Round()})
-}
-
-// move gives up to took of one kind's time to another.
-func (run *pending) move(from, to Kind, took Millis) {
-	source := find(run.Parts, from)
-	took = max(min(took, source.Time), 0)
-	source.Time = (source.Time - took).Round()
-	run.Parts = addTo(run.Parts, to, took)
-}
-
-// divideModuleTimes takes sleeps and Python's start out of each module's time. The
-// controller cannot see the start, but every module pays it, so a host's quickest ones show it.
-// The fast connection needs no such estimate.
-func (b *builder) divideModuleTimes() {
-	pool := func(run *pending) string {
-		if b.Tasks[run.task].Delegated {
-			return run.Name + "\x00delegated"
-		}
-		return run.Name
-	}
-	quick := map[string][]Millis{}
-	for _, run := range b.order {
-		// Only a command says how much of its time was its own. The others count if they are among the quickest.
-		if n := run.modules(); n > 0 && !run.Fast && run.Status != Unfinished && b.Tasks[run.task].Action != "raw" {
-			took := find(run.Parts, Module).Time
-			if !b.Tasks[run.task].Async {
-				took -= run.command
-			}
-			quick[pool(run)] = append(quick[pool(run)], max(took, 0)/Millis(n))
-		}
-	}
-	for _, times := range quick {
-		slices.Sort(times)
-	}
-	for _, run := range b.order {
-		task := b.Tasks[run.task]
-		if run.Fast {
-			run.move(Module, Login, find(run.Parts, Module).Time-run.module)
-		} else if times := quick[pool(run)]; len(times) > 0 && task.Action != "raw" {
-			overhead := times[(len(times)-1)/3] * Millis(run.modules())
-			if run.command > 0 && !task.Async {
-				overhead = find(run.Parts, Module).Time - run.command
-			}
-			run.move(Module, Overhead, overhead)
-		}
-		// While an async job runs, the wait for it is the job's own time.
-		if polled := find(run.Parts, Poll); task.Async && run.command > 0 {
-			run.move(Poll, Module, run.command)
-		} else if task.Async {
-			run.move(Poll, Module, polled.Time-polled.Time/Millis(2*max(polled.Count, 1)))
-		}
-		run.move(Module, Sleep, run.sleep)
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -110,6 +111,9 @@ func TestEventsThatAreCutShortAreReadAsFarAsTheyGo(t *testing.T) {
 func FuzzReadEvents(f *testing.F) {
 	f.Add(events(madeup.Run{Hosts: 2, Tasks: 2, Forks: 1}))
 	f.Fuzz(func(t *testing.T, data []byte) {
+		var follower play.Follower
+		_, _ = follower.Write(data)
+		follower.Waiting(1)
 		r, err := play.ReadEvents(bytes.NewReader(data))
 		if err != nil {
 			return
@@ -117,7 +121,46 @@ func FuzzReadEvents(f *testing.F) {
 		if err := r.Validate(); err != nil {
 			t.Fatal(err)
 		}
-		r.Summary()
+		play.NewReplay(r).Saving(r.Summary().WithFast())
 		play.NewReplay(r).Saving(play.WhatIf{Forks: 3, OneBatch: []int{0}, TypicalHosts: []string{"web0"}, Without: []play.Removal{{Tasks: []int{7}, Share: 1}}})
 	})
+}
+
+func TestTheControllersTimeIsDividedWhole(t *testing.T) {
+	r := record(t, madeup.Run{Hosts: 3, Tasks: 40, Forks: 2})
+	byFile := map[string]play.Millis{}
+	for _, share := range r.ControllerTime {
+		byFile[share.File] += share.Time
+	}
+	kinds := r.ControllerByKind()
+	if !near(kinds.Time(play.ControllerKinds()...), r.Time.Controller) || kinds[0].Kind != play.Template || kinds.Time(play.OnController) > 1 {
+		t.Errorf("%s is divided into %+v", r.Time.Controller, kinds)
+	}
+	if len(byFile) != 2 || byFile["group_vars/all.yml"] <= 0 || byFile["site.yml"] < 10*byFile["group_vars/all.yml"] {
+		t.Errorf("the files have %v", byFile)
+	}
+}
+
+func TestRunsWithoutAWorkerTakeTurns(t *testing.T) {
+	r := record(t, madeup.Run{Hosts: 5, Tasks: 1, Forks: 5, Status: func(int, int) string { return play.Skipped }})
+	replay := play.NewReplay(r)
+	inMain := play.WhatIf{Without: []play.Removal{{Kinds: []play.Kind{play.Fork}, Share: 1, NoWorker: true}}}
+	// Each run is then 6 ms shorter, and the main process no longer forks between them.
+	if got, want := replay.Wall(inMain), play.Millis(madeup.Startup+5*(madeup.Worker-6)+4*1.6); !near(got, want) {
+		t.Errorf("it takes %s, want %s", got, want)
+	}
+}
+
+func TestAFollowerTakesEventsInAnyPieces(t *testing.T) {
+	whole := events(madeup.Run{Hosts: 3, Tasks: 2, Forks: 5})
+	whole = whole[:bytes.LastIndex(whole, []byte(`{"event":"result"`))]
+	for size := 1; size < 300; size += 37 {
+		var f play.Follower
+		for piece := range slices.Chunk(whole, size) {
+			_, _ = f.Write(piece)
+		}
+		if waits, _ := f.Waiting(2e12); len(waits) != 1 || waits[0].Task.Name != "task 1" || !slices.Equal(waits[0].Hosts, []string{"web2"}) {
+			t.Errorf("in pieces of %d: %+v", size, waits)
+		}
+	}
 }

@@ -19,6 +19,8 @@ type Recording struct {
 	ExitStatus int       `json:"exit_status"`
 	// Time divides Wall along the critical path: the runs that the end had to wait for.
 	Time Split `json:"time_ms"`
+	// ControllerTime divides Time.Controller.
+	ControllerTime []Share `json:"controller_time,omitempty"`
 	// Unfinished says that the recording stops before the playbook's end.
 	Unfinished bool `json:"unfinished,omitempty"`
 	// HostsFailed says that the recap counts a failed or unreachable host, which a wrapper script's status may not show.
@@ -30,7 +32,8 @@ type Recording struct {
 	Plays      []Play     `json:"plays"`
 	Tasks      []Task     `json:"tasks"`
 	// Ending is what the main process did after it had started the last task.
-	Ending []Part `json:"ending,omitempty"`
+	Ending     []Part `json:"ending,omitempty"`
+	EndingWork Work   `json:"ending_work_ms,omitzero"`
 }
 
 // Controller describes the Ansible that ran.
@@ -40,6 +43,10 @@ type Controller struct {
 	CPUs      int    `json:"cpus"`
 	LibYAML   bool   `json:"libyaml"`
 	CheckMode bool   `json:"check_mode,omitempty"`
+	// Fast says that the fast connection and the speed-ups on the controller were on.
+	Fast bool `json:"fast,omitempty"`
+	// InventoryPlugins has the plugin that read each inventory source.
+	InventoryPlugins map[string]string `json:"inventory_plugins,omitempty"`
 	// CPU is that of the main process. Each run has its worker's.
 	CPU Millis `json:"cpu_ms"`
 }
@@ -84,6 +91,25 @@ type TaskInfo struct {
 	LoopsOverName bool `json:"loops_over_name,omitempty"`
 	// ConditionAt is the place of the import, block or role whose `when` the task inherits.
 	ConditionAt string `json:"condition_at,omitempty"`
+	// Conditions are all that it has or inherits, in the order in which Ansible tries them.
+	Conditions []Condition `json:"conditions,omitempty"`
+	// Tags leaves out those that are templates.
+	Tags []string `json:"tags,omitempty"`
+	// DependencyAt is the place in a meta/main.yml that has brought its role in.
+	DependencyAt string `json:"dependency_at,omitempty"`
+	// IncludeLoopAt is the place of an include with a loop that has brought it in.
+	IncludeLoopAt string `json:"include_loop_at,omitempty"`
+	// DelegatesToItem says that its loop's items name the hosts that it runs on.
+	DelegatesToItem bool `json:"delegates_to_item,omitempty"`
+}
+
+// A Condition is one entry of a `when`.
+type Condition struct {
+	// On is what it is written on: the task, a block, an import, a role or a playbook.
+	On    string `json:"on"`
+	Where string `json:"where"`
+	// Text is a number, which conditions with the same text share.
+	Text int `json:"text"`
 }
 
 // Gathers reports whether the task gathers facts.
@@ -111,6 +137,16 @@ type Run struct {
 	// Parts is what the task's worker did. Before is what the main process did since it started the run before this one.
 	Parts  []Part `json:"parts,omitempty"`
 	Before []Part `json:"before,omitempty"`
+	// Work divides the controller's own part in Parts, and WorkBefore that in Before.
+	Work       Work `json:"work_ms,omitzero"`
+	WorkBefore Work `json:"work_before_ms,omitzero"`
+	// FalseCondition, counted from 1, is the one of its task's conditions that had it skipped.
+	FalseCondition int `json:"false_condition,omitempty"`
+	// NoWorker says that it ran in the main process, which did nothing else meanwhile.
+	NoWorker bool `json:"no_worker,omitempty"`
+	// Local and PipeliningOn are said of a run that copied a module: its connection was local; it did so despite the setting.
+	Local        bool `json:"local,omitempty"`
+	PipeliningOn bool `json:"pipelining_on,omitempty"`
 	// Doing is the kind of work that an unfinished run was last seen at.
 	Doing Kind   `json:"doing,omitempty"`
 	CPU   Millis `json:"cpu_ms,omitempty"` // on the controller, ssh included
@@ -139,22 +175,22 @@ const (
 // A Part is the time spent on one kind of work.
 type Part struct {
 	Kind Kind `json:"kind"`
-	// Name is the lookup or callback plugin, or the inventory source.
+	// Name is the lookup or callback plugin, the inventory source, or the file of variables or of YAML.
 	Name string `json:"name,omitempty"`
 	// Variable is the one whose template was being rendered, and Where its place.
 	Variable string `json:"variable,omitempty"`
 	Where    string `json:"where,omitempty"`
 	Time     Millis `json:"ms"`
-	// Count is how often it was seen to happen. Times come from samples, so quick calls are missed.
+	// Count is how often it happened. A recording of version 1.1 misses quick calls.
 	Count int `json:"count,omitempty"`
 }
 
 // A Kind is a kind of work.
 type Kind string
 
-// Work on the controller.
+// Work on the controller. [Kind.Words] says what each is.
 const (
-	OnController  Kind = "controller" // all that has no kind of its own: forking, building modules, reading results
+	OnController  Kind = "controller" // all that is no part of its own; see [Work]
 	Loading       Kind = "loading"    // Ansible imports itself, and reads its own YAML files
 	Idle          Kind = "idle"       // the main process waits for its workers
 	Template      Kind = "template"
@@ -165,6 +201,17 @@ const (
 	YAML          Kind = "yaml"
 	Inventory     Kind = "inventory"
 	InventoryHost Kind = "inventory-host" // an inventory script, asked about one host
+	Fork          Kind = "fork"
+	Facts         Kind = "facts"
+	FactCache     Kind = "fact-cache"
+	Compile       Kind = "compile"
+	Keywords      Kind = "keywords"
+	Plugins       Kind = "plugins"
+	Build         Kind = "build"
+	Include       Kind = "include"
+	Scheduling    Kind = "scheduling"
+	Results       Kind = "results"
+	Action        Kind = "action"
 )
 
 // Work on the connection.
@@ -206,6 +253,15 @@ func (s *Split) add(kind Kind, took Millis) {
 	}
 }
 
+// WaitKinds returns the kinds of deliberate waits.
+func WaitKinds() []Kind { return []Kind{Pause, Sleep, Retry, Poll, Wait} }
+
+func (k Kind) isOnController() bool {
+	var s Split
+	s.add(k, 1)
+	return s.Controller > 0
+}
+
 func total(parts []Part) (took Millis) {
 	for _, part := range parts {
 		took += part.Time
@@ -222,5 +278,5 @@ func find(parts []Part, kind Kind) *Part {
 	return &Part{Kind: kind}
 }
 
-// modules is how many modules a run was seen to start. A call is counted under the kind that it was first seen in.
+// modules is how many modules a run has started. Version 1.1 counted each under the kind that it was first seen in.
 func (r *Run) modules() int { return find(r.Parts, Login).Count + find(r.Parts, Module).Count }

@@ -25,34 +25,42 @@ func NewReplay(r *Recording) *Replay {
 // Saving is the wall time that the difference would have saved.
 func (p *Replay) Saving(w WhatIf) Millis { return max(p.Unchanged-p.Wall(w), 0).Round() }
 
-// work is a job's times under a what-if.
-type work struct {
+// A replayed job has a job's times under a what-if.
+type replayed struct {
 	*job
 	delay, took, cpu Millis
+	noWorker         bool
 }
 
 // Wall is how long the run would have taken.
 func (p *Replay) Wall(w WhatIf) (wall Millis) {
+	if p.Unchanged > 0 && len(w.Without)+w.Forks+w.Controllers+len(w.OneBatch)+len(w.TypicalHosts) == 0 {
+		return p.Unchanged
+	}
 	r := p.recording
 	byTask, general := w.selectorsByTask(len(r.Tasks))
 	typical, controllers := p.typicalTimes(w.TypicalHosts), max(w.Controllers, 1)
 	slow, end := setOf(w.TypicalHosts), Millis(0)
-	var steps [][]work
+	var steps [][]replayed
 	for _, s := range p.steps {
-		works := make([]work, len(s.jobs))
+		works := make([]replayed, len(s.jobs))
 		for i, j := range s.jobs {
 			selectors := byTask[j.task]
 			if j.previous == nil { // the start-up is no task's own
 				selectors = slices.DeleteFunc(slices.Clone(general), func(s selector) bool { return len(s.Kinds) == 0 })
 			}
-			took := shorten(j.End-j.Start, j.Parts, j.Run, byTask[j.task])
+			took, noWorker := stretch{j.End - j.Start, j.Parts, &j.Work, 0, 1}.shorten(j.Run, byTask[j.task])
 			if usual, ok := typical[j.task]; ok && slow[j.Name] {
 				took = min(took, usual)
 			}
-			works[i] = work{j, shorten(j.delay, j.Before, j.Run, selectors), took, min(j.CPU, took)}
-			if j.previous != nil {
-				works[i].delay /= Millis(controllers)
+			delay, _ := stretch{j.delay, j.Before, &j.WorkBefore, j.earlierFork, j.inDelay}.shorten(j.Run, selectors)
+			if noWorker = noWorker || j.NoWorker; noWorker {
+				took /= Millis(controllers)
 			}
+			if j.previous != nil {
+				delay /= Millis(controllers)
+			}
+			works[i] = replayed{j, delay, took, min(j.CPU, took), noWorker}
 		}
 		steps, end = append(steps, works), s.last.End
 	}
@@ -64,13 +72,16 @@ func (p *Replay) Wall(w WhatIf) (wall Millis) {
 		if forks > r.Controller.Forks || len(w.OneBatch) > 0 {
 			var cpu Millis
 			for _, each := range works {
-				cpu += each.cpu
+				if cpu += each.cpu; each.previous != nil {
+					cpu += each.delay
+				}
 			}
 			took = max(took, min(cpu/Millis(max(r.Controller.CPUs, 1)*controllers), p.runStep(works, 1)))
 		}
 		wall += took
 	}
-	return wall + shorten(r.Wall-end, r.Ending, new(Run), general)
+	ending, _ := stretch{r.Wall - end, r.Ending, &r.EndingWork, 0, 1}.shorten(new(Run), general)
+	return wall + ending
 }
 
 // typicalTimes returns, for each task, the median time of the hosts that are not named.
@@ -99,7 +110,7 @@ func median(times []Millis) Millis {
 }
 
 // joinBatches puts the steps in which the batches of a play run the same task into one.
-func (p *Replay) joinBatches(steps [][]work, plays []int) (joined [][]work) {
+func (p *Replay) joinBatches(steps [][]replayed, plays []int) (joined [][]replayed) {
 	first := map[int]int{} // a task, to the position of its first step
 	for _, works := range steps {
 		task := works[0].task
@@ -117,7 +128,7 @@ func (p *Replay) joinBatches(steps [][]work, plays []int) (joined [][]work) {
 }
 
 // runStep does as Ansible does: the main process starts one job at a time, as soon as its host and a fork are free.
-func (p *Replay) runStep(works []work, forks int) (end Millis) {
+func (p *Replay) runStep(works []replayed, forks int) (end Millis) {
 	// Each host's jobs follow one another, and a host is taken again when its job has ended.
 	next, lastOfHost := make([]int, len(works)), make(map[string]int, len(works))
 	ready := make(queue, 0, len(works))
@@ -137,9 +148,12 @@ func (p *Replay) runStep(works []work, forks int) (end Millis) {
 			clock = max(clock, running.pop().at)
 		}
 		clock += w.delay
-		running.push(entry{clock + w.took, e.index})
-		if end = max(end, clock+w.took); next[e.index] > 0 {
-			ready.push(entry{clock + w.took, next[e.index]})
+		done := clock + w.took
+		if running.push(entry{done, e.index}); w.noWorker {
+			clock = done
+		}
+		if end = max(end, done); next[e.index] > 0 {
+			ready.push(entry{done, next[e.index]})
 		}
 	}
 	return end

@@ -15,6 +15,9 @@ type job struct {
 	previous *job
 	// delay is the main process's own time, from the later of those two to this start.
 	delay Millis
+	// Before reaches back to the start of previous. earlierFork is as much of its forking as came before
+	// the delay, and inDelay is the share of the rest that fits into the delay.
+	earlierFork, inDelay Millis
 }
 
 // A step is jobs that all end before the next step begins.
@@ -44,7 +47,10 @@ func (r *Recording) schedule() (steps []step) {
 			}
 		}
 		s := &steps[len(steps)-1]
-		waitedFor := []*job{barrier, lastOfHost[j.Name], nil}
+		waitedFor := [...]*job{barrier, lastOfHost[j.Name], nil, nil}
+		if previous != nil && previous.NoWorker {
+			waitedFor[3] = previous
+		}
 		if len(running) >= r.forksFor(j.task, r.Controller.Forks) {
 			waitedFor[2] = jobs[running.pop().index]
 		}
@@ -54,7 +60,11 @@ func (r *Recording) schedule() (steps []step) {
 			}
 		}
 		j.previous = previous
-		j.delay = j.Start - j.ready()
+		j.delay, j.inDelay = j.Start-j.ready(), 1
+		if previous != nil && j.WorkBefore != (Work{}) {
+			j.earlierFork = min(max(Millis(j.WorkBefore.Fork), 0), j.ready()-previous.Start)
+			j.inDelay = fit(total(j.Before)-j.earlierFork, j.delay)
+		}
 		running.push(entry{j.End, i})
 		if s.jobs, previous, lastOfHost[j.Name] = append(s.jobs, j), j, j; j.End >= s.last.End {
 			s.last = j

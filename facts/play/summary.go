@@ -30,6 +30,11 @@ type TaskSummary struct {
 	Skipped int `json:"skipped,omitempty"`
 	Changed int `json:"changed,omitempty"`
 	Again   int `json:"again,omitempty"`
+	// Local and PipeliningOn count the runs that were so.
+	Local        int `json:"local,omitempty"`
+	PipeliningOn int `json:"pipelining_on,omitempty"`
+	// SkippedBy counts, for each of its conditions, the runs that it was the false one of.
+	SkippedBy []int `json:"skipped_by,omitempty"`
 	// Items, Modules and Parts are sums over all runs, and FactsBytes is the largest.
 	Items      int   `json:"items,omitempty"`
 	Modules    int   `json:"modules,omitempty"`
@@ -93,20 +98,25 @@ func (parts Parts) Add(others []Part) Parts {
 func (r *Recording) Summary() Summary {
 	s := Summary{Wall: r.Wall, Time: r.Time, Controller: r.Controller, Plays: r.Plays, Main: Parts{}.Add(r.Ending)}
 	positions, worst := map[string]int{}, map[string]Millis{}
+	mainWork := r.EndingWork.times()
 	for i, task := range r.Tasks {
+		var work workTimes
 		sum, usual := TaskSummary{TaskInfo: task.TaskInfo, Wall: task.Wall, Runs: len(task.Hosts)}, task.usualTimes()
-		for j, run := range task.Hosts {
-			sum.add(&run)
+		for j := range task.Hosts {
+			run := &task.Hosts[j]
+			sum.add(run)
+			work.add(run.Work.times(), 1)
 			if s.WorkerCPU += run.CPU; i+j == 0 {
-				s.Startup = s.Startup.Add(run.Before)
+				s.Startup = s.Startup.Add(run.Before).divided(run.WorkBefore.times())
 			} else {
 				s.Main = s.Main.Add(run.Before)
+				mainWork.add(run.WorkBefore.times(), 1)
 			}
 			if _, known := positions[run.Name]; !known {
 				positions[run.Name], s.Hosts = len(s.Hosts), append(s.Hosts, HostSummary{Name: run.Name})
 			}
 			h, took := &s.Hosts[positions[run.Name]], run.End-run.Start
-			if h.add(&run); len(usual) < 2 || run.Status == Skipped {
+			if h.add(run); len(usual) < 2 || run.Status == Skipped {
 				continue
 			}
 			// The median of the others lies one place from the middle, on the side away from this run.
@@ -118,16 +128,18 @@ func (r *Recording) Summary() Summary {
 				worst[run.Name], h.WorstTask = took-typical, i
 			}
 		}
+		sum.Parts = sum.Parts.divided(work)
 		s.Tasks = append(s.Tasks, sum)
 	}
+	s.Main = s.Main.divided(mainWork)
 	slices.SortStableFunc(s.Hosts, func(a, b HostSummary) int { return cmp.Compare(b.Critical, a.Critical) })
 	return s
 }
 
 // usualTimes returns, in order, the times of the runs that were not skipped.
 func (t Task) usualTimes() (times []Millis) {
-	for _, run := range t.Hosts {
-		if run.Status != Skipped {
+	for i := range t.Hosts {
+		if run := &t.Hosts[i]; run.Status != Skipped {
 			times = append(times, run.End-run.Start)
 		}
 	}
@@ -136,14 +148,30 @@ func (t Task) usualTimes() (times []Millis) {
 }
 
 func (t *TaskSummary) add(run *Run) {
-	t.Items, t.Modules, t.FactsBytes, t.Parts = t.Items+run.Items, t.Modules+
-		run.modules(), max(t.FactsBytes, run.FactsBytes), t.Parts.Add(run.Parts)
-	counters := map[*int]bool{&t.Skipped: run.Status == Skipped, &t.Changed: run.Status == Changed, &t.Again: run.Again}
-	for counter, is := range counters {
+	t.Items, t.Modules, t.FactsBytes = t.Items+run.Items, t.Modules+run.modules(), max(t.FactsBytes, run.FactsBytes)
+	t.Parts = t.Parts.Add(run.Parts)
+	count := func(counter *int, is bool) {
 		if is {
 			*counter++
 		}
 	}
+	count(&t.Skipped, run.Status == Skipped)
+	count(&t.Changed, run.Status == Changed)
+	count(&t.Again, run.Again)
+	count(&t.Local, run.Local)
+	count(&t.PipeliningOn, run.PipeliningOn)
+	if at := run.FalseCondition - 1; at >= 0 && at < len(t.Conditions) {
+		t.SkippedBy = append(t.SkippedBy, make([]int, len(t.Conditions)-len(t.SkippedBy))...)
+		t.SkippedBy[at]++
+	}
+}
+
+// FalseCondition returns the condition that had the task skipped most often, if any did.
+func (t TaskSummary) FalseCondition() (c Condition, found bool) {
+	if len(t.SkippedBy) == 0 || len(t.SkippedBy) > len(t.Conditions) {
+		return c, false
+	}
+	return t.Conditions[slices.Index(t.SkippedBy, slices.Max(t.SkippedBy))], true
 }
 
 func (h *HostSummary) add(run *Run) {

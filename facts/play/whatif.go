@@ -33,6 +33,8 @@ type Removal struct {
 	Share float64 `json:"share"`
 	// PerModule, unless zero, is the most that goes for each module that was run.
 	PerModule Millis `json:"per_module_ms,omitempty"`
+	// NoWorker has the main process do what is left of the runs, one after the other.
+	NoWorker bool `json:"no_worker,omitempty"`
 }
 
 // And returns both differences at once.
@@ -48,6 +50,8 @@ func (w WhatIf) And(other WhatIf) WhatIf {
 type selector struct {
 	Removal
 	hosts map[string]bool
+	// work has the positions in a Work of the kinds that it selects.
+	work []int
 }
 
 // selectorsByTask returns the removals that concern each task, and those that concern no task in particular.
@@ -56,8 +60,18 @@ func (w WhatIf) selectorsByTask(tasks int) (byTask [][]selector, general []selec
 	for _, removal := range w.Without {
 		s := selector{Removal: removal, hosts: setOf(removal.Hosts)}
 		s.Share = min(max(s.Share, 0), 1)
+		for i, kind := range workKinds {
+			if s.Name == "" && s.Variable == "" && slices.Contains(s.Kinds, kind) {
+				s.work = append(s.work, i)
+			}
+		}
 		for task := range byTask {
-			if len(s.Tasks) == 0 || slices.Contains(s.Tasks, task) {
+			if len(s.Tasks) == 0 {
+				byTask[task] = append(byTask[task], s)
+			}
+		}
+		for _, task := range slices.Compact(slices.Sorted(slices.Values(s.Tasks))) {
+			if task >= 0 && task < tasks {
 				byTask[task] = append(byTask[task], s)
 			}
 		}
@@ -76,39 +90,58 @@ func setOf(names []string) map[string]bool {
 	return set
 }
 
-func (s selector) selects(run *Run) bool {
+func (s *selector) selects(run *Run) bool {
 	return (len(s.Hosts) == 0 || s.hosts[run.Name]) && (s.Status == "" || s.Status == run.Status) && (run.Again || !s.Again)
 }
 
-// shorten returns what is left of a time that the parts were sampled from.
-func shorten(took Millis, parts []Part, run *Run, selectors []selector) Millis {
-	if len(selectors) == 0 {
-		return max(took, 0)
+// A stretch is a time, with what was done in it.
+type stretch struct {
+	took  Millis
+	parts []Part
+	work  *Work
+	// earlierFork and scale take out what was done before the time began.
+	earlierFork, scale Millis
+}
+
+// shorten returns what is left of the time, and whether the run would have no worker.
+func (t stretch) shorten(run *Run, selectors []selector) (took Millis, noWorker bool) {
+	if len(selectors) == 0 || t.took <= 0 {
+		return max(t.took, 0), false
 	}
 	var buffer [16]Millis
-	left, whole := buffer[:0], Millis(1)
-	for _, part := range parts {
-		left = append(left, part.Time)
+	left, work, whole, gone := buffer[:0], t.work.times(), Millis(1), Millis(0)
+	for i := range t.parts {
+		if left = append(left, t.parts[i].Time); t.parts[i].Kind == OnController {
+			left[i] = max(left[i]-work.total(), 0)
+		}
 	}
-	for _, s := range selectors {
+	work[forking] -= t.earlierFork
+	for n := range selectors {
+		s := &selectors[n]
 		if !s.selects(run) {
 			continue
 		}
-		if len(s.Kinds) == 0 {
+		if noWorker = noWorker || s.NoWorker; len(s.Kinds) == 0 {
 			whole *= Millis(1 - s.Share)
+			continue
 		}
-		allowed := s.PerModule * Millis(run.modules())
-		for i, part := range parts {
-			if slices.Contains(s.Kinds, part.Kind) && (s.Name == "" || s.Name == part.Name) &&
-				(s.Variable == "" || s.Variable == part.Variable) {
-				gone := left[i] * Millis(s.Share)
-				if s.PerModule > 0 {
-					gone = min(gone, allowed)
-					allowed -= gone
-				}
-				left[i], took = left[i]-gone, took-gone
+		allowed := t.took
+		if s.PerModule > 0 {
+			allowed = s.PerModule * Millis(run.modules())
+		}
+		take := func(from *Millis) {
+			part := min(*from*Millis(s.Share), allowed/t.scale)
+			*from, gone, allowed = *from-part, gone+part, allowed-part*t.scale
+		}
+		for _, i := range s.work {
+			take(&work[i])
+		}
+		for i := range t.parts {
+			if part := &t.parts[i]; (s.Name == "" || s.Name == part.Name) && (s.Variable == "" || s.Variable == part.Variable) &&
+				slices.Contains(s.Kinds, part.Kind) {
+				take(&left[i])
 			}
 		}
 	}
-	return max(took, 0) * whole
+	return max(t.took-gone*t.scale, 0) * whole, noWorker
 }

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -91,6 +93,12 @@ var plantedCauses = map[string][]planted{
 	"slow-callback":      {{"slow-callback the callback tracker ran 5 times", "Take tracker out", 5 * 0.7, 0}},
 	"slow-lookup":        {{"slow-lookup group_vars/all.yml:2 the lookup pipe, in the variable ansible_user", "set_fact", 10 * 0.3, 0}},
 	"slow-template":      {{"slow-template site.yml:4 the variable total was worked out in 12 tasks", "set_fact", 0, 0.9}},
+	"many-variables":     {{"many-variables group_vars/all.yml Ansible copies the variables of", "no task reads", 0, 0.5}},
+	"include-loop":       {{`include-loop site.yml:4 "include_role" loads and starts 1 task anew for each of 200`, "loop on its task", 0, 0.75}},
+	"skipped-dependency": {{"skipped-tasks roles/app/meta/main.yml:2 the dependency common brings in 25 tasks", "Take it out", 0, 0.85}},
+	"variable-in-loop":   {{"slow-template site.yml:6 the variable listing was worked out in 1 task, 50 times", "set_fact", 0, 0.65}},
+	"false-import":       {{"skipped-tasks site.yml:6 one `when` is passed on to 60 tasks", "include_tasks", 0, 0.45}},
+	"delegated-loop":     {{`delegated-loop site.yml:4 "setup" is delegated to 4 hosts`, "gather its own facts", 3 * 3.3, 0}},
 	"three-at-once": {
 		{"slow-lookup site.yml:4 the lookup pipe, in the variable token", "set_fact", 3 * 1.5, 0},
 		{"slow-callback the callback tracker ran 10 times", "Take tracker out", 10 * 0.4, 0},
@@ -140,6 +148,9 @@ func TestAdviceThatCannotHelpIsNotGiven(t *testing.T) {
 		}
 	}
 	fast := func(s *play.Summary) { s.Hosts[0].Fast = true }
+	readBy := func(plugin string) func(*play.Summary) {
+		return func(s *play.Summary) { s.Controller.InventoryPlugins = map[string]string{"cloud.sh": plugin} }
+	}
 	for _, c := range []struct {
 		name, recording, advice string
 		change                  func(*play.Summary)
@@ -160,6 +171,14 @@ func TestAdviceThatCannotHelpIsNotGiven(t *testing.T) {
 		{"the fast connection uploads nothing", "pipelining", "pipelining = true", fast},
 		{"the fast connection is on", "task-overhead", "--fast", fast},
 		{"ssh shares its connection", "sharing", "ControlPersist", func(s *play.Summary) { s.Hosts[0].Unshared = false }},
+		{"the same host gets every item", "delegated-loop", "own facts", eachTask(func(t *play.TaskSummary) { t.DelegatesToItem = false })},
+		{"there is one fork", "delegated-loop", "own facts", func(s *play.Summary) { s.Controller.Forks = 1 }},
+		{"a host needs the dependency", "skipped-dependency", "Take it out", func(s *play.Summary) { s.Tasks[0].Skipped-- }},
+		{"the speed-ups are on", "include-loop", "speed-ups", func(s *play.Summary) { s.Controller.Fast = true }},
+		{"pipelining is on", "pipelining", "pipelining = true", eachTask(func(t *play.TaskSummary) { t.PipeliningOn = t.Runs })},
+		{"the play is local", "pipelining", "[ssh_connection]", eachTask(func(t *play.TaskSummary) { t.Local = t.Runs })},
+		{"the inventory is an INI file", "inventory-source", "cache = true", readBy("ini")},
+		{"the inventory is a script", "inventory-source", "cache = true", readBy("script")},
 		{"libyaml is there", "libyaml", "Install libyaml", func(s *play.Summary) { s.Controller.LibYAML = true }},
 	} {
 		r := recorded(t, c.recording)
@@ -195,5 +214,53 @@ func TestUnsharedLoginsAreFoundWhereverTheyWereCounted(t *testing.T) {
 	advisesSharing := func(f priced) bool { return strings.Contains(f.Advice, "ControlPersist") }
 	if findings := diagnose(t, r, r.Summary()); !slices.ContainsFunc(findings, advisesSharing) {
 		t.Errorf("got only %q", findings)
+	}
+}
+
+func TestNeitherForksNorSlicesAreAdvisedForAFewHostsThatFillTheCores(t *testing.T) {
+	r := recorded(t, "forks")
+	s := r.Summary()
+	s.Controller.Forks, s.WorkerCPU = 5, (s.Wall-s.Time.Startup)*play.Millis(s.Controller.CPUs)
+	if findings := diagnose(t, r, s); slices.ContainsFunc(findings, func(f priced) bool { return f.Cause == "forks" }) {
+		t.Errorf("got %q", findings)
+	}
+}
+
+// The host's quickest modules are all slow here, and must not be taken for Python's start.
+func TestFastPromisesLittleForSlowModules(t *testing.T) {
+	r := recorded(t, "delegated-loop")
+	if saves := play.NewReplay(r).Saving(r.Summary().WithFast()); r.Time.Modules < 4*2700 || saves > r.Wall/6 {
+		t.Errorf("of %+v, --fast would save %s", r.Time, saves)
+	}
+}
+
+// A recording is made ten times as slow, or as quick, by its numbers alone.
+func TestTheSameCausesAreFoundOnAnyMachine(t *testing.T) {
+	times := regexp.MustCompile(`("(?:\w+_)?ms"|"(?:startup|controller|connection|modules|waits|unexplained|` +
+		`fork|variables|facts|fact-cache|template|compile|keywords|plugins|build|include|scheduling|results|callback|action)"):([\d.]+)`)
+	causes := func(r *play.Recording) (found []string) {
+		for _, f := range diagnose(t, r, r.Summary()) {
+			found = append(found, f.Cause+" "+f.Where)
+		}
+		return slices.Sorted(slices.Values(found))
+	}
+	for _, name := range []string{
+		"many-variables", "include-loop", "skipped-dependency", "variable-in-loop", "false-import", "delegated-loop",
+		"slow-template", "slow-callback", "slow-task", "straggler", "inventory-source", "vault", "tidy",
+	} {
+		text, _ := json.Marshal(recorded(t, name))
+		for _, factor := range []float64{0.1, 10} {
+			other := new(play.Recording)
+			if err := json.Unmarshal(times.ReplaceAllFunc(text, func(field []byte) []byte {
+				key, number, _ := strings.Cut(string(field), ":")
+				took, _ := strconv.ParseFloat(number, 64)
+				return fmt.Appendf(nil, "%s:%f", key, took*factor)
+			}), other); err != nil {
+				t.Fatal(err)
+			}
+			if got, want := causes(other), causes(recorded(t, name)); !slices.Equal(got, want) {
+				t.Errorf("%s, times %g: got %q, want %q", name, factor, got, want)
+			}
+		}
 	}
 }

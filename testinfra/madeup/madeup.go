@@ -29,10 +29,12 @@ const (
 	Dispatch = 2
 )
 
+// These have as many kinds of work as a real run.
 const (
-	mainParts   = `{"kind":"idle","ms":5.1,"count":1},{"kind":"controller","ms":%d,"count":1}`
-	workerParts = `{"kind":"controller","ms":%d,"count":2},{"kind":"template","ms":10,"count":1}`
-	moduleParts = `,{"kind":"login","ms":20,"count":1},{"kind":"module","ms":%.1f,"count":0}`
+	mainParts = `"parts":[{"kind":"variables","name":"group_vars/all.yml","ms":0.3,"count":1}],"work":{"fork":0.4,"variables":0.4,` +
+		`"facts":0.2,"template":0.1,"keywords":0.1,"scheduling":0.1,"results":0.2,"callback":0.2}`
+	workerWork  = `"work":{"fork":6,"template":10,"compile":2,"keywords":4,"plugins":5,"build":1,"action":2}`
+	moduleParts = `{"kind":"login","ms":20,"count":0},{"kind":"module","ms":%.1f,"count":1}`
 )
 
 // Write writes the events as the callback eetune.host.profile does.
@@ -56,7 +58,8 @@ func (r Run) Write(w io.Writer) error {
 			role, place = r.Where(task)
 		}
 		event(clock, `"step"`)
-		event(clock, `"task","task":%d,"about":{"name":%q,"action":"file","role":%q,"where":%q}`, task, name, role, place)
+		event(clock, `"task","task":%d,"about":{"name":%q,"action":"file","role":%q,"where":%q,"tags":["step%d"]}`,
+			task, name, role, place, task%3)
 		var ends []float64
 		for host := range r.Hosts {
 			if slices.Sort(ends); len(ends) >= r.Forks {
@@ -70,12 +73,12 @@ func (r Run) Write(w io.Writer) error {
 				status = r.Status(task, host)
 			}
 			clock, run = clock+Dispatch, run+1
-			end, parts := clock+Worker, fmt.Sprintf(workerParts, Worker-10)
+			end, parts := clock+Worker, ""
 			if status != "skipped" {
-				end, parts = end+Overhead+module, parts+fmt.Sprintf(moduleParts, Overhead-20+module)
+				end, parts = end+Overhead+module, fmt.Sprintf(moduleParts, Overhead-20+module)
 			}
-			event(clock, `"start","run":%d,"task":%d,"host":"web%d","parts":[`+mainParts+`]`, run, task, host, Dispatch)
-			event(end, `"worked","run":%d,"parts":[%s],"doing":"controller","shared":true,"cpu_ms":30`, run, parts)
+			event(clock, `"start","run":%d,"task":%d,"host":"web%d",`+mainParts, run, task, host)
+			event(end, `"worked","run":%d,"parts":[%s],`+workerWork+`,"shared":true,"cpu_ms":30`, run, parts)
 			event(end, `"result","run":%d,"status":%q`, run, status)
 			ends = append(ends, end)
 		}

@@ -80,7 +80,8 @@ func (p *project) expectCauses(want []string, cure string) {
 	var predicted float64
 	for _, f := range recording.Get("findings").Array() {
 		// On a busy machine any other cause can be dwarfed by this one.
-		if len(found) < len(want) && (full() || f.Get("cause").String() != "task-overhead" || want[0] == "task-overhead") {
+		cause := f.Get("cause").String()
+		if len(found) < len(want) && cause != "no-known-cure" && (full() || !strings.HasSuffix(cause, "-overhead") || want[0] == cause) {
 			found, predicted = append(found, strings.TrimSpace(f.Get("cause").String()+" "+f.Get("where").String())), predicted+f.Get("cost_ms").Float()
 		}
 	}
@@ -130,7 +131,9 @@ func TestATidyPlaybookHasOnlyItsOverhead(t *testing.T) {
 		p.keepRecording("tidy")
 	}
 	for run := range runs {
-		if recording, said := p.profile(""); recording.Get("findings.#.cause").Raw != `["task-overhead"]` {
+		recording, said := p.profile("")
+		causes := recording.Get(`findings.#(cause!="no-known-cure")#|#(cause!="controller-overhead")#.cause`).Raw
+		if causes != `["task-overhead"]` {
 			t.Errorf("run %d:\n%s", run, said)
 		}
 	}

@@ -71,5 +71,18 @@ func PerHost(t play.TaskSummary, total play.Millis) play.Millis {
 	return total / play.Millis(max(t.Runs-t.Skipped, 1))
 }
 
+// Noticeable is the least share of a run that ordinary work must take, to be worth a finding.
+// It is a share, so that a slow machine and a quick one give the same findings.
+const Noticeable = 0.05
+
+// Everywhere adds up the parts of the start-up, the main process and all tasks.
+func Everywhere(s play.Summary) play.Parts {
+	all := play.Parts{}.Add(s.Startup).Add(s.Main)
+	for _, t := range s.Tasks {
+		all = all.Add(t.Parts)
+	}
+	return all
+}
+
 // Without is a cure that takes time out of a run.
 func Without(removals ...play.Removal) play.WhatIf { return play.WhatIf{Without: removals} }

@@ -16,6 +16,7 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/job"
 	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
+	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 )
 
 func (a *app) profileCommand() *cobra.Command {
@@ -56,11 +57,13 @@ holds names, places and times, and no arguments, results or values of variables.
 				a.log.Warn().Msgf("%v; running the playbook all the same", err)
 			}
 			a.stopTrapping()
+			stopFollowing := func() {}
+			if recording != nil && a.settings.Format != "json" {
+				stopFollowing = recording.Follow(a.out.Waiting)
+			}
 			code, err := command.Run()
-			if a.settings.Format != "json" { // the recording has them
-				if code = a.sayFastUse(command, code); a.fast {
-					report.NewTerminal(os.Stderr).SpeedUps(command.FastUse())
-				}
+			if stopFollowing(); a.settings.Format != "json" { // the recording has them
+				code = a.sayFastUse(command, code)
 			}
 			if recording != nil {
 				a.explain(j, recording, code, checkHosts, args)
@@ -72,7 +75,7 @@ holds names, places and times, and no arguments, results or values of variables.
 	cmd.Flags().StringVar(&out, "out", "", "save the recording to `FILE`, for report")
 	cmd.Flags().BoolVar(&checkHosts, "check-hosts", false, "where a host is the cause, run check on it without asking")
 	a.fastFlags(cmd)
-	cmd.Flags().CountVarP(&a.verbose, "verbose", "v", "also list the time by play, role, task and host")
+	cmd.Flags().CountVarP(&a.verbose, "verbose", "v", "also list the time by task, play, role, file, module, tag and host")
 	a.show(cmd.Flags(), "project", "plugin-dirs", "plugin-timeout")
 	cmd.Flags().StringArrayVarP(&a.backendOptions, "option", "o", nil, "set a backend's option, as `BACKEND.NAME=VALUE`")
 	return cmd
@@ -95,13 +98,15 @@ func (a *app) explain(j *job.Job, recording *playbook.RecordingFile, code int, c
 		if recording.Path != "" && err == nil {
 			a.out.Command("For the timeline:", shellquote.Join("eetune", "report", recording.Path, "--html", "timeline.html"))
 		}
-		if code == 0 && len(profile.Findings) > 0 && !a.fast {
+		if code == 0 && slices.ContainsFunc(profile.Findings, hasCure) && !a.fast {
 			// apply adds --check to its trials, and would take a typed one as the wish to change nothing.
 			argv = slices.DeleteFunc(slices.Clone(argv), func(word string) bool { return word == "--check" || word == "-C" })
 			a.out.Command("To try the cures that eetune can make:", "eetune apply --fast -- "+withoutValues(argv))
 		}
 	}
 }
+
+func hasCure(f result.PlaybookFinding) bool { return f.Cause != result.NoKnownCure }
 
 // withoutValues spells a command line, or only its program if it may give a variable, as that may be a password.
 func withoutValues(argv []string) string {

@@ -37,6 +37,7 @@ func (j *Job) FinishRecording(
 	}
 	explainer := playbook.NewExplainer(recording, j.Settings.MinGain.Time)
 	profile := explainer.Explain(ctx, j.diagnosers())
+	profile.SpeedUps = file.SpeedUps()
 
 	if hosts := playbook.HostsToCheck(profile); len(hosts) > 0 && !recording.Unfinished {
 		question := fmt.Sprintf("The cause may lie on %s. Run setup there a few times, to find it? Nothing is changed.",

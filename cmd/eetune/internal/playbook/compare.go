@@ -30,12 +30,38 @@ func Compare(before, after *play.Recording, least verdict.Gain) result.Differenc
 
 	d := result.Difference{Before: before.Wall, After: after.Wall, Tasks: []result.SlowerTask{},
 		CannotJudge: cannotJudge(before, after)}
+	d.Parts = compareParts(before, after)
+	if was, is := before.WasFast(), after.WasFast(); was != is {
+		d.FastOnly = map[bool]string{true: "earlier", false: "later"}[was]
+	}
 	d.Slower = verdict.SlowerRun(verdict.Pair{Before: before.Wall, After: after.Wall}, least)
 	for _, i := range verdict.SlowerTasks(pairs, least) {
 		d.Tasks = append(d.Tasks, tasks[i])
 	}
 	slices.SortStableFunc(d.Tasks, func(a, b result.SlowerTask) int { return cmp.Compare(b.After-b.Before, a.After-a.Before) })
 	return d
+}
+
+// compareParts leaves out the parts that neither run has.
+func compareParts(before, after *play.Recording) []result.PartDifference {
+	was, is := before.Time, after.Time
+	parts := []result.PartDifference{
+		{Name: "start-up", Before: was.Startup, After: is.Startup},
+		{Name: "controller", Before: was.Controller, After: is.Controller},
+		{Name: "connection", Before: was.Connection, After: is.Connection},
+		{Name: "modules", Before: was.Modules, After: is.Modules},
+		{Name: "waits", Before: was.Waits, After: is.Waits},
+		{Name: "unexplained", Before: was.Unexplained, After: is.Unexplained},
+	}
+	// A recording of version 1.1 does not divide the controller's time.
+	if earlier, later := before.ControllerByKind(), after.ControllerByKind(); len(earlier) > 0 && len(later) > 0 {
+		for _, part := range slices.Clone(later).Add(earlier) {
+			parts = append(parts, result.PartDifference{
+				Name: string(part.Kind), OfController: true, Before: earlier.Time(part.Kind).Round(), After: later.Time(part.Kind).Round(),
+			})
+		}
+	}
+	return slices.DeleteFunc(parts, func(p result.PartDifference) bool { return p.Before+p.After <= 0 })
 }
 
 // cannotJudge says why the later run could be quick without being good, or returns "".
@@ -85,8 +111,7 @@ func writtenTasks(r *play.Recording) (keys []string) {
 func taskKeys(r *play.Recording) (keys []string) {
 	seen := map[string]int{}
 	for _, t := range r.Tasks {
-		file := t.Where[:max(strings.LastIndexByte(t.Where, ':'), 0)]
-		key := strings.Join([]string{t.Play, t.Name, file}, "\x00")
+		key := strings.Join([]string{t.Play, t.Name, play.FileOf(t.Where)}, "\x00")
 		seen[key]++
 		keys = append(keys, fmt.Sprint(key, seen[key]))
 	}

@@ -29,8 +29,8 @@ type Explainer struct {
 
 // NewExplainer drops findings that save less than least, or too little to be seen beside the whole run.
 func NewExplainer(r *play.Recording, least play.Millis) *Explainer {
-	const leastShare, leastTime = 0.02, 250
-	return &Explainer{r, play.NewReplay(r), max(least, leastTime, r.Wall*leastShare)}
+	const leastShare = 0.02
+	return &Explainer{r, play.NewReplay(r), max(least, r.Wall*leastShare)}
 }
 
 // Explain returns the recording with its findings. A backend's failure is a note.
@@ -61,13 +61,19 @@ func (e *Explainer) Explain(ctx context.Context, backends []Diagnoser) result.Pr
 		}
 	}
 	// A general cause costs what is left once the particular ones are cured, so that no time is named twice.
-	cured := e.price(&profile, particular, play.WhatIf{}, e.replay.Unchanged)
+	cured := e.price(&profile, particular, play.WhatIf{})
 	if len(profile.Findings) > 0 {
 		for i := range general {
 			general[i].Summary += "; this saving comes on top of the others"
 		}
 	}
-	e.price(&profile, general, cured, e.replay.Wall(cured))
+	// Of those, one with a cure comes before one that only bounds what could be saved.
+	bounds := slices.DeleteFunc(slices.Clone(general), func(o offer) bool { return !o.AtMost })
+	cured = e.price(&profile, slices.DeleteFunc(general, func(o offer) bool { return o.AtMost }), cured)
+	e.addUncured(&profile, question.Summary, e.price(&profile, bounds, cured))
+	if fast := question.WithFast(); len(fast.Without) > 0 {
+		profile.FastSaving = e.replay.Saving(fast)
+	}
 	return profile
 }
 
@@ -77,8 +83,12 @@ type offer struct {
 	plugins.PlaybookFinding
 }
 
-// price adds the findings that save enough of a run with base, which takes wall. It returns base with their cures.
-func (e *Explainer) price(profile *result.Profile, offers []offer, base play.WhatIf, wall play.Millis) play.WhatIf {
+// price adds the findings that save enough of a run with base. It returns base with their cures.
+func (e *Explainer) price(profile *result.Profile, offers []offer, base play.WhatIf) play.WhatIf {
+	if len(offers) == 0 {
+		return base
+	}
+	wall := e.replay.Wall(base)
 	costs := parallel.Map(runtime.GOMAXPROCS(0), offers, func(o offer) play.Millis { return wall - e.replay.Wall(base.And(o.Cure)) })
 	for i, o := range offers {
 		if e.add(profile, o.backend, o.PlaybookFinding, costs[i]) {
@@ -92,12 +102,16 @@ func (e *Explainer) add(profile *result.Profile, backend string, f plugins.Playb
 	if cost < e.floor {
 		return false
 	}
+	addFinding(profile, backend, f, cost)
+	return true
+}
+
+func addFinding(profile *result.Profile, backend string, f plugins.PlaybookFinding, cost play.Millis) {
 	profile.Findings = append(profile.Findings, result.PlaybookFinding{
 		Cause: f.Cause, Summary: f.Summary, Cost: cost.Round(), AtMost: f.AtMost, Where: f.Where,
 		Hosts: append([]string{}, f.Hosts...), Advice: f.Advice, CheckHosts: f.CheckHosts, Backend: backend, TakesList: f.TakesList,
 	})
 	slices.SortStableFunc(profile.Findings, func(a, b result.PlaybookFinding) int { return cmp.Compare(b.Cost, a.Cost) })
-	return true
 }
 
 // AddHostCauses prices what a check found on hosts in the playbook's own time: at each gathering of facts, and at each module.

@@ -21,12 +21,13 @@ type RecordingFile struct {
 	// replaces says that Path holds an earlier file.
 	replaces bool
 	recorder *Recorder
+	command  *Command
 }
 
 // RecordTo prepares the command to be recorded. Its events are written where they outlast a killed eetune:
 // to path if there is no such file, and otherwise beside it, so that the earlier file stays until there is a new one.
 func (c *Command) RecordTo(ctx context.Context, path string) (_ *RecordingFile, err error) {
-	f := &RecordingFile{Path: path}
+	f := &RecordingFile{Path: path, command: c}
 	if _, err := os.Lstat(path); path != "" && errors.Is(err, fs.ErrNotExist) {
 		f.events = path
 	} else if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
@@ -65,6 +66,9 @@ func (f *RecordingFile) Finish(status int) (*play.Recording, error) {
 	}
 	return read.Playbook, nil
 }
+
+// SpeedUps says what each did, if the command ran under --fast.
+func (f *RecordingFile) SpeedUps() []result.SpeedUp { return f.command.FastUse().SpeedUps() }
 
 // Save puts the explained recording in the place of the events.
 func (f *RecordingFile) Save(profile result.Profile) error {

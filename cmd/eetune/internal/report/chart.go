@@ -49,9 +49,9 @@ func (c *chart) add(r *play.Recording, label string) {
 	group := chartGroup{Label: label, Hosts: []string{}, Tasks: []chartTask{}}
 	hosts := map[string]int{}
 	for _, task := range r.Tasks {
-		place := taskPlace(r, task)
+		place := r.Place(task.TaskInfo)
 		drawn := chartTask{
-			Name: Safe(taskName(task.TaskInfo)), Where: Safe(place), File: Safe(fileOf(place)),
+			Name: Safe(taskName(task.TaskInfo)), Where: Safe(place), File: Safe(play.FileOf(place)),
 			Role: Safe(task.Role), Play: Safe(task.Play), Action: Safe(task.Action), Wall: task.Wall, Runs: []int{},
 		}
 		for _, run := range task.Hosts {
@@ -99,17 +99,19 @@ func (c *chart) choose(label string, matches func(*play.Recording, play.Task) bo
 	return len(c.Choices)
 }
 
-// chooseRow chooses the tasks that count in a row of a table, or without a key its host.
-func (c *chart) chooseRow(key taskKey, row timeShare) int {
-	if key == nil {
+// chooseRow chooses the tasks that count in a row of a table, or its host.
+func (c *chart) chooseRow(table breakdown, row timeShare) int {
+	if table.Title == hostsTitle {
 		c.Choices = append(c.Choices, chartChoice{Label: Safe(row.Name), Host: true})
 		return len(c.Choices)
+	} else if table.key == nil {
+		return 0
 	}
-	row.Time = 0
-	return c.choose(row.Name, func(r *play.Recording, t play.Task) bool { return key(r, t) == row })
+	row.Time, row.Runs = 0, 0
+	return c.choose(row.Name, func(r *play.Recording, t play.Task) bool { return slices.Contains(table.key(r, t), row) })
 }
 
-// choosePlace chooses the tasks of what is written at a place: a task, a play, an inherited `when`, or a variable.
+// choosePlace chooses the tasks of what is written at a place: a task, a play, a `when`, a dependency, an include or a variable.
 func (c *chart) choosePlace(place string) int {
 	if place == "" {
 		return 0
@@ -118,7 +120,10 @@ func (c *chart) choosePlace(place string) int {
 		return slices.ContainsFunc(run.Parts, func(p play.Part) bool { return p.Where == place })
 	}
 	return c.choose(place, func(r *play.Recording, t play.Task) bool {
-		return t.Where == place || t.ConditionAt == place || r.Plays[t.PlayIndex].Where == place ||
-			slices.ContainsFunc(t.Hosts, usesVariable)
+		places := []string{t.Where, play.FileOf(t.Where), t.ConditionAt, t.DependencyAt, t.IncludeLoopAt, r.Plays[t.PlayIndex].Where}
+		for _, condition := range t.Conditions {
+			places = append(places, condition.Where)
+		}
+		return slices.Contains(places, place) || slices.ContainsFunc(t.Hosts, usesVariable)
 	})
 }

@@ -151,11 +151,11 @@ func curedLabel(c *result.Cured) string {
 
 func curedShares(c *result.Cured) (shares []timeShare) {
 	if c.SavedOnHosts > 0 {
-		shares = append(shares, timeShare{"fixes on hosts", "saved this much, judging by a few runs", c.SavedOnHosts})
+		shares = append(shares, timeShare{Name: "fixes on hosts", Remark: "saved this much, judging by a few runs", Time: c.SavedOnHosts})
 	}
 	for _, cure := range c.Cures {
 		if cure.Saved > 0 {
-			shares = append(shares, timeShare{cure.Backend, "saved this much", cure.Saved})
+			shares = append(shares, timeShare{Name: cure.Backend, Remark: "saved this much", Time: cure.Saved})
 		}
 	}
 	return shares

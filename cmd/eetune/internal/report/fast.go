@@ -1,7 +1,7 @@
 package report
 
 import (
-	"slices"
+	"fmt"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -34,21 +34,29 @@ func (t *Terminal) FastUse(use result.FastUse) {
 	t.Say("To see which tasks, add -v to ansible-playbook.")
 }
 
-// SpeedUps says what each of those on the controller has done in a run. Only a run without one could show its time.
-func (t *Terminal) SpeedUps(use result.FastUse) {
-	t.say(0, bold, "Speed-ups on the controller:")
-	for _, each := range [][2]string{
-		{"forks", "tasks that needed no worker"}, {"templates", "Jinja texts that were not compiled again"},
-		{"plugins", "plugins that were loaded once for all workers"}, {"variables", "copies of facts that were not made again"},
-		{"payloads", "modules that were not packed again"},
-	} {
-		if !slices.ContainsFunc(use.Off, func(part result.PartOff) bool { return part.Name == each[0] }) {
-			t.say(2, normal, "%-10s %d %s", each[0], use.Spared[each[0]], each[1])
-		}
+// speedUps says what each of those on the controller has done in a run. Only a run without one could show its time.
+func (t *Terminal) speedUps(all []result.SpeedUp) {
+	if len(all) > 0 {
+		t.say(0, bold, "Speed-ups on the controller:")
 	}
-	for _, part := range use.Off {
-		t.say(2, normal, "%-10s off: %s", part.Name, part.Reason)
+	for _, each := range all {
+		t.say(2, normal, "%-10s %s", each.Name, speedUpWords(each))
 	}
+}
+
+func speedUpWords(s result.SpeedUp) string {
+	spared, counts := map[string]string{
+		"forks": "tasks that needed no worker", "templates": "Jinja texts that were not compiled again",
+		"plugins": "plugins that were loaded once for all workers", "variables": "copies of facts that were not made again",
+		"payloads": "modules that were not packed again",
+	}[s.Name]
+	switch {
+	case s.Off != "":
+		return "off: " + s.Off
+	case !counts:
+		return "on"
+	}
+	return fmt.Sprint(s.Spared, " ", spared)
 }
 
 func (t *Terminal) lingering(all []result.Lingering) {

@@ -31,90 +31,6 @@ func (p Profiled) ExitStatus() int {
 	return 0
 }
 
-// A timeShare is one row of a table of where the time went.
-type timeShare struct {
-	Name, Remark string
-	Time         play.Millis
-}
-
-func splitOf(s play.Split) []timeShare {
-	return []timeShare{
-		{"start-up", "Ansible itself, the inventory and the playbook's files", s.Startup},
-		{"controller", "templates, lookups, callbacks and forking", s.Controller},
-		{"connection", "ssh, become, copying, and starting Python", s.Connection},
-		{"modules", "the tasks' own work", s.Modules},
-		{"waits", "pauses, sleeps, retries and polls", s.Waits},
-		{"unexplained", "", s.Unexplained},
-	}
-}
-
-// A taskKey names the row of a table that a task counts in.
-type taskKey func(*play.Recording, play.Task) timeShare
-
-func byTask(r *play.Recording, t play.Task) timeShare {
-	return timeShare{Name: taskName(t.TaskInfo), Remark: taskPlace(r, t)}
-}
-
-func byPlay(r *play.Recording, t play.Task) timeShare {
-	return timeShare{Name: t.Play, Remark: r.Plays[t.PlayIndex].Where}
-}
-
-func byRole(_ *play.Recording, t play.Task) timeShare { return timeShare{Name: t.Role} }
-
-// longest adds up the tasks' shares of the wall time by a key, and returns the largest first.
-func longest(r *play.Recording, key taskKey) []timeShare {
-	sums := map[timeShare]play.Millis{}
-	for _, task := range r.Tasks {
-		if k := key(r, task); k.Name != "" {
-			sums[k] += task.Wall
-		}
-	}
-	rows := slices.Collect(maps.Keys(sums))
-	for i := range rows {
-		rows[i].Time = sums[rows[i]].Round()
-	}
-	slices.SortFunc(rows, func(a, b timeShare) int {
-		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Name+a.Remark, b.Name+b.Remark))
-	})
-	return rows
-}
-
-func taskName(t play.TaskInfo) string {
-	if t.NoLog {
-		return "(no_log)"
-	}
-	return t.Name
-}
-
-func taskPlace(r *play.Recording, t play.Task) string {
-	return cmp.Or(t.Where, r.Plays[t.PlayIndex].Where)
-}
-
-// A breakdown is the wall time by plays, roles, tasks or hosts.
-type breakdown struct {
-	Title string
-	Rows  []timeShare
-	key   taskKey // nil for hosts
-}
-
-func breakdowns(r *play.Recording, most int) (all []breakdown) {
-	var hosts []timeShare
-	for _, h := range r.Summary().Hosts {
-		hosts = append(hosts, timeShare{h.Name, "its tasks took " + h.Took.String() + " in all", h.Critical})
-	}
-	for _, b := range []breakdown{
-		{"By task", longest(r, byTask), byTask},
-		{"By play", longest(r, byPlay), byPlay},
-		{"By role", longest(r, byRole), byRole},
-		{"By the host that the others waited for", hosts, nil},
-	} {
-		if b.Rows = b.Rows[:min(len(b.Rows), most)]; len(b.Rows) > 0 {
-			all = append(all, b)
-		}
-	}
-	return all
-}
-
 // headline reads like "41.2 s, 43 tasks on 4 hosts".
 func headline(r *play.Recording) string {
 	hosts := map[string]bool{}
@@ -155,7 +71,7 @@ func stuck(r *play.Recording) (lines []string) {
 		}
 		for _, doing := range slices.Sorted(maps.Keys(hosts)) {
 			lines = append(lines, fmt.Sprintf("%s: still in %q (%s) after %s, %s", wording.List(hosts[doing]), taskName(task.TaskInfo),
-				taskPlace(r, task), r.Wall-since, doing))
+				r.Place(task.TaskInfo), r.Wall-since, doing))
 		}
 	}
 	return lines
@@ -170,7 +86,7 @@ func savingWords(f result.PlaybookFinding) string {
 
 // Profile writes one screen about a playbook's run, or with verbose all findings and where the time went in detail.
 func (t *Terminal) Profile(p result.Profile, verbose bool) {
-	const findingsOnOneScreen, tasksOnOneScreen, rowsInDetail = 3, 3, 25
+	const findingsOnOneScreen = 3
 	r := p.Playbook
 	t.blank()
 	t.say(0, bold, "%s.", headline(r))
@@ -178,18 +94,18 @@ func (t *Terminal) Profile(p result.Profile, verbose bool) {
 		t.say(2, red, "%s", line)
 	}
 	t.shares(splitOf(r.Time), r.Wall)
-
-	tables, findings := breakdowns(r, rowsInDetail), p.Findings
-	if !verbose {
-		tables = breakdowns(r, tasksOnOneScreen)
-		tables = tables[:min(len(tables), 1)]
-		if len(findings) > findingsOnOneScreen+1 { // one more takes hardly more room than saying so
-			findings = findings[:findingsOnOneScreen]
-		}
+	if skipped := skippedWords(r); skipped != "" {
+		t.say(0, normal, "%s", skipped)
 	}
-	for _, table := range tables {
+	for _, table := range tablesToShow(r, verbose) {
 		t.say(0, bold, "%s:", table.Title)
 		t.shares(table.Rows, r.Wall)
+	}
+	t.speedUps(p.SpeedUps)
+
+	findings := p.Findings
+	if !verbose && len(findings) > findingsOnOneScreen+1 { // one more takes hardly more room than saying so
+		findings = findings[:findingsOnOneScreen]
 	}
 
 	t.blank()
@@ -210,16 +126,40 @@ func (t *Terminal) Profile(p result.Profile, verbose bool) {
 	if more := len(p.Findings) - len(findings); more > 0 {
 		t.say(2, faint, "and %d more; `eetune report -v` on the recording lists them", more)
 	}
+	if words := fastWords(p); words != "" {
+		t.say(0, bold, "%s", words)
+	}
 	for _, note := range p.Notes {
 		t.Say("%s", note)
 	}
 	t.blank()
 }
 
+// tablesToShow has the longest tasks, and the controller's largest kinds of work if it has a fifth of the run.
+func tablesToShow(r *play.Recording, verbose bool) []breakdown {
+	const onOneScreen, inDetail = 3, 25
+	if verbose {
+		return append(controllerBreakdowns(r, inDetail), breakdowns(r, inDetail)...)
+	}
+	tables := cut(onOneScreen, []breakdown{{"By task", longest(r, byTask), byTask}})
+	if kinds := controllerBreakdowns(r, onOneScreen+1); len(kinds) > 0 && r.Time.Controller > r.Wall/5 {
+		return append(kinds[:1], tables...)
+	}
+	return tables
+}
+
+func fastWords(p result.Profile) string {
+	if p.FastSaving <= p.Playbook.Wall/20 {
+		return ""
+	}
+	return fmt.Sprintf("--fast alone, which needs no edit, would have saved about %s, or %.0f%% of the run.",
+		p.FastSaving, float64(100*p.FastSaving/p.Playbook.Wall))
+}
+
 // upperFirst leaves alone a sentence that starts with a name, such as a setting's or a host's.
 func upperFirst(sentence string) string {
 	first, _, _ := strings.Cut(sentence, " ")
-	if slices.Contains([]string{"a", "all", "each", "facts", "on", "one", "reading", "the", "this"}, first) {
+	if slices.Contains([]string{"a", "all", "each", "facts", "on", "one", "reading", "the", "this", "time", "waiting"}, first) {
 		return strings.ToUpper(sentence[:1]) + sentence[1:]
 	}
 	return sentence
@@ -229,11 +169,29 @@ func (t *Terminal) shares(shares []timeShare, wall play.Millis) {
 	var rows [][]string
 	for _, s := range shares {
 		if s.Time > 0 {
-			rows = append(rows, []string{fmt.Sprintf("%*s %3.0f%%", max(len(wall.String()), 7), s.Time, float64(100*s.Time/wall)),
-				fmt.Sprintf("%.50s", s.Name), s.Remark})
+			row := []string{
+				fmt.Sprintf("%*s %3.0f%%", max(len(wall.String()), 7), s.Time, float64(100*s.Time/wall)), shortName(s.Name),
+			}
+			if s.Runs > 0 {
+				row = append(row, s.Sums())
+			}
+			rows = append(rows, append(row, s.Remark))
 		}
 	}
 	t.Table(2, rows)
+}
+
+// shortName keeps the end of a path, and the start of any other name.
+func shortName(name string) string {
+	const most = 50
+	letters := []rune(name)
+	switch {
+	case len(letters) <= most:
+		return name
+	case strings.Contains(name, "/") && !strings.Contains(name, " "):
+		return "..." + string(letters[len(letters)-most+3:])
+	}
+	return string(letters[:most-3]) + "..."
 }
 
 // Profiled writes a profile, or how it differs from an earlier one.
@@ -252,6 +210,44 @@ func (t *Terminal) Profiled(p Profiled, verbose bool) {
 	}
 	if len(d.Tasks) > 0 {
 		t.Table(2, rows)
+	}
+	if words := fastOnlyWords(*d); words != "" {
+		t.say(0, yellow, "%s", words)
+	}
+	rows = [][]string{{"BEFORE", "AFTER", "PART"}}
+	for _, part := range partsToShow(*d) {
+		rows = append(rows, []string{part.Before.String(), part.After.String(), part.Name})
+	}
+	if len(rows) > 1 {
+		t.blank()
+		t.Table(2, rows)
+	}
+}
+
+// partsToShow leaves out the kinds of the controller's work that have changed by less than a fiftieth of the run.
+func partsToShow(d result.Difference) (parts []result.PartDifference) {
+	for _, part := range d.Parts {
+		if part.OfController {
+			part.Name = "controller: " + play.Kind(part.Name).Words()
+		}
+		if !part.OfController || max(part.After-part.Before, part.Before-part.After) > max(d.Before, d.After)/50 {
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}
+
+func fastOnlyWords(d result.Difference) string {
+	if d.FastOnly == "" {
+		return ""
+	}
+	return "The fast connection was on only in the " + d.FastOnly + " run, so the times differ even if the playbook does not."
+}
+
+// Waiting says what a run in which nothing has ended is waiting for.
+func (t *Terminal) Waiting(waits []play.Waiting) {
+	for _, w := range waits {
+		t.Say("eetune: waiting for %s, in %q (%s), for %s now.", wording.List(w.Hosts), taskName(w.Task), w.Task.Where, w.For)
 	}
 }
 

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/eetune/eetune/cmd/eetune/internal/base/wording"
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 	"github.com/eetune/eetune/facts/play"
@@ -70,13 +68,18 @@ type timelinePage struct {
 	Command, Title, Mode string
 	Headline             string
 	Errors               []string
-	Skipped              string
+	Skipped, Fast        string
 	// From names the run that the figures are of, where the page is about several.
 	From   string
 	Split  []timeShare
 	Causes []pageFinding
-	Tables []pageTable
-	Data   *chart
+	// Controller divides the controller's time, and Tables the whole run's.
+	Controller, Tables []pageTable
+	// Parts and FastOnly are of the comparison.
+	Parts    []result.PartDifference
+	FastOnly string
+	Speed    [][2]string
+	Data     *chart
 
 	Cured   *result.Cured
 	Saved   play.Millis
@@ -111,23 +114,32 @@ func newTimelinePage(p Profiled, data *chart) timelinePage {
 	for _, f := range p.Findings {
 		page.Causes = append(page.Causes, pageFinding{f, data.choosePlace(f.Where)})
 	}
-	for _, b := range breakdowns(r, rows) {
-		table := pageTable{Title: b.Title}
-		for _, row := range b.Rows {
-			table.Rows = append(table.Rows, pageRow{row, data.chooseRow(b.key, row)})
-		}
-		page.Tables = append(page.Tables, table)
+	page.Controller, page.Tables = data.tables(controllerBreakdowns(r, rows)), data.tables(breakdowns(r, rows))
+	for _, each := range p.SpeedUps {
+		page.Speed = append(page.Speed, [2]string{each.Name, speedUpWords(each)})
+	}
+	if page.Fast = fastWords(p.Profile); p.Difference != nil {
+		page.Parts, page.FastOnly = partsToShow(*p.Difference), fastOnlyWords(*p.Difference)
 	}
 	return page
 }
 
-func fileOf(place string) string { return place[:max(strings.LastIndexByte(place, ':'), 0)] }
+func (c *chart) tables(all []breakdown) (tables []pageTable) {
+	for _, b := range all {
+		table := pageTable{Title: b.Title}
+		for _, row := range b.Rows {
+			table.Rows = append(table.Rows, pageRow{row, c.chooseRow(b, row)})
+		}
+		tables = append(tables, table)
+	}
+	return tables
+}
 
 // playbookFiles names the files that the plays are written in. A recording holds nothing of the command line.
 func playbookFiles(r *play.Recording) string {
 	var files []string
 	for _, p := range r.Plays {
-		if file := fileOf(p.Where); file != "" && !slices.Contains(files, file) {
+		if file := play.FileOf(p.Where); file != "" && !slices.Contains(files, file) {
 			files = append(files, file)
 		}
 	}
@@ -139,10 +151,8 @@ func modeWords(r *play.Recording) string {
 	if r.Controller.CheckMode {
 		mode = "under --check"
 	}
-	for _, task := range r.Tasks {
-		if slices.ContainsFunc(task.Hosts, func(run play.Run) bool { return run.Fast }) {
-			connection = "the fast connection"
-		}
+	if r.WasFast() {
+		connection = "the fast connection"
 	}
 	return mode + ", over " + connection
 }
@@ -163,7 +173,7 @@ func failures(r *play.Recording) (lines []string) {
 			}
 			if len(hosts) > 0 {
 				lines = append(lines,
-					fmt.Sprintf("%s: %s at %q (%s)", wording.List(hosts), status, taskName(task.TaskInfo), taskPlace(r, task)))
+					fmt.Sprintf("%s: %s at %q (%s)", wording.List(hosts), status, taskName(task.TaskInfo), r.Place(task.TaskInfo)))
 			}
 		}
 	}
@@ -171,21 +181,6 @@ func failures(r *play.Recording) (lines []string) {
 		return append(lines[:few], fmt.Sprintf("and at %d more tasks", len(lines)-few))
 	}
 	return lines
-}
-
-func skippedWords(r *play.Recording) string {
-	var count int
-	var took play.Millis
-	for _, task := range r.Tasks {
-		if len(task.Hosts) > 0 &&
-			!slices.ContainsFunc(task.Hosts, func(run play.Run) bool { return run.Status != play.Skipped }) {
-			count, took = count+1, took+task.Wall
-		}
-	}
-	if count == 0 {
-		return ""
-	}
-	return fmt.Sprintf("Every host skipped %d of the %s, which took %s.", count, english.Plural(len(r.Tasks), "task", ""), took)
 }
 
 // writtenWords says whether the cures were in the project when the run was saved.

@@ -152,7 +152,8 @@ func TestTheTimeline(t *testing.T) {
 		if !b.draws("critical") || !b.draws("skipped") {
 			b.t.Error("the critical path and the skipped tasks should be marked")
 		}
-		b.expectWhole("timeline", longName, "Every host skipped 600 of the 700 tasks")
+		b.expectWhole("timeline", longName, "Every host skipped 600 of the 700 tasks", "compiling Jinja", "by the file that caused",
+			"By task file", "By module", "By tag", "2,100 runs")
 		b.search("sshd_config")
 		b.show(390, "light")
 		if b.view(); !strings.Contains(b.written(), "\nEnsure that the") || !strings.Contains(b.written(), "\u2026\n") {
@@ -171,6 +172,7 @@ func TestTheTimeline(t *testing.T) {
 		for text, tasks := range map[string][]play.Task{
 			"roles/os/tasks/part0.yml:1": r.Tasks[:1], "roles/os/tasks/main.yml:7": r.Tasks[100:110], "group_vars/all.yml:2": r.Tasks[7:8],
 			"site.yml:1": r.Tasks, "site": r.Tasks, "os": r.Tasks[:234], longName: r.Tasks[21:22],
+			"roles/os/tasks/part1.yml": r.Tasks[50:100], "file": r.Tasks,
 		} {
 			click(text)
 			b.expectText("#shown", fmt.Sprintf("3 of 3 hosts, %d of 700 tasks", len(tasks)))
@@ -274,8 +276,12 @@ func TestTheTimeline(t *testing.T) {
 		slower := result.SlowerTask{Name: longName, Where: "roles/ssh_hardening/tasks/part0.yml:22", Before: 1110, After: 3330}
 		failed := recordingOf(b.t, run)
 		failed.ExitStatus = 2
-		b.timeline(failed, &result.Difference{Before: 9000, After: 12000, Tasks: []result.SlowerTask{slower}})
-		b.expectWhole("failed", `web1: failed at "`+longName, "1.11 s", "3.33 s", "in the later recording")
+		b.timeline(failed, &result.Difference{
+			Before: 9000, After: 12000, Tasks: []result.SlowerTask{slower}, FastOnly: "later",
+			Parts: []result.PartDifference{{Name: "keywords", OfController: true, Before: 1210, After: 2420}},
+		})
+		b.expectWhole("failed", `web1: failed at "`+longName, "1.11 s", "3.33 s", "in the later recording",
+			"controller: validating keywords", "2.42 s", "on only in the later run")
 
 		b.eval(`document.querySelector("#difference [role=rowheader]").style.cssText = "white-space: nowrap; overflow: hidden"`)
 		if hidden := b.eval(hiddenText).Array(); len(hidden) != 1 {

@@ -1,4 +1,4 @@
-// Package controller finds slow work on the controller: lookups, templates and callbacks.
+// Package controller finds slow work on the controller: lookups, templates, variables and callbacks.
 package controller
 
 import (
@@ -14,8 +14,8 @@ import (
 )
 
 // Backend is the diagnoser.
-var Backend = playbook.Backend("playbook-controller", "finds slow lookups, templates and callbacks",
-	lookups, variables, templates, callbacks)
+var Backend = playbook.Backend("playbook-controller", "finds slow lookups, templates, variables and callbacks",
+	lookups, slowVariables, templates, manyVariables, factCache, callbacks, speedUps)
 
 // A use is one plugin or variable, over the whole run.
 type use struct {
@@ -26,11 +26,7 @@ type use struct {
 
 // uses returns the costliest parts of one kind.
 func uses(s play.Summary, kind play.Kind) (found []use) {
-	all := play.Parts{}.Add(s.Main).Add(s.Startup)
-	for _, t := range s.Tasks {
-		all = all.Add(t.Parts)
-	}
-	for _, part := range all {
+	for _, part := range playbook.Everywhere(s) {
 		if part.Kind == kind {
 			found = append(found, use{Part: part})
 		}
@@ -91,46 +87,44 @@ func lookups(s play.Summary) (findings []plugins.PlaybookFinding) {
 	return findings
 }
 
-// slowTemplate is several times what the templates of an ordinary task take together.
-const slowTemplate play.Millis = 100
-
-func variables(s play.Summary) (findings []plugins.PlaybookFinding) {
-	for _, u := range uses(s, play.Template) {
-		var runs int
-		for _, i := range u.tasks {
-			runs += s.Tasks[i].Runs
-		}
-		if u.Variable != "" && len(u.tasks) > 1 && u.Time/play.Millis(runs) > slowTemplate/4 {
-			findings = append(findings, plugins.PlaybookFinding{
-				Cause: "slow-template", Where: u.where(s), Advice: u.onceAdvice(), Cure: u.once(),
-				Summary: fmt.Sprintf("the variable %s was worked out in %d tasks, for about %s on each host",
-					u.Variable, len(u.tasks), u.Time/play.Millis(runs)),
-			})
-		}
-	}
-	return findings
-}
-
 func templates(s play.Summary) []plugins.PlaybookFinding {
 	return playbook.EachTask(s, func(i int, t play.TaskSummary) *plugins.PlaybookFinding {
-		took := playbook.PerHost(t, t.Parts.Time(play.Template))
-		if took < 5*slowTemplate || took < slowTemplate*playbook.PerHost(t, play.Millis(t.Items)) {
+		took := t.Parts.Time(play.Template)
+		if took < t.Parts.Time(play.ControllerKinds()...)/2 || t.Wall < 2*playbook.Noticeable*s.Wall {
 			return nil
 		}
 		return &plugins.PlaybookFinding{
 			Cause: "slow-template", General: true, AtMost: true,
 			Cure:    playbook.Without(play.Removal{Tasks: []int{i}, Kinds: []play.Kind{play.Template}, Share: 1}),
-			Summary: fmt.Sprintf("the templates of %s take %s for each host", playbook.Name(t), took),
+			Summary: fmt.Sprintf("the templates of %s take %s for each host", playbook.Name(t), playbook.PerHost(t, took)),
 			Advice: "Look for a loop over all hosts' hostvars, or a long chain of filters. " +
 				"Work out what is the same for every host once, with run_once and set_fact.",
 		}
 	})
 }
 
+func speedUps(s play.Summary) []plugins.PlaybookFinding {
+	cure := s.WithSpeedUps()
+	if len(cure.Without) == 0 {
+		return nil
+	}
+	var runs int
+	for _, t := range s.Tasks {
+		runs += t.Runs
+	}
+	return []plugins.PlaybookFinding{{
+		Cause: "controller-overhead", General: true, Cure: cure,
+		Summary: fmt.Sprintf("Ansible forks, loads plugins and compiles Jinja anew for each task on each host, %s in all",
+			english.Plural(runs, "time", "")),
+		Advice: "eetune's speed-ups on the controller spare most of that, and the playbook needs no edit:\n" +
+			"eetune run --fast -- ansible-playbook ...",
+	}}
+}
+
 func callbacks(s play.Summary) (findings []plugins.PlaybookFinding) {
 	for _, u := range uses(s, play.Callback) {
-		// Printing a result takes a millisecond or so, and is sampled now and then. The callback profile makes the recording.
-		if u.Time/play.Millis(max(u.Count, 1)) > 25 && u.Name != "default" && u.Name != "profile" {
+		// The callback default prints the results, and profile makes the recording.
+		if u.Time > playbook.Noticeable*s.Wall && !slices.Contains([]string{"", "default", "profile"}, u.Name) {
 			findings = append(findings, plugins.PlaybookFinding{
 				Cause:   "slow-callback",
 				Cure:    playbook.Without(play.Removal{Kinds: []play.Kind{play.Callback}, Name: u.Name, Share: 1}),

@@ -133,7 +133,7 @@ func planInjection(p plugins.Project) (*plugins.PlaybookChange, error) {
 		Settings: []plugins.ConfigSetting{{Section: "defaults", Key: "inject_facts_as_vars", Value: "false"}},
 		// The larger the facts, the more of the work on variables is theirs.
 		Cure: playbook.Without(play.Removal{
-			Kinds: []play.Kind{play.Variables}, Share: 0.85 * float64(largest) / float64(largest+largeFacts/4),
+			Kinds: []play.Kind{play.Variables, play.Facts}, Share: 0.85 * float64(largest) / float64(largest+largeFacts/4),
 		}),
 		Caution: "Every playbook of this project must then read ansible_facts.NAME, as ansible_NAME is undefined; " +
 			"only this one was looked at.",

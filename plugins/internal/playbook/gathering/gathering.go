@@ -53,8 +53,10 @@ func large(s play.Summary) []plugins.PlaybookFinding {
 		}
 	}
 	// The facts cost time when they arrive, and whenever variables are merged, which goes on after the last task.
-	arriving := play.Removal{Tasks: []int{first}, Hosts: hosts, Kinds: []play.Kind{play.OnController}, Share: 1}
-	merging := play.Removal{Kinds: []play.Kind{play.Variables}, Share: 1}
+	arriving := play.Removal{
+		Tasks: []int{first}, Hosts: hosts, Kinds: []play.Kind{play.OnController, play.Action, play.Results, play.Fork}, Share: 1,
+	}
+	merging := play.Removal{Kinds: []play.Kind{play.Variables, play.Facts}, Share: 1}
 	if len(hosts) < len(s.Hosts) {
 		merging.Hosts = hosts
 	}

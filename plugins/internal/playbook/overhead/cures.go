@@ -36,7 +36,7 @@ func overridden(routes []plugins.Route, by func(plugins.Route) string) error {
 }
 
 func planPipelining(p plugins.Project) (*plugins.PlaybookChange, error) {
-	findings := noPipelining(p.Summary)
+	findings := copiedModules(p.Summary, func(play.TaskSummary) bool { return true })
 	if len(findings) == 0 {
 		return nil, nil
 	}
@@ -73,9 +73,6 @@ func planSharing(p plugins.Project) (*plugins.PlaybookChange, error) {
 	}, overridden(p.Routes, func(r plugins.Route) string { return r.SSHArgsSetBy })
 }
 
-// fastShare is the part of the connection's time that goes. One round trip and a fork are left.
-const fastShare = 0.9
-
 func planFast(p plugins.Project) (*plugins.PlaybookChange, error) {
 	canBeFast := func(h play.HostSummary) bool { return h.Fast || !h.CannotBeFast }
 	if len(p.Hosts) > 0 && !slices.ContainsFunc(p.Hosts, canBeFast) {
@@ -83,7 +80,7 @@ func planFast(p plugins.Project) (*plugins.PlaybookChange, error) {
 	}
 	return &plugins.PlaybookChange{
 		Summary: "use eetune's connection where eetune is installed, and plain ssh elsewhere", FastConnection: true, EveryHost: true,
-		Cure:    playbook.Without(play.Removal{Kinds: play.ConnectionKinds(), Share: fastShare}),
+		Cure:    playbook.Without(play.Removal{Kinds: play.ConnectionKinds(), Share: play.FastShare}).And(p.WithSpeedUps()),
 		Caution: "sudo logs one command for many tasks, where it logged one for each. Modules still log to syslog.",
 	}, nil
 }

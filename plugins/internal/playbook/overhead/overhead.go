@@ -3,6 +3,7 @@ package overhead
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/eetune/eetune/facts/play"
 	"github.com/eetune/eetune/plugins"
@@ -16,7 +17,7 @@ var Backend = playbook.Backend("playbook-overhead", "finds what each task of a p
 func taskOverhead(s play.Summary) []plugins.PlaybookFinding {
 	var modules int
 	var took play.Millis
-	wouldGain := func(h play.HostSummary) bool { return !h.Fast && !h.CannotBeFast }
+	wouldGain := func(h play.HostSummary) bool { return !s.Controller.Fast && !h.Fast && !h.CannotBeFast }
 	for _, h := range s.Hosts {
 		if wouldGain(h) {
 			modules, took = modules+h.Modules, took+h.Parts.Time(play.Login, play.Overhead)
@@ -25,7 +26,7 @@ func taskOverhead(s play.Summary) []plugins.PlaybookFinding {
 	if modules == 0 {
 		return nil
 	}
-	removal := play.Removal{Kinds: []play.Kind{play.Login, play.Overhead}, Share: fastShare}
+	removal := play.Removal{Kinds: []play.Kind{play.Login, play.Overhead}, Share: play.FastShare}
 	if plain := hostsWhere(s, wouldGain); len(plain) < len(s.Hosts) {
 		removal.Hosts = plain
 	}
@@ -39,14 +40,30 @@ func taskOverhead(s play.Summary) []plugins.PlaybookFinding {
 	}}
 }
 
+// noPipelining gives the setting that the connection reads, and none where that is on already.
 func noPipelining(s play.Summary) []plugins.PlaybookFinding {
+	overSSH := copiedModules(s, func(t play.TaskSummary) bool { return t.Local == 0 && t.PipeliningOn == 0 })
+	local := copiedModules(s, func(t play.TaskSummary) bool { return t.Local > 0 && t.PipeliningOn == 0 })
+	for i := range local {
+		local[i].Advice = "Turn it on in ansible.cfg. The local connection does not read the section for ssh.\n[connection]\npipelining = true"
+	}
+	defeated := copiedModules(s, func(t play.TaskSummary) bool { return t.PipeliningOn > 0 })
+	for i := range defeated {
+		defeated[i].AtMost = true
+		defeated[i].Advice = "The setting is on. A module that is not Python cannot be pipelined, and `eetune check` says what else defeats it."
+	}
+	return slices.Concat(overSSH, local, defeated)
+}
+
+// copiedModules returns one finding, if any of the tasks that match have copied their module.
+func copiedModules(s play.Summary, matches func(play.TaskSummary) bool) []plugins.PlaybookFinding {
 	// A task that copies files of its own still needs its temporary folder, and async always uploads its module.
 	uploads, cleanups := play.Removal{Kinds: []play.Kind{play.Upload}, Share: 1}, play.Removal{
 		Kinds: []play.Kind{play.Cleanup}, Share: 1,
 	}
 	var modules int
 	for i, t := range s.Tasks {
-		if t.Async || t.Parts.Time(play.Upload) == 0 {
+		if t.Async || t.Parts.Time(play.Upload) == 0 || !matches(t) {
 			continue
 		}
 		uploads.Tasks, modules = append(uploads.Tasks, i), modules+t.Modules
@@ -67,8 +84,7 @@ func noPipelining(s play.Summary) []plugins.PlaybookFinding {
 		Cause: "connection", Cure: cure, Hosts: hosts,
 		Summary: fmt.Sprintf("pipelining is not in effect, so %d modules were each copied to their host before they ran",
 			modules),
-		Advice: "Turn it on in ansible.cfg, unless sudo there has requiretty. " +
-			"If it is on, `eetune check` says what defeats it.\n[ssh_connection]\npipelining = true",
+		Advice: "Turn it on in ansible.cfg, unless sudo there has requiretty.\n[ssh_connection]\npipelining = true",
 	}}
 }
 
@@ -82,7 +98,6 @@ const quickCommand play.Millis = 50
 func noSharing(s play.Summary) []plugins.PlaybookFinding {
 	kinds := []play.Kind{play.Login, play.Upload, play.Cleanup, play.Transfer}
 	hosts := hostsWhere(s, func(h play.HostSummary) bool {
-		// A module's ssh is counted as a login or as the module, whichever a sample saw first.
 		_, others := h.Parts.Of(play.Upload, play.Cleanup, play.Transfer)
 		took, commands := h.Parts.Time(kinds...), h.Modules+others
 		return h.Unshared && commands > 1 && took/play.Millis(commands) > quickCommand

@@ -3,6 +3,7 @@ package queueing
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/eetune/eetune/facts/play"
 	"github.com/eetune/eetune/plugins"
@@ -11,7 +12,7 @@ import (
 
 // Backend is the diagnoser.
 var Backend = playbook.Backend("playbook-queueing", "finds hosts that wait for a fork, a serial batch or one slow host",
-	forks, serial, stragglers)
+	helpfulForks, serial, stragglers)
 
 const (
 	// mostForksPerCPU is about where the workers' memory and start-up outweigh the gain.
@@ -19,6 +20,15 @@ const (
 	// busy is the share of the controller's CPUs above which more forks only wait for those.
 	busy = 0.75
 )
+
+// turnsWorthSharing is how many turns the hosts must take, for a second controller to be worth its upkeep.
+const turnsWorthSharing = 4
+
+func helpfulForks(s play.Summary) []plugins.PlaybookFinding {
+	return slices.DeleteFunc(forks(s), func(f plugins.PlaybookFinding) bool {
+		return f.Cure.Controllers > 1 && len(s.Hosts) < turnsWorthSharing*s.Controller.Forks
+	})
+}
 
 func forks(s play.Summary) []plugins.PlaybookFinding {
 	c, widest := s.Controller, 0
@@ -29,8 +39,8 @@ func forks(s play.Summary) []plugins.PlaybookFinding {
 		return nil
 	}
 	// The main process is one thread, so it can be the limit while CPUs are idle.
-	working := s.Wall - s.Time.Startup
-	load := max(float64((c.CPU+s.WorkerCPU)/s.Wall)/float64(max(c.CPUs, 1)), float64((c.CPU-s.Time.Startup)/working))
+	working, main := s.Wall-s.Time.Startup, max(c.CPU-s.Time.Startup, 0)
+	load := max(float64((main+s.WorkerCPU)/working)/float64(max(c.CPUs, 1)), float64(main/working))
 	if wanted := min(widest, mostForksPerCPU*max(c.CPUs, 1)); load < busy && wanted > c.Forks {
 		return []plugins.PlaybookFinding{{
 			Cause: "forks", Cure: play.WhatIf{Forks: wanted},
@@ -67,7 +77,7 @@ func stragglers(s play.Summary) []plugins.PlaybookFinding {
 	var worst play.HostSummary
 	for _, h := range s.Hosts {
 		// Equal hosts differ by a tenth or two, as they start in turn.
-		if h.Excess > h.Typical/2 && h.Excess > 1000 {
+		if h.Excess > h.Typical/2 && h.Excess > 2*playbook.Noticeable*s.Wall {
 			if slow = append(slow, h.Name); h.Excess > worst.Excess {
 				worst = h
 			}

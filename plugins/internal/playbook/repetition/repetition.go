@@ -3,8 +3,10 @@ package repetition
 
 import (
 	"fmt"
-	"maps"
+	"math"
 	"slices"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/eetune/eetune/facts/play"
 	"github.com/eetune/eetune/plugins"
@@ -13,7 +15,7 @@ import (
 
 // Backend is the diagnoser.
 var Backend = playbook.Backend("playbook-repetition", "finds loops, copies and skipped includes that go one piece at a time",
-	itemLoops, recursiveCopies, skippedTasks)
+	itemLoops, recursiveCopies, includeLoops, delegatedLoops, skippedTasks)
 
 // takeLists are the modules whose name may be a list.
 var takeLists = []string{
@@ -22,7 +24,7 @@ var takeLists = []string{
 }
 
 // besidesTheModule is all that running a module costs, but for its own work.
-var besidesTheModule = append(play.ConnectionKinds(), play.OnController, play.Template, play.Variables)
+var besidesTheModule = append(play.ConnectionKinds(), play.ControllerKinds()...)
 
 func itemLoops(s play.Summary) []plugins.PlaybookFinding {
 	return playbook.EachTask(s, func(i int, t play.TaskSummary) *plugins.PlaybookFinding {
@@ -61,30 +63,66 @@ func recursiveCopies(s play.Summary) []plugins.PlaybookFinding {
 	})
 }
 
-// manySkipped is where an include begins to cost less than skipping its tasks.
-const manySkipped = 5
-
-func skippedTasks(s play.Summary) (findings []plugins.PlaybookFinding) {
-	byCondition := map[string][]int{}
+// includeLoops finds includes with a loop, for which Ansible loads the tasks and starts each anew for every item.
+func includeLoops(s play.Summary) []plugins.PlaybookFinding {
+	within, written := map[string][]int{}, map[string]map[string]bool{}
 	for i, t := range s.Tasks {
-		if t.ConditionAt != "" && t.Skipped > 0 {
-			byCondition[t.ConditionAt] = append(byCondition[t.ConditionAt], i)
+		if at := t.IncludeLoopAt; at != "" {
+			if within[at] = append(within[at], i); written[at] == nil {
+				written[at] = map[string]bool{}
+			}
+			written[at][t.Where] = true
 		}
 	}
-	places := slices.SortedFunc(maps.Keys(byCondition), func(a, b string) int {
-		return len(byCondition[b]) - len(byCondition[a])
+	return playbook.EachTask(s, func(_ int, t play.TaskSummary) *plugins.PlaybookFinding {
+		tasks, different := within[t.Where], len(written[t.Where])
+		if t.Items == 0 || len(tasks) < 2*max(different, 1) {
+			return nil
+		}
+		delete(within, t.Where) // the same include may run in several plays
+		// An item of a task's own loop costs the controller about what one of the include's loop does, so that one stays.
+		cure := playbook.Without(play.Removal{Tasks: tasks, Kinds: forEachTask, Share: 1},
+			play.Removal{Tasks: tasks, Kinds: []play.Kind{play.Template, play.Compile}, Share: warmShare})
+		f := &plugins.PlaybookFinding{
+			Cause: "include-loop", Cure: cure,
+			Summary: fmt.Sprintf("%s loads and starts %s anew for each of %d items", playbook.Name(t),
+				english.Plural(different, "task", ""), len(tasks)/different),
+			Advice: "Include it once, and put the loop on its task.",
+		}
+		if different > 1 {
+			f.AtMost, f.Advice = true, "Include it once, and put the loop on each task that needs it, if they may run in that order."
+		}
+		return f
 	})
-	for _, place := range places[:min(len(places), playbook.MostFindings)] {
-		if tasks := byCondition[place]; len(tasks) >= manySkipped {
-			findings = append(findings, plugins.PlaybookFinding{
-				// The include is a task too, so one stays.
-				Cause: "skipped-tasks", Where: place,
-				Cure:    playbook.Without(play.Removal{Tasks: tasks[1:], Status: play.Skipped, Share: 1}),
-				Summary: fmt.Sprintf("one `when` is passed on to %d tasks, which are then skipped one by one", len(tasks)),
-				Advice: "Use include_tasks or include_role there, which is skipped once. " +
-					"Its tags then no longer pass to the tasks within.",
-			})
+}
+
+// forEachTask is what the controller does once for a task, or far more quickly for its further items.
+var forEachTask = []play.Kind{
+	play.OnController, play.Fork, play.Variables, play.Facts, play.FactCache, play.Keywords, play.Plugins, play.Include, play.YAML,
+	play.Scheduling, play.Results, play.Action,
+}
+
+// warmShare is the part of a task's templating that goes into its first use of Jinja in a new worker.
+const warmShare = 0.5
+
+// delegatedLoops finds loops that visit hosts one after the other, which Ansible would otherwise do side by side.
+func delegatedLoops(s play.Summary) []plugins.PlaybookFinding {
+	forks := float64(max(s.Controller.Forks, 1))
+	return playbook.EachTask(s, func(i int, t play.TaskSummary) *plugins.PlaybookFinding {
+		items := float64(playbook.PerHost(t, play.Millis(t.Items)))
+		if !t.DelegatesToItem || items < 2 {
+			return nil
 		}
-	}
-	return findings
+		turns := math.Ceil(float64(t.Runs-t.Skipped)/forks) * items
+		f := &plugins.PlaybookFinding{
+			Cause: "delegated-loop", Cure: playbook.Without(play.Removal{Tasks: []int{i}, Share: 1 - math.Ceil(items/forks)/turns}),
+			Summary: fmt.Sprintf("%s is delegated to %.0f hosts one after the other, and takes %s on each", playbook.Name(t), items,
+				t.Parts.Time(append(play.ConnectionKinds(), play.Module)...)/play.Millis(t.Items)),
+			Advice: "Move it to a play of those hosts, without the loop and delegate_to, so that they work side by side.",
+		}
+		if t.Gathers() {
+			f.Advice = "Have each host gather its own facts, side by side, in a play before this one.\n- hosts: THOSE_HOSTS\n  gather_facts: true"
+		}
+		return f
+	})
 }

@@ -1,6 +1,7 @@
 package startup
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/eetune/eetune/facts/play"
@@ -18,7 +19,9 @@ func planCache(p plugins.Project) (*plugins.PlaybookChange, error) {
 	var others []string
 	for _, part := range (play.Parts{}).Add(p.Startup).Add(p.Main) {
 		switch {
-		case part.Kind != play.Inventory || part.Time <= slow:
+		case part.Kind != play.Inventory || !isSlow(p.Summary, part):
+		case slices.Contains(plainFiles, p.Controller.InventoryPlugins[part.Name]):
+			others = append(others, part.Name)
 		case strings.HasSuffix(part.Name, ".yml") || strings.HasSuffix(part.Name, ".yaml"): // a plugin's source always is
 			cure = cure.And(playbook.Without(play.Removal{Kinds: []play.Kind{play.Inventory}, Name: part.Name, Share: 1}))
 		default:

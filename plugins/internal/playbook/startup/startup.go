@@ -4,6 +4,7 @@ package startup
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/eetune/eetune/facts/play"
 	"github.com/eetune/eetune/plugins"
@@ -13,8 +14,13 @@ import (
 // Backend is the diagnoser.
 var Backend = playbook.Backend("playbook-startup", "finds a slow inventory, vault or YAML parser", inventory, vault, yaml)
 
-// slow is well above what reading a plain file takes, even on a busy controller.
-const slow play.Millis = 1000
+// isSlow is true of a source that takes a good part of the run, and longer than Ansible takes to start.
+func isSlow(s play.Summary, source play.Part) bool {
+	return source.Time > max(playbook.Noticeable*s.Wall, s.Startup.Time(play.Loading))
+}
+
+// plainFiles are the inventory plugins that only parse a file. Like script, they have no cache.
+var plainFiles = []string{"ini", "yaml", "toml", "host_list", "advanced_host_list", "constructed", "generator"}
 
 func inventory(s play.Summary) (findings []plugins.PlaybookFinding) {
 	for _, part := range (play.Parts{}).Add(s.Startup).Add(s.Main) {
@@ -27,11 +33,9 @@ func inventory(s play.Summary) (findings []plugins.PlaybookFinding) {
 			f.Summary = fmt.Sprintf("the inventory script %s has no _meta, so Ansible ran it %d more times, once for each host",
 				source, part.Count)
 			f.Advice = "Have --list give every host's variables, even if there are none.\n\"_meta\": {\"hostvars\": {}}"
-		case part.Kind == play.Inventory && part.Time > slow:
+		case part.Kind == play.Inventory && isSlow(s, part):
 			f.Summary = fmt.Sprintf("reading the inventory %s takes %s", source, part.Time)
-			f.Advice = "Let it keep its answer; a cached inventory can be out of date. " +
-				"An inventory plugin does so with this in ansible.cfg:\n" +
-				"[inventory]\ncache = true\ncache_plugin = jsonfile\ncache_connection = ~/.ansible/inventory-cache"
+			f.Advice, f.AtMost = inventoryAdvice(s.Controller.InventoryPlugins[part.Name])
 		default:
 			continue
 		}
@@ -40,17 +44,20 @@ func inventory(s play.Summary) (findings []plugins.PlaybookFinding) {
 	return findings[:min(len(findings), playbook.MostFindings)]
 }
 
-func everywhere(s play.Summary, kind play.Kind) (took play.Millis, count int) {
-	parts := play.Parts{}.Add(s.Startup).Add(s.Main)
-	for _, t := range s.Tasks {
-		parts = parts.Add(t.Parts)
+func inventoryAdvice(plugin string) (advice string, atMost bool) {
+	switch {
+	case slices.Contains(plainFiles, plugin):
+		return "No cache helps, as Ansible only parses and builds it. Split it, and name only the part that a run needs, with -i.", true
+	case plugin == "script":
+		return "Ansible keeps no script's answer. Have the script keep it in a file; it can then be out of date.", false
 	}
-	return parts.Of(kind)
+	return "Let it keep its answer; a cached inventory can be out of date. An inventory plugin does so with this in ansible.cfg:\n" +
+		"[inventory]\ncache = true\ncache_plugin = jsonfile\ncache_connection = ~/.ansible/inventory-cache", false
 }
 
 func vault(s play.Summary) []plugins.PlaybookFinding {
-	took, count := everywhere(s, play.Vault)
-	if took < slow/2 || count < 2 {
+	took, count := playbook.Everywhere(s).Of(play.Vault)
+	if took < playbook.Noticeable*s.Wall || count < 2 {
 		return nil
 	}
 	return []plugins.PlaybookFinding{{
@@ -72,7 +79,7 @@ func yaml(s play.Summary) []plugins.PlaybookFinding {
 	if s.Controller.LibYAML {
 		return nil
 	}
-	took, _ := everywhere(s, play.YAML)
+	took := playbook.Everywhere(s).Time(play.YAML)
 	took += loadingShare * s.Startup.Time(play.Loading)
 	return []plugins.PlaybookFinding{{
 		Cause: "slow-startup",

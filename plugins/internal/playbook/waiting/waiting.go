@@ -46,14 +46,14 @@ func fixedWaits(s play.Summary) []plugins.PlaybookFinding {
 	})
 }
 
-// slowModule is several times what gathering facts, the slowest of the usual modules, takes.
-const slowModule play.Millis = 2000
+// slowModule is the least share of the run that a slow module takes.
+const slowModule = 2 * playbook.Noticeable
 
 func slowTasks(s play.Summary) []plugins.PlaybookFinding {
 	return playbook.EachTask(s, func(i int, t play.TaskSummary) *plugins.PlaybookFinding {
 		took := playbook.PerHost(t, t.Parts.Time(play.Module, play.Wait))
 		// On a slow or busy host every module is slow, and so is starting one.
-		if start := t.Parts.Time(play.Overhead) / play.Millis(max(t.Modules, 1)); took < max(slowModule, 5*start) {
+		if start := t.Parts.Time(play.Overhead) / play.Millis(max(t.Modules, 1)); took < max(slowModule*s.Wall, 5*start) {
 			return nil
 		}
 		f := &plugins.PlaybookFinding{

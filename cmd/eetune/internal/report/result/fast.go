@@ -24,6 +24,29 @@ type PartOff struct {
 	ByChoice bool `json:"by_choice"`
 }
 
+// A SpeedUp says what one of those on the controller did in a run.
+type SpeedUp struct {
+	Name string `json:"name"`
+	// Spared counts the times that it spared Ansible some work, and Off says why it was off.
+	Spared int    `json:"spared,omitempty"`
+	Off    string `json:"off,omitempty"`
+}
+
+// SpeedUps lists them all, or none if Ansible never loaded them.
+func (u FastUse) SpeedUps() (all []SpeedUp) {
+	if !u.Loaded {
+		return nil
+	}
+	for _, name := range []string{"forks", "templates", "plugins", "variables", "waiting", "payloads"} {
+		speedUp := SpeedUp{Name: name, Spared: u.Spared[name]}
+		if i := slices.IndexFunc(u.Off, func(part PartOff) bool { return part.Name == name }); i >= 0 {
+			speedUp.Off = u.Off[i].Reason
+		}
+		all = append(all, speedUp)
+	}
+	return all
+}
+
 // HasNews reports whether anything went otherwise than the user would expect.
 func (u FastUse) HasNews() bool {
 	return !u.Loaded || len(u.Fallbacks) > 0 || slices.ContainsFunc(u.Off, func(p PartOff) bool { return !p.ByChoice })

@@ -19,7 +19,14 @@ type Profile struct {
 	// Findings has the costliest first.
 	Findings []PlaybookFinding `json:"findings"`
 	Notes    []string          `json:"notes,omitempty"`
+	// FastSaving is what --fast alone would have saved, with its speed-ups on the controller.
+	FastSaving setup.Millis `json:"fast_saving_ms,omitempty"`
+	// SpeedUps says what each speed-up did in a run under --fast.
+	SpeedUps []SpeedUp `json:"speed_ups,omitempty"`
 }
+
+// NoKnownCure is the cause of a large part of the run that no backend has explained.
+const NoKnownCure = "no-known-cure"
 
 // A PlaybookFinding is a cause of a playbook's slowness.
 type PlaybookFinding struct {
@@ -49,6 +56,19 @@ type Difference struct {
 	Tasks []SlowerTask `json:"slower_tasks"`
 	// CannotJudge says why the two cannot show that nothing is slower.
 	CannotJudge string `json:"cannot_judge,omitempty"`
+	// Parts has the parts of the wall time, and then the kinds of the controller's work.
+	Parts []PartDifference `json:"parts,omitempty"`
+	// FastOnly is "earlier" or "later", if only that run had the fast connection.
+	FastOnly string `json:"fast_only,omitempty"`
+}
+
+// A PartDifference has a part's time in two recordings.
+type PartDifference struct {
+	Name string `json:"name"`
+	// OfController marks a kind of work within the part controller.
+	OfController bool         `json:"of_controller,omitempty"`
+	Before       setup.Millis `json:"before_ms"`
+	After        setup.Millis `json:"after_ms"`
 }
 
 // Regressed reports whether anything is slower beyond the noise.

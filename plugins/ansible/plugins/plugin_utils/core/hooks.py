@@ -56,9 +56,13 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any], takes: tuple[str, .
 
 def claim() -> bool:
     """Is true only once, though a project's loader and the collection may each bring a copy of eetune's code."""
-    is_first = not getattr(connection_loader, "eetune_started", False)
+    is_first = not is_claimed()
     connection_loader.eetune_started = True
     return is_first
+
+
+def is_claimed() -> bool:
+    return bool(getattr(connection_loader, "eetune_started", False))
 
 
 def on_new_connection(adapt: Callable[[Any], None]) -> None:

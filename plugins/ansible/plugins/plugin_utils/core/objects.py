@@ -27,6 +27,21 @@ def role_path(role: Any) -> str:
     return str(role._role_path)
 
 
+def play(task: Any) -> Any:
+    return next(parent._play for parent in parents(task) if getattr(parent, "_play", None))
+
+
+def own(item: Any, keyword: str) -> list[Any]:
+    """The `when` or the tags of a task, block or role, without those that it inherits."""
+    values = getattr(item, "_" + keyword, None)
+    return values if isinstance(values, list) else [values] if isinstance(values, (str, bool)) else []
+
+
+def dependencies(role: Any) -> list[Any]:
+    """The entries of a role's meta/main.yml, as they are written."""
+    return [entry.get_ds() for entry in role._metadata.dependencies] if role._metadata else []
+
+
 def import_conditions(play: Any) -> Any:
     """The `when` of the import_playbook that brought the play."""
     return play._included_conditional

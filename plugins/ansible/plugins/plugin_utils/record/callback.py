@@ -11,9 +11,9 @@ from ansible import context, release
 from ansible.module_utils.common.yaml import HAS_LIBYAML
 from ansible.plugins.callback import CallbackBase
 
-from ..core import objects
+from ..core import hooks, objects
 from ..environment import restore
-from . import recorder, task_details
+from . import recorder, structure, task_details
 
 
 def never_fails(method: Any) -> Any:
@@ -40,7 +40,7 @@ class CallbackModule(CallbackBase):
         self.plays: dict[str, int] = {}
         self.tasks: dict[Any, int] = {}
         self.running: dict[tuple[str, str], int] = {}
-        self.runs, self.play = 0, 0
+        self.runs, self.play, self.conditions = 0, 0, structure.Conditions()
         # `eetune profile` loads this file as part of another collection, and has started the recorder by now.
         if "eetune.host" not in __name__:
             self.recorder = recorder.EARLY
@@ -51,13 +51,12 @@ class CallbackModule(CallbackBase):
         except OSError as error:
             self._display.warning(f"eetune.host.profile records nothing: {error}; name another file with EETUNE_RECORDING")
 
-    def main_process(self) -> list[dict[str, Any]]:
-        return self.recorder.sampler.totals(reset=True)
-
     @never_fails
     def v2_playbook_on_start(self, _playbook: Any) -> None:
         cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         about = {"ansible": release.__version__, "forks": context.CLIARGS.get("forks"), "cpus": cpus, "libyaml": HAS_LIBYAML}
+        about["inventory_plugins"] = self.recorder.watch.inventory_plugins
+        about["fast"] = hooks.is_claimed() and os.environ.get("EETUNE_FAST") != "0"
         self.recorder.write({"event": "playbook", "check_mode": bool(context.CLIARGS.get("check")), **about})
 
     @never_fails
@@ -66,6 +65,7 @@ class CallbackModule(CallbackBase):
         self.play = self.plays.setdefault(objects.uuid(play), len(self.plays))
         name = task_details.written(play, "name") or task_details.written(play, "hosts")
         about = {"name": name, "where": task_details.place(play), "free": str(play.strategy).endswith(("free", "host_pinned"))}
+        self.recorder.is_free = about["free"]
         self.recorder.write({"event": "play", "play": self.play, **about})
 
     @never_fails
@@ -81,12 +81,12 @@ class CallbackModule(CallbackBase):
         self.recorder.run, self.recorder.hidden = self.runs, task_details.is_hidden(task)
         key = (self.play, objects.uuid(task) if task.get_ds() is not None else task.action)
         if key not in self.tasks:
-            details = task_details.describe_task(task)
+            details = task_details.describe_task(task) | task_details.describe_surroundings(task, self.conditions)
             self.tasks[key] = len(self.tasks)
-            self.recorder.write({"event": "task", "task": self.tasks[key], "about": details})
+            self.recorder.write({"event": "task", "task": self.tasks[key], "about": recorder.filled(details)})
         self.running[host.name, objects.uuid(task)] = self.runs
         run = {"run": self.runs, "task": self.tasks[key], "host": host.name}
-        self.recorder.write({"event": "start", **run, "parts": self.main_process()})
+        self.recorder.write({"event": "start", **run, **self.recorder.main_process()})
 
     @never_fails
     def ended(self, result: Any, status: str) -> None:
@@ -95,7 +95,7 @@ class CallbackModule(CallbackBase):
             status = "changed"
         event = {"event": "result", "run": self.running.pop((host.name, objects.uuid(task))), "status": status}
         with contextlib.suppress(Exception):
-            event.update({name: value for name, value in task_details.describe_result(task, details).items() if value})
+            event.update(recorder.filled(task_details.describe_result(task, details)))
         self.recorder.write(event)
 
     def v2_runner_on_ok(self, result: Any) -> None:
@@ -114,4 +114,4 @@ class CallbackModule(CallbackBase):
     def v2_playbook_on_stats(self, stats: Any) -> None:
         status = 4 if any(stats.dark.values()) else 2 if any(stats.failures.values()) else 0
         cpu = round(1000 * sum(os.times()[:2]))
-        self.recorder.write({"event": "stats", "exit_status": status, "parts": self.main_process(), "cpu_ms": cpu})
+        self.recorder.write({"event": "stats", "exit_status": status, **self.recorder.main_process(), "cpu_ms": cpu})

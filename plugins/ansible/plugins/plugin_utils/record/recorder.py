@@ -1,28 +1,30 @@
-"""Writes a run's events to a file, and samples what Ansible's main process and each of its workers is doing.
+"""Writes a run's events to a file, with what Ansible's main process and each of its workers has spent its time on.
 
 Each event is one line of JSON, written in one call, so that any process can append and a killed run loses nothing.
 """
 
 from __future__ import annotations
 
+import _thread
 import contextlib
 import json
 import multiprocessing
 import multiprocessing.util
 import os
-import threading
 import time
 from typing import Any
 
 from .. import options
 from ..core import activity, hooks, objects
-from ..core.origin import origin
+from .clock import Clock, Span
+from .parts import Tally
+from .variables import Variables
 
 VERSION = 1
-INTERVAL = 0.005
 # A worker that has not ended says this often what it is doing, in case it never does.
 REPORT_EVERY = 2.0
 CLOCK_OFFSET = time.time() - time.monotonic()
+encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def now() -> float:
@@ -30,118 +32,115 @@ def now() -> float:
     return round(1000 * (time.monotonic() + CLOCK_OFFSET), 1)
 
 
-class Sampler:
-    """Adds up the time between samples, by what the main thread was doing."""
-
-    def __init__(self, variables: Any = None) -> None:
-        self.thread_id, self.variables = threading.get_ident(), variables
-        self.templates: dict[str, tuple[str, str]] | None = None
-        self.parts: dict[tuple[str, str, str, str], list[float]] = {}
-        self.last, self.last_frame = time.monotonic(), None
-        self.doing, self.doing_since = "controller", self.last
-        self.shared: bool | None = None
-        self.places: list[Any] = []
-        self.part = ("", "", "", "")
-
-    def sample(self) -> None:
-        threads, at = activity.other_threads(), time.monotonic()
-        # Most samples find every thread still blocked in the same call, and need no look at the stacks.
-        places = [(top, top.f_lasti) for top in threads.values()]
-        if places == self.places and self.part in self.parts:
-            self.parts[self.part][0] += at - self.last
-            self.last = at
-            return
-        frames = activity.stack(threads[self.thread_id])
-        found = activity.activity(frames)
-        if found.kind == "idle":  # callbacks for loop items run in another thread
-            others = (activity.activity(activity.stack(top)) for top in threads.values())
-            found = next((other for other in others if other.kind == "callback"), found)
-        if found.kind in ("login", "module") and self.shared is None:
-            self.shared = activity.shares_connection(frames)
-        new_call = found.frame is not self.last_frame if found.frame else found.kind != self.doing
-        if found.kind != self.doing:
-            self.doing, self.doing_since = found.kind, at
-        variable = where = ""
-        if found.kind == "lookup" or (found.kind == "template" and at - self.doing_since > 2 * INTERVAL):
-            variable, where = activity.template_being_rendered(frames, self.variable_templates()) or ("", "")
-        self.places, self.part = places, (found.kind, found.name, variable, where)
-        part = self.parts.setdefault(self.part, [0, 0])
-        part[0] += at - self.last
-        part[1] += new_call
-        self.last, self.last_frame = at, found.frame  # type: ignore[assignment]
-
-    def variable_templates(self) -> dict[str, tuple[str, str]]:
-        """Returns the name and place of each variable, by the templates in its value."""
-        if self.templates is None:
-            self.templates = {}
-            for name, value in list((self.variables or {}).items()):
-                if name not in ("hostvars", "vars", "groups", "ansible_facts"):
-                    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
-                    texts = (text for text in inner if isinstance(text, str) and "{" in text)
-                    self.templates.update({text: (str(name), origin(text)) for text in texts})
-        return self.templates
-
-    def totals(self, reset: bool = False) -> list[dict[str, Any]]:
-        parts = self.parts
-        if reset:
-            self.parts = {}
-        return [
-            {name: value for name, value in zip(("kind", "name", "variable", "where"), key) if value}
-            | {"ms": round(1000 * seconds, 1), "count": count}
-            for key, (seconds, count) in list(parts.items())
-        ]
+def filled(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}
 
 
 class Recorder:
     def __init__(self, path: str, append: bool) -> None:
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW | (0 if append else os.O_TRUNC)
         self.file: int | None = os.open(path, flags, 0o644)
-        self.sampler, self.never_fast = Sampler(), bool(hooks.why_never_fast())
-        # The run that the main process is about to fork a worker for, and whether its task is under no_log.
-        self.run, self.hidden = 0, False
+        self.never_fast = bool(hooks.why_never_fast())
+        # The run that the main process is about to start, whether its task is under no_log, and whether its strategy is free.
+        self.run, self.hidden, self.is_free = 0, False, False
+        self.is_worker = self.needs_reporter = False
         self.write({"event": "recording", "version": VERSION, "process_ms": process_start()})
-        self.start(lambda: None)
+        self.clock, self.variables = Clock(), Variables()
+        self.watch = activity.Watch(self.clock, self.start_reporter, self.ran_here)
+        self.watch.install()
+        self.watch.before_result(self.worked)
         multiprocessing.util.register_after_fork(self, Recorder.in_worker)
 
     def write(self, event: dict[str, Any]) -> None:
         if self.file is not None:
             try:
-                os.write(self.file, json.dumps({**event, "ms": now()}, separators=(",", ":")).encode() + b"\n")
+                os.write(self.file, encode({**event, "ms": now()}).encode() + b"\n")
             except OSError:
                 self.file = None  # the recording ends here, and the playbook goes on
 
-    def start(self, report: Any) -> None:
-        def loop(sampler: Sampler) -> None:
-            due = time.monotonic() + REPORT_EVERY
-            while self.file is not None:
-                time.sleep(INTERVAL)
-                with contextlib.suppress(Exception):  # a lost sample adds to the next one
-                    sampler.sample()
-                    if sampler.last > due:
-                        due = sampler.last + REPORT_EVERY
-                        report()
-
-        threading.Thread(target=loop, args=(self.sampler,), daemon=True).start()
+    def main_process(self) -> dict[str, Any]:
+        """Returns the fields that say what the main process has done since it was last asked."""
+        self.variables.update(self.watch.variables)
+        self.clock.give_to(self.clock.open)
+        # A free strategy sleeps in its own loop, which is no function that could be timed.
+        tally = Tally(self.variables).add(self.clock.root, "idle" if self.is_free else "controller")
+        self.clock.clear()
+        while self.watch.other_callbacks:
+            tally.add_callback(*self.watch.other_callbacks.pop())
+        return tally.fields(self.variables.files(self.watch.task))
 
     def in_worker(self) -> None:
-        if not self.run:
+        if not self.run or objects.worker().task is None:
             return
-        self.sampler = Sampler(objects.worker().variables)
-        self.start(lambda: self.report("working"))
-        multiprocessing.util.Finalize(None, self.report, args=("worked",), exitpriority=100)
+        self.clock.forked()
+        self.watch.time_sleeps()
+        self.watch.shared = self.watch.connection = None
+        self.is_worker = self.needs_reporter = True
+        if self.action() == "pause":
+            self.start_reporter()
+
+    def action(self) -> str:
+        return str(self.watch.task.action).rpartition(".")[2] if self.watch.task else ""
+
+    def start_reporter(self) -> None:
+        """Most workers never wait for anything, and a thread would be a good part of their cost."""
+
+        def report_often() -> None:
+            time.sleep(REPORT_EVERY)
+            while self.is_worker:
+                self.report("working")
+                time.sleep(REPORT_EVERY)
+
+        if self.needs_reporter:
+            self.needs_reporter = False
+            with contextlib.suppress(RuntimeError):  # there may be a limit on threads
+                _thread.start_new_thread(report_often, ())  # threading would wait for it to start
+
+    def describe_run(self, tally: Tally) -> dict[str, Any]:
+        fields = tally.fields(self.variables.files(self.watch.task), self.hidden)
+        # A plain false is never evaluated before core 2.19.
+        false = False if self.watch.false_condition is None else self.watch.false_condition
+        if self.watch.task and false in (conditions := self.watch.task.when or ()):
+            fields["false_condition"] = conditions.index(false) + 1
+        return fields
+
+    def ran_here(self, span: Span) -> None:
+        """The speed-up `forks` has run a task in the main process."""
+        with contextlib.suppress(Exception):
+            tally = Tally(self.variables, self.watch.task, self.action()).add(span, "results")
+            self.write({"event": "worked", "run": self.run, "no_worker": True, **self.describe_run(tally)})
+
+    def worked(self) -> None:
+        if self.is_worker:
+            self.is_worker = False  # it may send its result a second time
+            self.report("worked")
 
     def report(self, event: str) -> None:
         with contextlib.suppress(Exception):
-            parts = self.sampler.totals()
-            if self.hidden:
-                parts = [{name: part[name] for name in ("kind", "ms", "count")} for part in parts]
-            details = {"doing": self.sampler.doing, "shared": self.sampler.shared, "cpu_ms": round(1000 * sum(os.times()[:4]))}
-            details["cannot_be_fast"] = self.never_fast or has_other_connection()
+            details: dict[str, Any] = {"cpu_ms": round(1000 * sum(os.times()[:4]))}
+            tally = Tally(self.variables, self.watch.task, self.action())
+            tally.open, tally.open_seconds = self.clock.open, time.monotonic() - self.clock.last
+            tally.add(self.clock.root, "fork")
+            if event == "working":
+                details["doing"] = "login" if tally.doing == "module" and self.watch.awaits_become() else tally.doing
+            if self.watch.shared is not None:
+                details["shared"] = self.watch.shared
+            if tally.has("upload"):
+                details.update(describe_uploads(self.watch.connection))
+            if self.never_fast or has_other_connection():
+                details["cannot_be_fast"] = True
             fast = getattr(multiprocessing.current_process(), "eetune_fast", {})
             if fast:  # after its second colon, a reason may quote a path, a user or what a host has said
                 kept = 1 if self.hidden else 2
                 fast = {**fast, "fell_back": [": ".join(why.split(": ")[:kept]) for why in fast["fell_back"]]}
-            self.write({"event": event, "run": self.run, "parts": parts, **details, **fast})
+            self.write({"event": event, "run": self.run, **self.describe_run(tally), **details, **fast})
+
+
+def describe_uploads(connection: Any) -> dict[str, Any]:
+    """Says whether the setting for ssh could spare the copying of modules."""
+    with contextlib.suppress(Exception):
+        return filled({"local": connection.transport == "local", "pipelining_on": bool(connection.get_option("pipelining"))})
+    return {}
 
 
 def has_other_connection() -> bool:

@@ -10,7 +10,8 @@ from typing import Any
 from ansible import constants as C
 
 from ..core import objects
-from ..core.origin import origin, short
+from ..core.origin import short
+from . import structure
 
 # A sleep that a command line always reaches: it is not in a loop, nor in the background.
 SLEEP = re.compile(r"(?:^|[;\n]|&&)\s*(?:/(?:usr/)?bin/)?sleep\s+(\d+(?:\.\d+)?)s?\s*(?=$|[;\n]|&&)")
@@ -51,24 +52,44 @@ def describe_task(task: Any) -> dict[str, Any]:
         "delegated": bool(task.delegate_to),
         "throttle": task.throttle if isinstance(task.throttle, int) else 0,
         "loops_over_name": loops_over_name(task),
-        "condition_at": condition_at(task),
+        "delegates_to_item": task.loop is not None and mentions(written(task, "delegate_to"), loop_variable(task)),
     }
+
+
+def describe_surroundings(task: Any, conditions: structure.Conditions) -> dict[str, Any]:
+    """Says what has brought a task into its play. It is a best effort, as Ansible keeps most of that private."""
+    if is_hidden(task):
+        return {}
+    with contextlib.suppress(Exception):
+        found = conditions.of(task)
+        return {
+            "conditions": found,
+            "condition_at": next((each["where"] for each in reversed(found) if each["on"] != "task"), ""),
+            "tags": structure.tags(task),
+            "dependency_at": structure.dependency_at(task),
+            "include_loop_at": next((place(parent) for parent in objects.parents(task) if is_include_loop(parent)), ""),
+        }
+    return {}
+
+
+def is_include_loop(parent: Any) -> bool:
+    return not getattr(parent, "statically_loaded", True) and parent.loop is not None
+
+
+def loop_variable(task: Any) -> str:
+    return str(task.loop_control.loop_var if task.loop_control else "item")
+
+
+def mentions(text: str, variable: str) -> bool:
+    return variable in text and bool(re.search(rf"\b{re.escape(variable)}\b", text))
 
 
 def loops_over_name(task: Any) -> bool:
     """Whether the loop's items go to the module's name, and nowhere else."""
-    variable = task.loop_control.loop_var if task.loop_control else "item"
-    using = {key for key, value in task.args.items() if re.search(rf"\b{re.escape(str(variable))}\b", str(value))}
-    return task.loop is not None and len(using) == 1 and using <= {"name", "pkg", "package"}
-
-
-def condition_at(task: Any) -> str:
-    """Returns the place of the import, block or role whose `when` the task inherits."""
-    for parent in objects.parents(task):
-        if written(parent, "when") and getattr(parent, "statically_loaded", True):
-            return origin(parent.get_ds())
-    conditions = (condition for role in task.get_dep_chain() or [] for condition in role.when or [])
-    return next(map(origin, conditions), "")
+    if task.loop is None:
+        return False
+    using = {key for key, value in task.args.items() if mentions(str(value), loop_variable(task))}
+    return len(using) == 1 and using <= {"name", "pkg", "package"}
 
 
 def describe_result(task: Any, result: Mapping[str, Any]) -> dict[str, Any]:
