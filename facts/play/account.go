@@ -65,12 +65,12 @@ func (r *Run) Split() (s Split) {
 }
 
 func (s *Split) addRun(run *Run) {
-	took, sampled := run.End-run.Start, total(run.Parts)
-	scale := fit(sampled, took)
+	took, timed := run.End-run.Start, total(run.Parts)
+	scale := fit(timed, took)
 	for _, part := range run.Parts {
 		s.add(part.Kind, part.Time*scale)
 	}
-	rest := max(took-sampled, 0)
+	rest := max(took-timed, 0)
 	s.Controller += min(rest, forkTime)
 	s.Unexplained += rest - min(rest, forkTime)
 }

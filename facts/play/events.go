@@ -222,8 +222,9 @@ func (e *event) parts(more int) []Part {
 
 func (b *builder) finish() *Recording {
 	b.Unfinished = !b.sawStats
-	gathered := map[string]bool{}
+	gathered, counts := map[string]bool{}, make([]int, len(b.Tasks))
 	for _, run := range b.order {
+		counts[run.task]++
 		if run.End == 0 { // it was still at work when the recording ended
 			if run.End = b.Wall; run.Doing != "" {
 				run.Parts = addTo(run.Parts, run.Doing, b.Wall-run.seen)
@@ -242,7 +243,11 @@ func (b *builder) finish() *Recording {
 	b.divideModuleTimes()
 	b.runs = nil
 	for i, run := range b.order {
-		b.Tasks[run.task].Hosts, b.order[i] = append(b.Tasks[run.task].Hosts, run.Run), nil // so that no run is held twice
+		task := &b.Tasks[run.task]
+		if task.Hosts == nil {
+			task.Hosts = make([]Run, 0, counts[run.task])
+		}
+		task.Hosts, b.order[i] = append(task.Hosts, run.Run), nil // so that no run is held twice
 	}
 	recording := b.Recording
 	recording.Plays, recording.Tasks = append([]Play{}, b.Plays...), append([]Task{}, b.Tasks...)

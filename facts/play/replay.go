@@ -28,8 +28,8 @@ func (p *Replay) Saving(w WhatIf) Millis { return max(p.Unchanged-p.Wall(w), 0).
 // A replayed job has a job's times under a what-if.
 type replayed struct {
 	*job
-	delay, took, cpu Millis
-	noWorker         bool
+	delay, took Millis
+	noWorker    bool
 }
 
 // Wall is how long the run would have taken.
@@ -37,51 +37,59 @@ func (p *Replay) Wall(w WhatIf) (wall Millis) {
 	if p.Unchanged > 0 && len(w.Without)+w.Forks+w.Controllers+len(w.OneBatch)+len(w.TypicalHosts) == 0 {
 		return p.Unchanged
 	}
-	r := p.recording
-	byTask, general := w.selectorsByTask(len(r.Tasks))
-	typical, controllers := p.typicalTimes(w.TypicalHosts), max(w.Controllers, 1)
-	slow, end := setOf(w.TypicalHosts), Millis(0)
-	var steps [][]replayed
-	for _, s := range p.steps {
-		works := make([]replayed, len(s.jobs))
-		for i, j := range s.jobs {
-			selectors := byTask[j.task]
-			if j.previous == nil { // the start-up is no task's own
-				selectors = slices.DeleteFunc(slices.Clone(general), func(s selector) bool { return len(s.Kinds) == 0 })
+	r, controllers := p.recording, max(w.Controllers, 1)
+	c := change{typical: p.typicalTimes(w.TypicalHosts), slow: setOf(w.TypicalHosts), controllers: Millis(controllers)}
+	c.byTask, c.general = w.selectorsByTask(len(r.Tasks))
+	main, forks := dispatcher{recording: r}, cmp.Or(w.Forks, r.Controller.Forks)*controllers
+	var works []replayed
+	for _, jobs := range p.joinBatches(w.OneBatch) {
+		var cpu Millis
+		works = works[:0]
+		for _, j := range jobs {
+			each := c.apply(j)
+			if works, cpu = append(works, each), cpu+min(j.CPU, each.took); j.previous != nil {
+				cpu += each.delay
 			}
-			took, noWorker := stretch{j.End - j.Start, j.Parts, &j.Work, 0, 1}.shorten(j.Run, byTask[j.task])
-			if usual, ok := typical[j.task]; ok && slow[j.Name] {
-				took = min(took, usual)
-			}
-			delay, _ := stretch{j.delay, j.Before, &j.WorkBefore, j.earlierFork, j.inDelay}.shorten(j.Run, selectors)
-			if noWorker = noWorker || j.NoWorker; noWorker {
-				took /= Millis(controllers)
-			}
-			if j.previous != nil {
-				delay /= Millis(controllers)
-			}
-			works[i] = replayed{j, delay, took, min(j.CPU, took), noWorker}
 		}
-		steps, end = append(steps, works), s.last.End
-	}
-
-	forks := cmp.Or(w.Forks, r.Controller.Forks) * controllers
-	for _, works := range p.joinBatches(steps, w.OneBatch) {
-		took := p.runStep(works, forks)
+		took := main.runStep(works, forks)
 		// More forks help only as long as the controller has CPUs for them.
-		if forks > r.Controller.Forks || len(w.OneBatch) > 0 {
-			var cpu Millis
-			for _, each := range works {
-				if cpu += each.cpu; each.previous != nil {
-					cpu += each.delay
-				}
-			}
-			took = max(took, min(cpu/Millis(max(r.Controller.CPUs, 1)*controllers), p.runStep(works, 1)))
+		if onCPUs := cpu / Millis(max(r.Controller.CPUs, 1)*controllers); onCPUs > took && (forks > r.Controller.Forks || len(w.OneBatch) > 0) {
+			took = max(took, min(onCPUs, main.runStep(works, 1)))
 		}
 		wall += took
 	}
-	ending, _ := stretch{r.Wall - end, r.Ending, &r.EndingWork, 0, 1}.shorten(new(Run), general)
+	var end Millis
+	if len(p.steps) > 0 {
+		end = p.steps[len(p.steps)-1].last.End
+	}
+	ending, _ := stretch{r.Wall - end, r.Ending, &r.EndingWork, 0, 1}.shorten(new(Run), c.general)
 	return wall + ending
+}
+
+// A change is a what-if that is ready to be applied to many jobs.
+type change struct {
+	byTask      [][]selector
+	general     []selector
+	typical     map[int]Millis
+	slow        map[string]bool
+	controllers Millis
+}
+
+func (c *change) apply(j *job) replayed {
+	selectors := c.byTask[j.task]
+	took, noWorker := stretch{j.End - j.Start, j.Parts, &j.Work, 0, 1}.shorten(j.Run, selectors)
+	if usual, ok := c.typical[j.task]; ok && c.slow[j.Name] {
+		took = min(took, usual)
+	}
+	if noWorker = noWorker || j.NoWorker; noWorker {
+		took /= c.controllers
+	}
+	sharedBy := c.controllers
+	if j.previous == nil { // the start-up is no task's own
+		selectors, sharedBy = slices.DeleteFunc(slices.Clone(c.general), func(s selector) bool { return len(s.Kinds) == 0 }), 1
+	}
+	delay, _ := stretch{j.delay, j.Before, &j.WorkBefore, j.earlierFork, j.inDelay}.shorten(j.Run, selectors)
+	return replayed{j, delay / sharedBy, took, noWorker}
 }
 
 // typicalTimes returns, for each task, the median time of the hosts that are not named.
@@ -110,50 +118,57 @@ func median(times []Millis) Millis {
 }
 
 // joinBatches puts the steps in which the batches of a play run the same task into one.
-func (p *Replay) joinBatches(steps [][]replayed, plays []int) (joined [][]replayed) {
+func (p *Replay) joinBatches(plays []int) (joined [][]*job) {
 	first := map[int]int{} // a task, to the position of its first step
-	for _, works := range steps {
-		task := works[0].task
+	for _, s := range p.steps {
+		task := s.jobs[0].task
 		at, seen := first[task]
 		switch {
 		case !slices.Contains(plays, p.recording.Tasks[task].PlayIndex):
-			joined = append(joined, works)
+			joined = append(joined, s.jobs)
 		case seen:
-			joined[at] = append(joined[at], works...)
+			joined[at] = append(joined[at], s.jobs...)
 		default:
-			first[task], joined = len(joined), append(joined, works)
+			first[task], joined = len(joined), append(joined, slices.Clone(s.jobs))
 		}
 	}
 	return joined
 }
 
+// A dispatcher is Ansible's main process. It keeps its memory from one step to the next.
+type dispatcher struct {
+	recording *Recording
+	// next has, for each job of a step, its host's next one. lastOfHost counts jobs from 1.
+	next, lastOfHost []int
+	ready, running   queue
+}
+
 // runStep does as Ansible does: the main process starts one job at a time, as soon as its host and a fork are free.
-func (p *Replay) runStep(works []replayed, forks int) (end Millis) {
+func (d *dispatcher) runStep(works []replayed, forks int) (end Millis) {
 	// Each host's jobs follow one another, and a host is taken again when its job has ended.
-	next, lastOfHost := make([]int, len(works)), make(map[string]int, len(works))
-	ready := make(queue, 0, len(works))
+	d.next, d.ready, d.running = append(d.next[:0], make([]int, len(works))...), d.ready[:0], d.running[:0]
 	for i, w := range works {
-		if last, ok := lastOfHost[w.Name]; ok {
-			next[last] = i
+		d.lastOfHost = append(d.lastOfHost, make([]int, max(w.host+1-len(d.lastOfHost), 0))...)
+		if last := d.lastOfHost[w.host]; last > 0 {
+			d.next[last-1] = i
 		} else {
-			ready = append(ready, entry{0, i})
+			d.ready = append(d.ready, entry{0, i})
 		}
-		lastOfHost[w.Name] = i
+		d.lastOfHost[w.host] = i + 1
 	}
-	running := make(queue, 0, min(max(forks, 0), len(works)))
-	for clock := Millis(0); len(ready) > 0; {
-		e := ready.pop()
+	for clock := Millis(0); len(d.ready) > 0; {
+		e := d.ready.pop()
 		w := works[e.index]
-		for clock = max(clock, e.at); len(running) >= p.recording.forksFor(w.task, forks); {
-			clock = max(clock, running.pop().at)
+		for clock = max(clock, e.at); len(d.running) >= d.recording.forksFor(w.task, forks); {
+			clock = max(clock, d.running.pop().at)
 		}
 		clock += w.delay
 		done := clock + w.took
-		if running.push(entry{done, e.index}); w.noWorker {
+		if d.running.push(entry{done, e.index}); w.noWorker {
 			clock = done
 		}
-		if end = max(end, done); next[e.index] > 0 {
-			ready.push(entry{done, next[e.index]})
+		if end, d.lastOfHost[w.host] = max(end, done), 0; d.next[e.index] > 0 {
+			d.ready.push(entry{done, d.next[e.index]})
 		}
 	}
 	return end

@@ -8,7 +8,8 @@ import (
 // A job is a run, with what it had to wait for.
 type job struct {
 	*Run
-	task int
+	// task is its position in the recording, and host a number that its host's jobs share.
+	task, host int
 	// after is the job whose end let this one start: its host's last, one that freed a fork, or the last of the step before.
 	after *job
 	// previous is the job that the main process started just before this one.
@@ -29,16 +30,23 @@ type step struct {
 // schedule rebuilds why each run started when it did.
 func (r *Recording) schedule() (steps []step) {
 	var jobs []*job
+	hosts := map[string]int{}
 	for i := range r.Tasks {
 		for j := range r.Tasks[i].Hosts {
-			jobs = append(jobs, &job{Run: &r.Tasks[i].Hosts[j], task: i})
+			run := &r.Tasks[i].Hosts[j]
+			host, known := hosts[run.Name]
+			if !known {
+				host = len(hosts)
+				hosts[run.Name] = host
+			}
+			jobs = append(jobs, &job{Run: run, task: i, host: host})
 		}
 	}
 	slices.SortStableFunc(jobs, func(a, b *job) int { return cmp.Compare(a.Start, b.Start) })
 
 	var previous, barrier *job
 	var running queue
-	lastOfHost := map[string]*job{}
+	lastOfHost := make([]*job, len(hosts))
 	for i, j := range jobs {
 		// A strategy that eetune does not know may not have waited, whatever it announced.
 		if n := len(steps); n == 0 || j.Step != previous.Step && steps[n-1].last.End <= j.Start {
@@ -47,7 +55,7 @@ func (r *Recording) schedule() (steps []step) {
 			}
 		}
 		s := &steps[len(steps)-1]
-		waitedFor := [...]*job{barrier, lastOfHost[j.Name], nil, nil}
+		waitedFor := [...]*job{barrier, lastOfHost[j.host], nil, nil}
 		if previous != nil && previous.NoWorker {
 			waitedFor[3] = previous
 		}
@@ -66,7 +74,7 @@ func (r *Recording) schedule() (steps []step) {
 			j.inDelay = fit(total(j.Before)-j.earlierFork, j.delay)
 		}
 		running.push(entry{j.End, i})
-		if s.jobs, previous, lastOfHost[j.Name] = append(s.jobs, j), j, j; j.End >= s.last.End {
+		if s.jobs, previous, lastOfHost[j.host] = append(s.jobs, j), j, j; j.End >= s.last.End {
 			s.last = j
 		}
 	}

@@ -32,7 +32,7 @@ const (
 // These have as many kinds of work as a real run.
 const (
 	mainParts = `"parts":[{"kind":"variables","name":"group_vars/all.yml","ms":0.3,"count":1}],"work":{"fork":0.4,"variables":0.4,` +
-		`"facts":0.2,"template":0.1,"keywords":0.1,"scheduling":0.1,"results":0.2,"callback":0.2}`
+		`"facts":0.2,"plugins":0.1,"keywords":0.1,"scheduling":0.1,"results":0.2,"callback":0.2}`
 	workerWork  = `"work":{"fork":6,"template":10,"compile":2,"keywords":4,"plugins":5,"build":1,"action":2}`
 	moduleParts = `{"kind":"login","ms":20,"count":0},{"kind":"module","ms":%.1f,"count":1}`
 )

@@ -54,9 +54,10 @@ func TestARecordingSaysWhatCausedTheControllersWork(t *testing.T) {
 			t.Errorf("%s: the false conditions are on: %s", flags, got)
 		}
 		for path, want := range map[string]string{
-			"tasks.#.dependency_at":   `["roles/app/meta/main.yml:1"]`,
-			"tasks.#.include_loop_at": `["site.yml:14","site.yml:14"]`,
-			"tasks.#.tags":            `[["web"],["plain"]]`,
+			"tasks.#.dependency_at":        `["roles/app/meta/main.yml:1"]`,
+			"tasks.#.include_loop_at":      `["site.yml:14","site.yml:14"]`,
+			"controller.inventory_plugins": `{"hosts":"ini"}`,
+			"tasks.#.tags":                 `[["web"],["plain"]]`,
 			`tasks.7.hosts.0.parts.#(kind=="template")#.[variable,where,count]`: `[["outer","site.yml:6",3]]`,
 			`tasks.8.hosts.0.parts.#(kind=="module").count`:                     "1",
 			"[controller.fast,tasks.0.hosts.0.no_worker]":                       map[string]string{"": "[]", "--fast": "[true,true]"}[flags],

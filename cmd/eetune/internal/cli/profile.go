@@ -85,6 +85,7 @@ holds names, places and times, and no arguments, results or values of variables.
 func (a *app) explain(j *job.Job, recording *playbook.RecordingFile, code int, checkHosts bool, argv []string) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	collectEarly()
 	profile, err := j.FinishRecording(ctx, recording, argv, code, checkHosts)
 	if err != nil {
 		a.log.Warn().Msg(err.Error())

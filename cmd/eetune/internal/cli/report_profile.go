@@ -5,11 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"slices"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 )
+
+// collectEarly keeps a large recording, nearly all of which stays in use, from taking twice its size.
+func collectEarly() { debug.SetGCPercent(50) }
 
 // reportProfiles shows the last of one or two recordings, and how it differs from the first.
 func (a *app) reportProfiles(ctx context.Context, paths []string, page, trace string) error {
@@ -26,6 +30,7 @@ func (a *app) reportProfiles(ctx context.Context, paths []string, page, trace st
 	if err != nil {
 		return err
 	}
+	collectEarly()
 	shown, err := j.ReportProfiles(ctx, paths)
 	if err != nil {
 		return err

@@ -129,7 +129,7 @@ func TestAPartWithAFifthOfTheRunAlwaysHasAFinding(t *testing.T) {
 	}{
 		"a kind of work, and the rest of the controller's": {skipped, answers{}, []string{
 			"the controller's work, most of all rendering templates and conditions, takes 94% of the run",
-			"on the controller, rendering templates and conditions takes 30% of the run",
+			"on the controller, rendering templates and conditions takes 29% of the run",
 		}},
 		"cures that leave most of a part": {slowModules, without(0.1, play.Module), []string{
 			"the modules' own work takes 50% of the run", "the connection takes 37% of the run",

@@ -119,8 +119,6 @@ class Watch:
             (STRATEGY, "_process_pending_results", self.taking_results),
             (ACTION, "__init__", self.making_action),
             ("ansible.executor.task_queue_manager:TaskQueueManager", "send_callback", self.sending_callback),
-            ("ansible.inventory.manager:InventoryManager", "parse_source", self.reading_inventory),
-            ("ansible.plugins.inventory:BaseInventoryPlugin", "parse", self.trying_inventory_plugin),
             ("ansible.parsing.dataloader:DataLoader", "load_from_file", lambda _, file_name, *a, **k: ("yaml", file_name)),
             *self.template_functions(),
         ):
@@ -178,9 +176,12 @@ class Watch:
         @functools.wraps(get)
         def loading(loader: Any, /, *args: Any, **kwargs: Any) -> Any:
             found = timed(loader, *args, **kwargs)
-            if loader.subdir == "lookup_plugins":
-                with contextlib.suppress(Exception):
+            with contextlib.suppress(Exception):
+                if loader.subdir == "lookup_plugins":
                     self.time(type(found[0]), "run", self.looking_up)
+                elif loader.subdir == "inventory_plugins":
+                    self.time(type(found[0]), "parse", self.reading_inventory)
+                    self.time(type(found[0]), "get_host_variables", lambda *a, **k: ("inventory-host", self.source))
             return found
 
         return loading
@@ -272,12 +273,8 @@ class Watch:
 
         return functools.wraps(method)(calling)
 
-    def reading_inventory(self, _: Any, source: Any, *args: Any, **kwargs: Any) -> Any:
-        self.source = os.path.relpath(source) if os.path.exists(source) else ""
-        return ("inventory", self.source)
-
-    def trying_inventory_plugin(self, plugin: Any, *args: Any, **kwargs: Any) -> None:
+    def reading_inventory(self, plugin: Any, inventory: Any, loader: Any, source: Any, *args: Any, **kwargs: Any) -> Any:
         """Ansible tries plugins in turn, so the last one has read the source."""
+        self.source = os.path.relpath(source) if os.path.exists(source) else ""
         self.inventory_plugins[self.source] = plugin_name(plugin)
-        if self.inventory_plugins[self.source] == "script":
-            self.time(type(plugin), "get_host_variables", lambda *a, **k: ("inventory-host", self.source))
+        return ("inventory", self.source)

@@ -47,8 +47,9 @@ class Recorder:
         self.write({"event": "recording", "version": VERSION, "process_ms": process_start()})
         self.clock, self.variables = Clock(), Variables()
         self.watch = activity.Watch(self.clock, self.start_reporter, self.ran_here)
-        self.watch.install()
-        self.watch.before_result(self.worked)
+        with contextlib.suppress(Exception):  # the tasks are then still recorded, without their parts
+            self.watch.before_result(self.worked)
+            self.watch.install()
         multiprocessing.util.register_after_fork(self, Recorder.in_worker)
 
     def write(self, event: dict[str, Any]) -> None:
