@@ -105,6 +105,8 @@ const withoutTimers = "export ANSIBLE_CALLBACKS_ENABLED=results; "
 func runOverSSH(t *testing.T, public site.Public, eetune string) (r publicRuns) {
 	project := newPublicProject(t, slices.Repeat([]lab.Spec{site.PublicTarget}, public.Hosts)...)
 	project.WriteText("-- site.yml --\n" + public.Playbook())
+	// The first login with a terminal makes files in /var/log, whose size a role looks at. With pipelining there is none either.
+	project.Sh(0, "for host in $(cat hosts); do ssh -tt $host true; done")
 	for range 2 {
 		stdout, said := project.Sh(0, public.Exports()+withoutTimers+eetune+"ansible-playbook site.yml --forks 1 "+public.Flags)
 		if r.output += stdout; strings.Contains(said, "eetune:") {

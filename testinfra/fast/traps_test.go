@@ -26,7 +26,8 @@ class CallbackModule(CallbackBase):
     CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME, CALLBACK_NEEDS_ENABLED = 2.0, "aggregate", "forks", False
 `
 
-// TestSpeedUpsChangeNoOutput runs each play of testdata/traps without eetune and with it. With one fork, the order is fixed.
+// TestSpeedUpsChangeNoOutput runs each play of testdata/traps without eetune and with it. With one fork, the order is fixed;
+// a play with "[five forks]" has to fix it by itself.
 // before.sh and after.sh run around the play. With "[few forks]", eetune must spare half of them, and otherwise at least one.
 func TestSpeedUpsChangeNoOutput(t *testing.T) {
 	names, _ := filepath.Glob("testdata/traps/*.txtar")
@@ -62,10 +63,13 @@ func (p play) output(t *testing.T, command string) (lines []string, forks int) {
 	project.WriteText(threeLocalHosts + "-- vault --\npassword\n")
 	project.Write(p.Files...)
 	project.Sh(0, p.file("before.sh"))
-	stdout, stderr := project.Sh(0, "timeout 100 "+command+" --forks 1 --vault-password-file vault\n"+p.file("after.sh"))
+	if !p.has("[five forks]") {
+		command += " --forks 1"
+	}
+	stdout, stderr := project.Sh(0, "timeout 100 "+command+" --vault-password-file vault\n"+p.file("after.sh"))
 	// Ansible wraps a warning at a width that the length of a path decides.
 	stderr = strings.Join(strings.Fields(stderr), "")
-	paths := regexp.MustCompile(`/tmp/[\w.-]+(/\d{3}\b)?|"(start|end|delta)": "[^"]*"`)
+	paths := regexp.MustCompile(`/tmp/[\w.-]+(/\d{3}\b)?|"(start|end|delta)": "[^"]*"|WorkerProcess.*?errantly`)
 	return outputLines(paths.ReplaceAllString(stdout+stderr, "*")), len(project.Read("forks"))
 }
 

@@ -170,3 +170,17 @@ func TestARunNeedsNothingOfItsCache(t *testing.T) {
 		}
 	}
 }
+
+func TestALocalTaskHasTheTerminalThatAnsibleGivesIt(t *testing.T) {
+	lab.Need(t, "script")
+	t.Parallel()
+	p := site.New(t)
+	p.WriteText("-- hosts --\nhere ansible_connection=local")
+	tasks(p, "{shell: 'echo on the terminal >/dev/tty', become: false}")
+	const shared = "export ANSIBLE_WORKER_SESSION_ISOLATION=false; "
+	for _, command := range []string{"ansible-playbook site.yml", "eetune run --fast -- ansible-playbook site.yml"} {
+		if out, _ := p.Sh(0, shared+"script -qec '"+command+"' /dev/null"); !strings.Contains(out, "on the terminal") {
+			t.Errorf("%s:\n%s", command, out)
+		}
+	}
+}

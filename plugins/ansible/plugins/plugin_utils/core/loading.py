@@ -87,13 +87,14 @@ def kind_of(loader: Any) -> str:
 
 @contextmanager
 def importing_early() -> Iterator[None]:
-    """A task may yet write a lookup plugin, so the main process forgets which folders it has searched for those."""
-    count, lookups = len(sys.modules), loaders.lookup_loader
-    searched = set(lookups._searched_paths)
+    """A task may yet write a plugin, so the main process forgets which folders it has searched for a worker's plugins."""
+    count = len(sys.modules)
+    searched = [(each, set(each._searched_paths)) for each in map(loader_of, ("become", "connection", "lookup", "shell"))]
     try:
         yield
     finally:
-        lookups._searched_paths = searched
+        for loader, folders in searched:
+            loader._searched_paths = folders
         if len(sys.modules) > count:
             imported_early.update(list(sys.modules)[count:])
 

@@ -8,6 +8,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+from ansible.inventory.data import InventoryData
 from ansible.vars import manager
 
 from .hooks import wrap
@@ -18,6 +19,25 @@ def optional(module: str, name: str) -> Any:
         return getattr(importlib.import_module(module), name, None)
     except ImportError:
         return None
+
+
+def before_gathering(look: Callable[[Any, Any], None]) -> None:
+    """Has look called with the play and the host, either of which may be None, whose variables are asked for."""
+
+    def gathering(get_vars: Any, self: Any, /, play: Any = None, host: Any = None, *args: Any, **kwargs: Any) -> Any:
+        look(play, host)
+        return get_vars(self, play, host, *args, **kwargs)
+
+    wrap(manager.VariableManager, "get_vars", gathering, takes=("self", "play", "host"))
+
+
+def before_adding_localhost(look: Callable[[], None]) -> None:
+    def adding(add: Any, inventory: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if not inventory.localhost:
+            look()
+        return add(inventory, *args, **kwargs)
+
+    wrap(InventoryData, "_create_implicit_localhost", adding, takes=("self",))
 
 
 def around_facts(wrapper: Callable[..., Any]) -> None:

@@ -95,31 +95,8 @@ def diverting_display(on_line: Callable[[], None]) -> Iterator[None]:
         display._final_q = None
 
 
-class EndOfMessages:
-    """Follows a task's messages through the queue. It never reaches Ansible."""
-
-
-class Pickled(bytes):
-    """Comes out of a queue as the message that it is the pickle of."""
-
-    def __reduce__(self) -> Any:
-        return pickle.loads, (bytes(self),)
-
-
-all_read = threading.Event()
-
-
-def watch_for_end_of_messages() -> None:
-    def getting(get: Any, /, *args: Any, **kwargs: Any) -> Any:
-        while isinstance(message := get(*args, **kwargs), EndOfMessages):
-            all_read.set()
-        return message
-
-    wrap(FinalQueue, "get", getting)
-
-
-def run_here(worker: Any, give_up: Callable[[], None]) -> Callable[[], None]:
-    """Runs a worker's own code in this process, on copies of what it changes. Returns a function that sends what it has sent."""
+def run_here(worker: Any, give_up: Callable[[], None]) -> list[bytes]:
+    """Runs a worker's own code in this process, on copies of what it changes. Returns the pickles of what it has sent."""
     sent: list[bytes] = []
     held = type("Held", (FinalQueue,), {"put": lambda _, message, **__: sent.append(pickle.dumps(message))})
     queue: Any = object.__new__(held)
@@ -137,16 +114,7 @@ def run_here(worker: Any, give_up: Callable[[], None]) -> Callable[[], None]:
     types.FunctionType(type(worker).run.__code__, space)(double)
     if not sent:
         give_up()
-
-    def send() -> None:
-        for message in sent:
-            worker._final_q.put(Pickled(message))
-        # Ansible then deals with the result before it goes on to the next host, as it does with a worker's that is this quick.
-        all_read.clear()
-        worker._final_q.put(EndOfMessages())
-        all_read.wait(1)
-
-    return send
+    return sent
 
 
 def replace_sleep(sleep: Callable[[float], None], wake: Callable[[], None]) -> None:

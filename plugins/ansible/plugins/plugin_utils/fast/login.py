@@ -27,6 +27,14 @@ def refuse_unknown(plugin: Any, kind: str, known: Any) -> None:
             raise FallBack(f"eetune does not know the option {name} of {kind}")
 
 
+def has_terminal() -> bool:
+    try:
+        os.close(os.open("/dev/tty", os.O_RDONLY | os.O_NOCTTY))
+    except OSError:
+        return False
+    return True
+
+
 def login(connection: Any, kind: str) -> dict[str, Any]:
     context, family = plugins.play_context(connection), plugins.shell(connection).SHELL_FAMILY
     if family != "sh":
@@ -35,6 +43,8 @@ def login(connection: Any, kind: str) -> dict[str, Any]:
         raise FallBack("its shell is not /bin/sh")
     if C.DEFAULT_KEEP_REMOTE_FILES:
         raise FallBack("keep_remote_files is on")
+    if kind in ("local", "chroot", "jail", "iocage") and has_terminal():
+        raise FallBack("under this Ansible such a task may use your terminal, as to ask for a passphrase")
     pythons = [str(python) for python in C.INTERPRETER_PYTHON_FALLBACK]
     spec = {"connection": kind, "fallback": pythons, "ssh": {"timeout": int(context.timeout)}}
     if kind == "local":

@@ -6,17 +6,20 @@ stopped before that acts, all that it has done is dropped, and a worker runs the
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
 import time
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from ansible import context
 from jinja2 import runtime
 
-from ..core import loading, objects, workers
+from ..core import loading, objects, variables, workers
 from ..core.hooks import wrap
+from ..core.results import Results
 from ..fast import notes
 from . import pure
 
@@ -42,15 +45,15 @@ class Trial:
         self.has_stopped = True  # in case something catches the exception
         raise NeedsWorker
 
-    def run(self, worker: Any) -> Callable[[], None] | None:
-        """Returns a function that hands the result to Ansible, unless the task needs a worker."""
+    def run(self, worker: Any) -> list[bytes]:
+        """Returns the task's messages for Ansible, or none if it needs a worker."""
         Trial.current = self
         try:
-            with loading.importing_early(), workers.diverting_display(self.stop):
-                send = workers.run_here(worker, self.stop)
-            return None if self.has_stopped else send
+            with loading.importing_early(), workers.diverting_display(self.stop), stopping_at_warnings():
+                messages = workers.run_here(worker, self.stop)
+            return [] if self.has_stopped else messages
         except (NeedsWorker, Exception):
-            return None
+            return []
         finally:
             Trial.current = None
 
@@ -63,7 +66,7 @@ def allow(is_pure: Callable[[], bool]) -> None:
 
 def is_pure_plugin(loader: Any, name: str) -> bool:
     kind, short = loading.kind_of(loader), loading.short_name(name)
-    if kind in ("vars", "cache", "doc_fragments"):  # the main process runs these for each task in any case
+    if kind in ("vars", "cache", "doc_fragments"):  # for the hosts that it knows, the main process runs these in any case
         return True
     return short in pure.PLUGINS.get(kind, ()) and loading.is_own(loader, name)
 
@@ -96,6 +99,7 @@ class Starter:
         self.side_by_side = min(cores, context.CLIARGS.get("forks") or 1)
         self.fork_seconds = 0.005
         self.task, self.failures = "", 0
+        self.results = Results()
 
     def start(self, worker: Any, fork: Callable[[], None]) -> None:
         task = workers.task_of(worker)
@@ -103,16 +107,49 @@ class Starter:
             self.task, self.failures = objects.uuid(task), 0
         began = time.thread_time()
         if self.failures < MOST_FAILURES and is_worth_trying(task):
-            send, took = Trial().run(worker), time.thread_time() - began
+            messages, took = Trial().run(worker), time.thread_time() - began
             in_workers = max(self.fork_seconds, (self.fork_seconds + WORKER_SECONDS + took) / self.side_by_side)
-            self.failures = 0 if send and took <= in_workers else self.failures + 1
-            if send:
+            self.failures = 0 if messages and took <= in_workers else self.failures + 1
+            if messages:
                 notes.count("forks")
-                send()
+                self.results.hold(worker, messages)
                 return
         began = time.thread_time()
         fork()
         self.fork_seconds += (time.thread_time() - began - self.fork_seconds) / 8
+
+
+class KnownHosts:
+    """The main process keeps the files and facts that it has read for a host, where a worker would take them with it."""
+
+    def __init__(self) -> None:
+        self.play, self.names = "", set[str]()
+
+    def look(self, play: Any, host: Any) -> None:
+        allow(lambda: not host or host.name in self.names)
+        if play and host and not Trial.current:
+            if objects.uuid(play) != self.play:
+                self.play, self.names = objects.uuid(play), set()
+            self.names.add(host.name)
+
+
+@contextlib.contextmanager
+def stopping_at_warnings() -> Iterator[None]:
+    """Python shows a warning once in each process, and so in each worker."""
+
+    def forget() -> bool:
+        with warnings.catch_warnings():  # which has Python forget that it has shown this one
+            return False
+
+    def showing(*args: Any, **kwargs: Any) -> None:
+        allow(forget)
+        show(*args, **kwargs)
+
+    show, warnings.showwarning = warnings.showwarning, showing
+    try:
+        yield
+    finally:
+        warnings.showwarning = show
 
 
 def install() -> None:
@@ -121,8 +158,9 @@ def install() -> None:
         return call(jinja_context, function, *args, **kwargs)
 
     workers.check_worker_code()
-    workers.watch_for_end_of_messages()
     wrap(runtime.Context, "call", calling)
+    variables.before_gathering(KnownHosts().look)
+    variables.before_adding_localhost(lambda: allow(lambda: False))  # the first name that is asked for stays its name
     loading.let_new_plugins_win()
     loading.before_loading(lambda loader, name: allow(lambda: is_pure_plugin(loader, name)))
     loading.before_filter_or_test(lambda loader, name: allow(lambda: is_pure_filter_or_test(loader, name)))

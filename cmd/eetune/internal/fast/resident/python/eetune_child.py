@@ -18,6 +18,7 @@ class Child(object):
         # type: (Dict[str, Any], bytes, Optional[Forker]) -> None
         """Forks, or has the forker do so. The new process raises Forked."""
         self.id, self.stops_with_ansible = request["id"], request.get("interrupt", False)
+        self.is_module = "payload" in request
         self.status, self.forker = None, forker  # type: (Optional[int], Optional[Forker])
         ends = open_terminal() if request.get("terminal") else []
         self.has_terminal = bool(ends)

@@ -25,7 +25,8 @@ class Forked(Exception):
 
 def status_of(wait_status):
     # type: (int) -> int
-    return 128 + os.WTERMSIG(wait_status) if os.WIFSIGNALED(wait_status) else os.WEXITSTATUS(wait_status)
+    """A signal gives its number below zero."""
+    return -os.WTERMSIG(wait_status) if os.WIFSIGNALED(wait_status) else os.WEXITSTATUS(wait_status)
 
 
 class Forker(object):

@@ -251,8 +251,21 @@ class Resident(object):
                     self.pass_on(child, file)
             child.abandon()
             self.children.remove(child)
-            took = max(time.time() - child.began, 1e-6)  # a task may have set the clock
-            self.wire.send({"op": "done", "id": child.id, "status": child.status, "seconds": took})
+            self.report_end(child, child.status)
+
+    def report_end(self, child, status):
+        # type: (Child, int) -> None
+        """Ansible runs a module below a shell, which says what has killed it. So here the host's shell is made to say that."""
+        if status < 0 and child.is_module:
+            command = "ulimit -c 0; /bin/sh -c 'kill -%d $$'; exit %d" % (-status, 128 - status)
+            try:
+                self.children.append(Child({"id": child.id, "command": command, "terminal": child.has_terminal}, b"", None))
+                self.children[-1].began = child.began
+                return
+            except OSError:
+                pass  # the status says as much
+        took = max(time.time() - child.began, 1e-6)  # a task may have set the clock
+        self.wire.send({"op": "done", "id": child.id, "status": 128 - status if status < 0 else status, "seconds": took})
 
 
 def readable(files, timeout):

@@ -88,7 +88,7 @@ def status_of_wrapper(request, wrapper, payload, preloaded):
         kind, error, trace = sys.exc_info()  # type: (Any, Any, Any)
         error.__traceback__ = trace.tb_next
         sys.excepthook(kind, error, trace.tb_next)  # a module may report its errors through this, as file does
-        return 1
+        return 128 + signal.SIGINT if kind is KeyboardInterrupt and sys.version_info >= (3, 8) else 1
     return 0
 
 
