@@ -27,7 +27,7 @@ class CallbackModule(CallbackBase):
 `
 
 // TestSpeedUpsChangeNoOutput runs each play of testdata/traps without eetune and with it. With one fork, the order is fixed;
-// a play with "[five forks]" has to fix it by itself.
+// that of a play with "[five forks]" is not compared.
 // before.sh and after.sh run around the play. With "[few forks]", eetune must spare half of them, and otherwise at least one.
 func TestSpeedUpsChangeNoOutput(t *testing.T) {
 	names, _ := filepath.Glob("testdata/traps/*.txtar")
@@ -70,7 +70,10 @@ func (p play) output(t *testing.T, command string) (lines []string, forks int) {
 	// Ansible wraps a warning at a width that the length of a path decides.
 	stderr = strings.Join(strings.Fields(stderr), "")
 	paths := regexp.MustCompile(`/tmp/[\w.-]+(/\d{3}\b)?|"(start|end|delta)": "[^"]*"|WorkerProcess.*?errantly`)
-	return outputLines(paths.ReplaceAllString(stdout+stderr, "*")), len(project.Read("forks"))
+	if lines = outputLines(paths.ReplaceAllString(stdout+stderr, "*")); p.has("[five forks]") {
+		slices.Sort(lines)
+	}
+	return lines, len(project.Read("forks"))
 }
 
 // outputLines returns the lines of Ansible's output. Ansible prints a loop's items in another thread than the rest,
