@@ -16,7 +16,7 @@ FOR_PROJECTS := EETUNE_TOOLS='$(EETUNE_TOOLS)/projects' PATH='$(NEWEST)':"$$PATH
 UNDER_NEWEST := FactUse|ItsOwnCommandLine|Secrets|WhatCaused|TestStories/^(hosts|module)$$|SpeedUps|Altered|VersionOneOne|EnableForAUser|Registered|ProvenSaved|ProfileHas|ResultsAre/^(everyday|respawn|unseen|passwords)$$
 ANSIBLE_UNITS := ./cmd/eetune/internal/ansible/inventory ./cmd/eetune/internal/ansible/cmdline
 
-.PHONY: build install demo test test-quick test-hosts lint dist docs clean test-ansible test-fast test-cure test-profile test-logins test-faults test-freebsd test-kubernetes fuzz bench bench-projects bench-profile bench-kubernetes
+.PHONY: build install demo test test-quick test-hosts lint wheel dist docs clean test-ansible test-fast test-cure test-install test-profile test-logins test-faults test-freebsd test-kubernetes fuzz bench bench-projects bench-profile bench-kubernetes
 
 build:
 	$(BUILD) -o bin/ ./cmd/eetune ./cmd/eetune-plugin-fsgroup
@@ -62,6 +62,9 @@ lint:
 	$(LINT)/ruff check .
 	$(LINT)/mypy
 
+wheel:
+	go run ./cmd/eetune/internal/release wheel dist '$(LDFLAGS)'
+
 dist:
 	rm -rf dist
 	go run ./cmd/eetune/internal/release dist dist '$(LDFLAGS)'
@@ -92,7 +95,14 @@ test-fast:
 
 test-cure:
 	@testinfra/setup.sh test
-	EETUNE_TEST_FULL=1 $(TEST) -v ./testinfra/cure
+	EETUNE_TEST_FULL=1 $(TEST) -v ./testinfra/cure -skip PublicProjects
+	$(if $(DEVSEC)$(KUBESPRAY)$(GEERLINGGUY),testinfra/setup.sh projects && $(FOR_PROJECTS) EETUNE_TEST_FULL=1 $(TEST) -v ./testinfra/cure -run PublicProjects)
+
+test-install:
+	@testinfra/setup.sh test
+	@testinfra/setup.sh newest
+	@testinfra/setup.sh installers
+	EETUNE_TEST_FULL=1 $(TEST) ./testinfra/install
 
 test-profile:
 	@testinfra/setup.sh test

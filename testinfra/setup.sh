@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs what a make target needs and this machine lacks, and says what that is.
-# Usage: setup.sh demo|test|lint|ansible|newest|roles|peers|projects|guest
+# Usage: setup.sh demo|test|lint|ansible|newest|testing|installers|roles|peers|projects|guest
 # Outside CI, what cannot be installed is only reported, and the tests that need it are skipped by name.
 set -eu
 
@@ -67,23 +67,24 @@ debian_mirror() {
 	apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1
 }
 
-# debian13 PACKAGE... builds the root file system of the lab's systemd targets, unless it is there with these packages.
-debian13() {
-	tree=$tools/debian13
+# root_tree NAME SUITE PACKAGE... builds a root file system for the lab's systemd targets, unless it is there with these packages.
+root_tree() {
+	tree=$tools/$1 suite=$2
+	shift 2
 	[ "$(cat "$tree/.packages" 2>/dev/null)" != "$*" ] || return 0
 	debian debootstrap debian-archive-keyring
 	if [ "$(id -u)" != 0 ] || ! command -v debootstrap >/dev/null; then
-		cannot "root and debootstrap are needed to build the Debian 13 target"
+		cannot "root and debootstrap are needed to build a target of Debian $suite"
 		return
 	fi
-	echo "setup: building Debian 13 in $tree, with debootstrap"
+	echo "setup: building Debian $suite in $tree, with debootstrap"
 	mirror=$(debian_mirror)
 	eval "$(apt-config shell http_proxy Acquire::http::Proxy https_proxy Acquire::https::Proxy)"
 	export http_proxy https_proxy
 	mkdir -p "$tools"
 	new=$(mktemp -d "$tree.XXXXXX")
 	# What debootstrap mounts must not outlive it.
-	if unshare --mount debootstrap --variant=minbase --include="$(echo "$*" | tr ' ' ,)" trixie "$new" ${mirror:+"$mirror"} >"$tree.log" 2>&1; then
+	if unshare --mount debootstrap --variant=minbase --include="$(echo "$*" | tr ' ' ,)" "$suite" "$new" ${mirror:+"$mirror"} >"$tree.log" 2>&1; then
 		rm -rf "$tree" "$new"/var/cache/apt/archives/*.deb
 		echo "$*" >"$new/.packages"
 		chmod 755 "$new"
@@ -94,9 +95,12 @@ debian13() {
 	fi
 }
 
-base() {
-	debian13 systemd systemd-sysv libpam-systemd dbus openssh-server openssh-client sudo sudo-rs busybox acl attr python3 iproute2 procps
+# systemd_tree NAME SUITE PACKAGE... is root_tree with what every systemd target has.
+systemd_tree() {
+	root_tree "$@" systemd systemd-sysv libpam-systemd dbus openssh-server openssh-client sudo sudo-rs busybox acl attr python3 iproute2 procps
 }
+
+base() { systemd_tree debian13 trixie; }
 
 # with_packages PACKAGE... copies Debian 13 below $tools/projects, with what public roles would install. A target has no route out.
 with_packages() {
@@ -178,6 +182,11 @@ ansible)
 	CI=true newest
 	;;
 newest) newest ;;
+testing) systemd_tree debian-testing testing rust-coreutils ;;
+installers)
+	debian git
+	CI=true forge installers molecule molecule pip pipx uv python=3.13
+	;;
 roles) debian ansible rsync ;;
 peers) debian ansible ansible-mitogen ;;
 projects)
@@ -188,7 +197,7 @@ projects)
 	;;
 guest) targets qemu-system-x86 debootstrap e2fsprogs ;;
 *)
-	echo "usage: $0 demo|test|lint|ansible|newest|roles|peers|projects|guest" >&2
+	echo "usage: $0 demo|test|lint|ansible|newest|testing|installers|roles|peers|projects|guest" >&2
 	exit 2
 	;;
 esac

@@ -57,6 +57,9 @@ func writeDist(dir, ldflags string) error {
 				err = writeTarball(filepath.Join(dir, fmt.Sprintf("eetune-%s-%s-%s.tar.gz", version, system, arch)),
 					os.DirFS(tree))
 			}
+			if platforms := wheelPlatforms[system+"/"+arch]; err == nil && platforms != nil {
+				err = writeWheel(dir, tree+"/bin/eetune", platforms)
+			}
 			if err == nil && system == "linux" {
 				err = writePackages(dir, stage, tree, version, arch)
 			}
