@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/creack/pty"
+	"github.com/tidwall/gjson"
 
 	"github.com/eetune/eetune/testinfra/fault"
 	"github.com/eetune/eetune/testinfra/lab"
@@ -112,7 +113,15 @@ func TestPipeliningIsTriedOnEveryRoute(t *testing.T) {
 			"refused", "refuses the become password",
 		},
 		{
-			"routes that work or never do", "",
+			"a user that is not there yet", "", "    - {ping: , become: true, become_user: absent, when: false}\n",
+			"refused", "unproven for .*site.yml:5.*--accept site.yml:5:route",
+		},
+		{
+			"an include that is chosen when it runs", "", "    - {include_tasks: '{{ later }}', when: false}\n",
+			"refused", "unproven for .*site.yml:5.*--accept site.yml:5:route",
+		},
+		{
+			"routes that work or are accepted", "",
 			"    - {ping: , become: true, vars: {ansible_remote_tmp: /tmp}}\n    - {ping: , become: true, become_user: absent, when: false}\n" +
 				"    - {ping: , become: true, become_user: '{{ item }}', loop: [root, lab], when: false}\n    - {ping: , delegate_to: localhost}\n" +
 				"    - {include_tasks: later.yml, when: false}\n-- later.yml --\n- set_fact: {a: \"{{ lookup('pipe', 'touch acted') }}\"}\n",
@@ -125,7 +134,7 @@ func TestPipeliningIsTriedOnEveryRoute(t *testing.T) {
 			}
 			t.Parallel()
 			p := newProject(t, pings+c.files, lab.Spec{Setup: c.setup, RoundTrip: 2 * far.RoundTrip})
-			applied := p.apply("--backend pipelining")
+			applied := p.apply("--backend pipelining" + map[string]string{"kept": " --accept site.yml:6:route"}[c.state])
 			p.expectCure(applied, "pipelining", c.state, c.why)
 			p.Sh(0, "test ! -e acted")
 			if notes := applied.Get("notes").Raw; c.state == "kept" && !strings.Contains(notes, "unproven for the tasks at site.yml:6,") {
@@ -133,6 +142,33 @@ func TestPipeliningIsTriedOnEveryRoute(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestPipeliningForSingleHostsIsRefusedWhereABecomeWouldBreak(t *testing.T) {
+	long(t)
+	p := newProject(t, `-- hosts --
+web1
+web2
+web3 ansible_remote_tmp=/var/tmp/ansible
+web3-sticky ansible_host=web3 ansible_remote_tmp=/var/tmp ansible_user=root
+web1-home ansible_host=web1 ansible_become=true ansible_become_flags="-n --preserve-env=HOME"
+web2-become ansible_host=web2 ansible_become=true
+`, faulty(t, "slow-shell=0.25"), lab.Spec{Setup: "echo 'Defaults>daemon requiretty' >/etc/sudoers.d/tty", RoundTrip: 4 * far.RoundTrip},
+		lab.Spec{RoundTrip: 4 * far.RoundTrip})
+	out, _ := p.Sh(0, "eetune check --no-trials --backend connection --format json")
+	for host, want := range map[string]string{
+		"web1": "turn on pipelining", "web2": "requiretty", "web2-become": "requiretty", "web3": "remote_tmp, /var/tmp/ansible",
+		"web3-sticky": "turn on pipelining", "web1-home": "remote_tmp, ~/.ansible/tmp",
+	} {
+		if finding := gjson.Get(out, `findings.#(hosts.#(=="`+host+`"))`).Raw; !strings.Contains(finding, want) {
+			t.Errorf("%s should have %q: %s", host, want, finding)
+		}
+	}
+
+	// Only the playbook knows that its handler has another HOME.
+	p.WriteText(pings + "  handlers: [{name: restart, ping: , become: true, environment: {HOME: /home/lab}}]\n")
+	p.says(2, "eetune apply --yes --backend connection -- ansible-playbook site.yml --limit web1", "web1 +reverted.*site.yml:5 has the same remote_tmp")
+	p.Sh(0, "test ! -e .eetune/settings.json")
 }
 
 func TestAHostFixThatChangesAResultIsTakenBack(t *testing.T) {

@@ -24,8 +24,9 @@ func (f *cureFlags) add(cmd *cobra.Command) {
 	own.SortFlags = false
 	own.BoolVar(&f.Fast, "fast", false, "also try eetune's own connection, under which sudo logs one command for many tasks")
 	own.BoolVar(&f.ForReal, "for-real", false, "make the trials without --check, on hosts where the playbook changes nothing")
-	own.StringArrayVar(&f.Accepted, "accept", nil,
-		"let the result `FILE:LINE:FIELD` differ; with the field changed, let that task act in real runs")
+	own.BoolVar(&f.RunScript, "run-script", false, "with --yes, really run a wrapper script as far as its ansible-playbook")
+	own.StringArrayVar(&f.Accepted, "accept", nil, "let the result `FILE:LINE:FIELD` differ; "+
+		"the field changed lets that task act in real runs, and route lets its route stay unproven")
 	own.StringVar(&f.Out, "out", "", "make the trials, save the plan to `FILE`, and change nothing")
 	own.VisitAll(func(flag *pflag.Flag) { flag.Annotations = map[string][]string{flagGroup: {forPlaybook}} })
 	cmd.Flags().AddFlagSet(own)
@@ -38,8 +39,8 @@ func (f *cureFlags) add(cmd *cobra.Command) {
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if namesPlaybook(cmd, args) {
 			return checkBeforeDash(cmd)
-		} else if f.Fast || f.ForReal || f.Out != "" || f.Accepted != nil {
-			return errors.New("--fast, --for-real, --accept and --out are for a playbook, " +
+		} else if f.Fast || f.ForReal || f.RunScript || f.Out != "" || f.Accepted != nil {
+			return errors.New("--fast, --for-real, --run-script, --accept and --out are for a playbook, " +
 				"as in `eetune apply --fast -- ansible-playbook site.yml`; " +
 				"for hosts, `eetune check --out` saves a plan")
 		}
@@ -126,7 +127,7 @@ func (a *app) curePlaybook(cmd *cobra.Command, argv []string, options job.CureOp
 	}
 	var next []string
 	if options.Out != "" && cured.SavedTo != "" {
-		done := slices.Concat(planningFlags, []string{"fast", "for-real", "accept"})
+		done := slices.Concat(planningFlags, []string{"fast", "for-real", "run-script", "accept"})
 		next = append(next, "To make the changes:", again(cmd, "apply", []string{"--plan", cured.SavedTo}, done...))
 	}
 	if cured.SavedTo != "" && cured.Cured.After > 0 {

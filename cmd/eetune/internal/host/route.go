@@ -35,7 +35,7 @@ const notPOSIX = "eetune tunes hosts with a POSIX shell, not Windows or network 
 func (h *Host) connect(ctx context.Context, spec *inventory.Host) (*link, error) {
 	l := &link{route: plugins.Route{
 		Connection: spec.Kind(), LoginUser: value(spec.User), Pipelining: spec.Pipelining,
-		PipeliningSetBy: spec.SSH.PipeliningSetBy, PipeliningBlocker: spec.SSH.PipeliningBlocker,
+		PipeliningSetBy: spec.SSH.PipeliningSetBy, PipeliningBlocker: spec.SSH.PipeliningBlocker, RemoteTmp: spec.SSH.RemoteTmp,
 		SSHArgs: spec.SSH.Args, SSHArgsSetBy: spec.SSH.ArgsSetBy, GatherSubset: spec.Setup().GatherSubset,
 	}}
 	if route.KindOf(spec).NoShell {

@@ -20,8 +20,8 @@ import (
 type CureOptions struct {
 	// Agreed says that the user has agreed beforehand to all that does not change behaviour.
 	Agreed bool
-	// Fast agrees to the fast connection, and ForReal to runs without --check.
-	Fast, ForReal bool
+	// Fast agrees to the fast connection, ForReal to runs without --check, and RunScript to one real run of a wrapper script.
+	Fast, ForReal, RunScript bool
 	// Accepted lists the results that may differ.
 	Accepted []string
 	// Out is the file for a plan. With one, the trials are made, and nothing is changed.
@@ -113,6 +113,11 @@ func (j *Job) enterScript(ctx context.Context, script *playbook.Command, o *Cure
 			"The trials then use that command line.", name),
 		"All that the script does until then really acts. So does a playbook that it runs without eetune's environment, " +
 			"as in a container or under sudo.",
+	}
+	// eetune cannot know beforehand whether it will be able to stop the playbook. So this takes a person's answer, or a flag of its own.
+	if !o.RunScript && (o.Agreed || !j.User.Present()) {
+		return nil, nil, fmt.Errorf("%s was not run, as all that it does really acts, even a playbook that it starts without eetune's "+
+			"environment; give its ansible-playbook command after --, or pass --run-script with --yes", name)
 	}
 	if err := (cureUser{j.Progress, j, t}).Agree(ctx, nil, notes, "Run "+name+"?"); err != nil {
 		return nil, nil, err

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
+	"github.com/eetune/eetune/cmd/eetune/internal/playbook/cure"
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 	"github.com/eetune/eetune/plugins"
 )
@@ -53,12 +55,22 @@ func (f *hostFixer) Plan(ctx context.Context) (hosts []string, err error) {
 	return hosts, nil
 }
 
-func (f *hostFixer) Fix(ctx context.Context) (kept bool, env []string) {
+func (f *hostFixer) Fix(ctx context.Context) (fixed cure.Fixed) {
 	f.results = resultsOf(f.apply(ctx, tune.Approve(f.plans)))
-	if f.hasSettings() {
-		env = f.site.Inventory.SettingsEnv(f.site.Project.Dir)
+	if fixed.Kept = slices.ContainsFunc(f.results, result.Host.Fixed); f.hasSettings() {
+		fixed.Env = f.site.Inventory.SettingsEnv(f.site.Project.Dir)
 	}
-	return slices.ContainsFunc(f.results, result.Host.Fixed), env
+	for _, h := range f.document("apply", f.results).Hosts { // with all the names of each
+		if slices.ContainsFunc(h.Findings, turnsPipeliningOn) {
+			fixed.Pipelined = append(fixed.Pipelined, h.Name)
+		}
+	}
+	return fixed
+}
+
+func turnsPipeliningOn(f result.Finding) bool {
+	return f.Is(result.FixKept) &&
+		slices.ContainsFunc(slices.Collect(maps.Keys(f.Fix.Vars)), func(name string) bool { return strings.HasSuffix(name, "_pipelining") })
 }
 
 func (f *hostFixer) TakeBack(ctx context.Context, why string) (err error) {

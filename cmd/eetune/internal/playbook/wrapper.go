@@ -61,8 +61,8 @@ func (c *Command) Unwrap(ctx context.Context) (w Wrapped, err error) {
 	if err != nil {
 		end()
 		<-ended
-		return w, errors.Join(ctx.Err(), fmt.Errorf("%s has ended (%s), and eetune saw no ansible-playbook start; "+
-			"give that command itself after --",
+		return w, errors.Join(ctx.Err(), fmt.Errorf("%s has ended (%s), and eetune saw no ansible-playbook start. "+
+			"If it ran one without eetune's environment, that was a real run; give that command itself after --",
 			c.Argv[0], script.ProcessState))
 	}
 	// The signal comes first, or the script would go on to whatever follows a playbook that has failed.

@@ -69,7 +69,9 @@ func (run Run) Public() Run {
 				own = append(own, f)
 				continue
 			}
-			j := slices.IndexFunc(run.Findings, func(s Shared) bool { return likeness(s.Finding) == likeness(f) })
+			j := slices.IndexFunc(run.Findings, func(s Shared) bool {
+				return likeness(s.Finding) == likeness(f) && slices.Equal(s.PassedOver, f.PassedOver)
+			})
 			if j < 0 {
 				j, run.Findings = len(run.Findings), append(run.Findings, Shared{Finding: f})
 			}

@@ -13,7 +13,6 @@ import (
 	"github.com/eetune/eetune/facts/setup"
 	"github.com/eetune/eetune/plugins"
 	"github.com/eetune/eetune/plugins/internal/host/limitcap"
-	"github.com/eetune/eetune/remote"
 )
 
 // Backend is the diagnoser and the planner.
@@ -79,9 +78,6 @@ func extraCommands(s plugins.Subject) []plugins.Finding {
 // leaveAlone matches ssh arguments that turn sharing off on purpose, or that may hold a secret and so are not copied.
 var leaveAlone = regexp.MustCompile(`(?i)Control(Master|Path|Persist)|ProxyCommand|SetEnv|\{[{%#]`)
 
-// needsTerminal succeeds if become was given a terminal, or sudo would want one.
-const needsTerminal = `(: </dev/tty) 2>/dev/null || LC_ALL=C sudo -n -l 2>&1 </dev/null | grep -q 'must have a tty'`
-
 func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) ([]plugins.Candidate, error) {
 	change := plugins.Change{Vars: map[string]string{}}
 	var steps, obstacles []string
@@ -91,12 +87,10 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) (
 	case s.Route.PipeliningBlocker != "":
 		obstacles = append(obstacles, blocker(s.Route).summary)
 	case !s.Route.Pipelining:
-		terminal, err := s.Task.Run(ctx, remote.Script{Text: needsTerminal})
-		if err != nil {
+		if why, err := whyPipeliningBreaks(ctx, s); err != nil {
 			return nil, err
-		}
-		if terminal.Status == 0 {
-			obstacles = append(obstacles, "pipelining would break become, which needs a terminal here (requiretty)")
+		} else if why != "" {
+			obstacles = append(obstacles, why)
 		} else {
 			name := "ansible_pipelining"
 			if isVariable(s.Route.PipeliningSetBy) {

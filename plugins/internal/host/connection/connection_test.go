@@ -15,7 +15,7 @@ import (
 type noTerminal struct{}
 
 func (noTerminal) Run(context.Context, remote.Script) (remote.Result, error) {
-	return remote.Result{Status: 1}, nil
+	return remote.Result{}, nil
 }
 
 func TestAdviceNamesWhatDecides(t *testing.T) {

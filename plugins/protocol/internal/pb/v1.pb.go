@@ -837,6 +837,7 @@ type Route struct {
 	PipeliningSetBy   string                 `protobuf:"bytes,12,opt,name=pipelining_set_by,json=pipeliningSetBy,proto3" json:"pipelining_set_by,omitempty"`
 	SshArgsSetBy      string                 `protobuf:"bytes,13,opt,name=ssh_args_set_by,json=sshArgsSetBy,proto3" json:"ssh_args_set_by,omitempty"`
 	SilentMaster      string                 `protobuf:"bytes,14,opt,name=silent_master,json=silentMaster,proto3" json:"silent_master,omitempty"`
+	RemoteTmp         string                 `protobuf:"bytes,15,opt,name=remote_tmp,json=remoteTmp,proto3" json:"remote_tmp,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -965,6 +966,13 @@ func (x *Route) GetSshArgsSetBy() string {
 func (x *Route) GetSilentMaster() string {
 	if x != nil {
 		return x.SilentMaster
+	}
+	return ""
+}
+
+func (x *Route) GetRemoteTmp() string {
+	if x != nil {
+		return x.RemoteTmp
 	}
 	return ""
 }
@@ -2625,7 +2633,7 @@ const file_v1_proto_rawDesc = "" +
 	"\aoptions\x18\x06 \x03(\v2&.eetune.plugin.v1.Subject.OptionsEntryR\aoptions\x1a:\n" +
 	"\fOptionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd6\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf5\x03\n" +
 	"\x05Route\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x01 \x01(\tR\n" +
@@ -2647,7 +2655,9 @@ const file_v1_proto_rawDesc = "" +
 	"\x12pipelining_blocker\x18\v \x01(\tR\x11pipeliningBlocker\x12*\n" +
 	"\x11pipelining_set_by\x18\f \x01(\tR\x0fpipeliningSetBy\x12%\n" +
 	"\x0fssh_args_set_by\x18\r \x01(\tR\fsshArgsSetBy\x12#\n" +
-	"\rsilent_master\x18\x0e \x01(\tR\fsilentMaster\"V\n" +
+	"\rsilent_master\x18\x0e \x01(\tR\fsilentMaster\x12\x1d\n" +
+	"\n" +
+	"remote_tmp\x18\x0f \x01(\tR\tremoteTmp\"V\n" +
 	"\x06Wishes\x12\x16\n" +
 	"\x06nofile\x18\x01 \x01(\x03R\x06nofile\x12\x1e\n" +
 	"\vmin_gain_ms\x18\x02 \x01(\x01R\tminGainMs\x12\x14\n" +

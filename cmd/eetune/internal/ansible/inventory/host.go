@@ -97,6 +97,7 @@ type SSH struct {
 	ArgsSetBy         string `json:"ssh_args_set_by"`
 	PipeliningSetBy   string `json:"pipelining_set_by"`
 	PipeliningBlocker string `json:"pipelining_blocker"`
+	RemoteTmp         string `json:"remote_tmp"`
 }
 
 // WithoutPassword is the part of [SSH.BuiltArguments] that the plugin would leave out if it had a password.

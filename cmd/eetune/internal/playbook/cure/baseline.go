@@ -32,7 +32,7 @@ func (t *trials) runBaseline(ctx context.Context) error {
 	if err := t.User.Agree(ctx, nil, t.openingNotes(whyAll), question); err != nil {
 		return err
 	}
-	first, err := t.run(ctx, t.base, "without any cure")
+	first, err := t.resumeOrRun(ctx)
 	if err == nil && t.ForReal {
 		first, err = t.runForReal(ctx, first)
 	}

@@ -43,6 +43,7 @@ func LoadPlaybook(ctx context.Context, line *cmdline.Line, source inventory.Sour
 		ForksTyped: line.Has(cmdline.Forks), Memory: survey.Memory, ProcessMemory: survey.ProcessMemory,
 		InventoryCache: inv.InventoryCache,
 	}}
+	p.Circumstances = circumstancesOf(line.Argv, inv, inv.ConfigFile, playbook.UserLoader().Path)
 	for _, h := range inv.Hosts {
 		p.Hosts = append(p.Hosts, h.Name)
 		p.Project.Routes = append(p.Project.Routes, plugins.Route{

@@ -2,7 +2,7 @@
 //
 // [Apply] is the loop, and each step has a file:
 //
-//	baseline.go  run the playbook as it is; forreal.go does so without --check
+//	baseline.go  run the playbook as it is; forreal.go does so without --check, and resume.go keeps that run
 //	hosts.go     have the hosts fixed, and take back fixes that change a result
 //	plan.go      ask backends for cures, price them, and ask the user
 //	prove.go     take turns with and without a cure; same.go compares the results
@@ -63,6 +63,8 @@ type Playbook struct {
 	Survey       *inventory.Survey
 	// Project is what backends are told, but for the run and the facts.
 	Project plugins.Project
+	// Circumstances is the same for two commands that run alike. Without it, an interrupted apply does not resume.
+	Circumstances string
 	// Run runs the playbook once, and calls each with every result.
 	Run func(ctx context.Context, t Trial, each func(playbook.Result)) (playbook.Observed, error)
 }
@@ -104,6 +106,9 @@ func Apply(ctx context.Context, r Request) (Outcome, error) {
 		if err = step(ctx); err != nil {
 			break
 		}
+	}
+	if ctx.Err() == nil {
+		t.box().Remove()
 	}
 	failed, isFailure := errors.AsType[*failure](err)
 	if err != nil && !isFailure {

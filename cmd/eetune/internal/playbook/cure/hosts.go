@@ -13,11 +13,20 @@ import (
 type HostFixer interface {
 	// Plan checks the hosts, and returns those whose fixes the user has agreed to.
 	Plan(ctx context.Context) (hosts []string, err error)
-	// Fix makes those fixes, and reports whether it has kept any.
-	// The environment makes Ansible read the variables that they have set.
-	Fix(ctx context.Context) (kept bool, env []string)
+	// Fix makes those fixes.
+	Fix(ctx context.Context) Fixed
 	// TakeBack undoes all that Fix has kept.
 	TakeBack(ctx context.Context, why string) error
+}
+
+// Fixed says what a [HostFixer] has changed.
+type Fixed struct {
+	// Kept says that it has kept any fix.
+	Kept bool
+	// Env makes Ansible read the variables that the fixes have set.
+	Env []string
+	// Pipelined lists the hosts for which those turn pipelining on.
+	Pipelined []string
 }
 
 // fixHosts keeps the hosts' fixes only if the playbook gives the same results with them, on every host that was fixed.
@@ -33,11 +42,16 @@ func (t *trials) fixHosts(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if t.hostsChanged, trial.Env = t.Hosts.Fix(ctx); !t.hostsChanged {
+	t.box().Remove() // its run is of the hosts as they were
+	fixed := t.Hosts.Fix(ctx)
+	if t.hostsChanged, trial.Env = fixed.Kept, fixed.Env; !t.hostsChanged {
 		return ctx.Err()
 	}
 
 	after, why, err := t.runWithFixes(ctx, trial, before)
+	if err == nil && why == "" && fixed.Pipelined != nil {
+		why, err = t.onEveryRouteOf(ctx, fixed)
+	}
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
@@ -69,7 +83,9 @@ func (t *trials) fixHosts(ctx context.Context) error {
 func (t *trials) runBeforeFixes(ctx context.Context, hosts []string) (trial Trial, runs []*run, err error) {
 	const what = "before the hosts' fixes"
 	if !slices.ContainsFunc(hosts, func(host string) bool { return !slices.Contains(t.hosts, host) }) {
-		err = t.runWithout(ctx, what)
+		for len(t.latest()) < 2 && err == nil {
+			err = t.runWithout(ctx, what)
+		}
 		return t.base, t.latest(), err
 	}
 	trial = t.base

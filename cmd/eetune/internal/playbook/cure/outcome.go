@@ -54,6 +54,7 @@ func (t *trials) outcome(ctx context.Context, failed *failure) Outcome {
 	if t.beforeFixes != nil && verdict.JudgeOnce(medianWall(t.beforeFixes), medianWall(before), t.MinGain) == verdict.Faster {
 		cured.SavedOnHosts, before = (medianWall(t.beforeFixes) - medianWall(before)).Round(), t.beforeFixes
 	}
+	out.Notes = append(out.Notes, resumedNotes(before)...)
 	cured.Before, cured.RecordingBefore = medianWall(before), typical(before).Recording
 	if len(t.proven) > 0 || cured.SavedOnHosts > 0 {
 		cured.After, cured.RecordingAfter = medianWall(t.latest()), typical(t.latest()).Recording

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/base/verdict"
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
@@ -80,7 +81,7 @@ func (t *trials) takeTurns(ctx context.Context, c *candidate) (why string, err e
 		// A value that changes only now and then, as a date does, has changed in a further run without the cure too.
 		v := verdict.JudgeRuns(timesOf(t.latest()), timesOf(p.with), t.MinGain)
 		if v == verdict.Undecided || v == verdict.Faster && len(compare().differences()) > len(p.differences) {
-			if err := t.runWithout(ctx, "without "+c.Name); err != nil {
+			if err := t.runWithout(ctx, "without "+c.Name, p.with...); err != nil {
 				return "", err
 			}
 		}
@@ -98,8 +99,8 @@ func (t *trials) takeTurns(ctx context.Context, c *candidate) (why string, err e
 	}
 }
 
-// runWithout adds a run to those with all that is proven.
-func (t *trials) runWithout(ctx context.Context, what string) error {
+// runWithout adds a run to those with all that is proven. with has the runs so far of the cure that is being tried.
+func (t *trials) runWithout(ctx context.Context, what string, with ...*run) error {
 	without, err := t.run(ctx, t.base, what)
 	if err != nil {
 		return fmt.Errorf("in a run %s, %w", what, err)
@@ -111,7 +112,7 @@ func (t *trials) runWithout(ctx context.Context, what string) error {
 			return fmt.Errorf("nothing is proven, as %s failed in a run %s", without.describe(failed), what)
 		}
 	}
-	t.stages[len(t.stages)-1] = append(t.latest(), without)
+	t.stages[len(t.stages)-1] = withoutStale(append(t.latest(), without), append(slices.Clone(with), without))
 	return nil
 }
 

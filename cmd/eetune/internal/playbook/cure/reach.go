@@ -1,6 +1,7 @@
 package cure
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,33 +13,24 @@ import (
 // routeAction is the action of the probes in a [Trial] of routes.
 const routeAction = "route"
 
-// onEveryRoute says which route a cure breaks, or returns "".
+// routeField is how --accept names a route that cannot be proven.
+const routeField = "route"
+
+// onEveryRoute says which route a cure breaks, or cannot be proven on, or returns "".
 // Handlers and skipped tasks may log in, and become, in ways that no trial has.
 func (t *trials) onEveryRoute(ctx context.Context, c *candidate) (why string, err error) {
 	if !c.offer.change.EveryRoute {
 		return "", nil
 	}
-	trial := Trial{Check: true, Env: t.base.Env}
-	trial.Routes, trial.Setters = true, t.latest()[0].setters()
-	with, err := t.run(ctx, trial, "on every route with "+c.Name, c.offer)
-	if err != nil {
-		return "", fmt.Errorf("its routes could not be tried: %w", err)
+	trial := t.routeTrial(t.base.Env, nil)
+	with, why, err := t.probeRoutes(ctx, trial, c.Name, c.offer)
+	if why != "" || err != nil {
+		return why, err
 	}
-	with.keepOnly(func(o *outcome) bool { return o.Action == routeAction })
-	if o := with.first(func(o *outcome) bool { return o.sharesRemoteTmp }); o != nil {
-		return fmt.Sprintf("the task at %s has the same remote_tmp on %s with become as without. "+
-			"With this cure, the become user would create that folder on a new host, and the login user could no longer use it; "+
-			"give each user a remote_tmp of their own", o.Where, o.Host), nil
-	}
+	broken := slices.Clone(with.outcomes)
 
 	// A login that has failed is not repeated, as that may lock an account.
-	var untried []string
-	for _, o := range with.outcomes {
-		if o.broke() && !slices.Contains(untried, o.Where) {
-			untried = append(untried, o.Where)
-		}
-	}
-	with.keepOnly(func(o *outcome) bool { return o.broke() && o.Status != unreachable })
+	with.keepOnly(func(o *outcome) bool { return o.Status != unreachable })
 	if trial.Hosts = with.hosts(); trial.Hosts != nil {
 		without, err := t.run(ctx, trial, "on every route without "+c.Name+", on the hosts that failed")
 		if err != nil {
@@ -48,12 +40,64 @@ func (t *trials) onEveryRoute(ctx context.Context, c *candidate) (why string, er
 			return "with it, the route of " + why, nil
 		}
 	}
-	if len(untried) > 0 {
-		t.notes = append(t.notes, fmt.Sprintf("%s is unproven for the tasks at %s, "+
-			"whose login or become does not work on every host even without it.",
-			c.Name, wording.List(untried)))
+	return t.askAboutUnproven(ctx, c.Name, with, broken), nil
+}
+
+func (t *trials) routeTrial(env, hosts []string) Trial {
+	trial := Trial{Check: true, Env: env, Hosts: hosts}
+	trial.Routes, trial.Setters = true, t.latest()[0].setters()
+	return trial
+}
+
+// probeRoutes returns a run with the probes that have failed. It also says why a remote_tmp forbids pipelining, if one does.
+func (t *trials) probeRoutes(ctx context.Context, trial Trial, what string, more ...*offer) (r *run, why string, err error) {
+	if r, err = t.run(ctx, trial, "on every route with "+what, more...); err != nil {
+		return nil, "", fmt.Errorf("its routes could not be tried: %w", err)
 	}
-	return "", nil
+	if o := r.first(func(o *outcome) bool { return o.sharesRemoteTmp }); o != nil {
+		why = fmt.Sprintf("the task at %s has the same remote_tmp on %s with become as without. "+
+			"With pipelining, the become user would create that folder on a new host, and the login user could no longer use it; "+
+			"give each user a remote_tmp of their own", o.Where, o.Host)
+	}
+	r.keepOnly(func(o *outcome) bool { return o.Action == routeAction && o.broke() })
+	return r, why, nil
+}
+
+// askAboutUnproven refuses a cure for the routes that fail with and without it, unless the user accepts each.
+// Such a route may work later, as when the play has made its user, and nothing shows that it would work with the cure.
+func (t *trials) askAboutUnproven(ctx context.Context, name string, r *run, broken []*outcome) (why string) {
+	var places, open, notes []string
+	for _, o := range broken {
+		if slices.Contains(places, o.Where) {
+			continue
+		}
+		places = append(places, o.Where)
+		if id := o.Where + ":" + routeField; !slices.Contains(t.Accepted, id) {
+			t.tellComplaint(o)
+			open, notes = append(open, id), append(notes, fmt.Sprintf("The route of %s cannot be tried.", r.describe(o)))
+			why = cmp.Or(why, fmt.Sprintf("it is unproven for %s, whose route cannot be tried even without it", r.describe(o)))
+		}
+	}
+	if question := fmt.Sprintf("Keep %s, although it is unproven there?", name); len(open) > 0 &&
+		(!t.AskEach || t.User.Agree(ctx, nil, notes, question) != nil) {
+		return why + "; to keep it all the same, pass " + acceptFlag(open)
+	}
+	if len(places) > 0 {
+		t.notes = append(t.notes, fmt.Sprintf("%s is unproven for the tasks at %s, as you have accepted.", name, wording.List(places)))
+	}
+	return ""
+}
+
+// onEveryRouteOf says why the hosts' own fixes may not turn pipelining on, or returns "".
+// They are in force by now, so no run can show whether a route fails without them too.
+func (t *trials) onEveryRouteOf(ctx context.Context, fixed Fixed) (why string, err error) {
+	r, why, err := t.probeRoutes(ctx, t.routeTrial(fixed.Env, fixed.Pipelined), "the hosts' fixes")
+	if why != "" || err != nil || len(r.outcomes) == 0 {
+		return why, err
+	}
+	t.tellComplaint(r.outcomes[0])
+	return fmt.Sprintf("with the fix, the route of %s fails; `--backend pipelining` says whether pipelining is the cause",
+		r.describe(r.outcomes[0])), nil
 }
 
 // setters lists the tasks that have set variables in a run, and done nothing else.

@@ -31,12 +31,16 @@ func TestPipeliningMustWorkOnTheRoutesThatNoTrialTook(t *testing.T) {
 	s.expect(result.CureRefused, "site.yml:20 has the same remote_tmp")
 
 	s.route = on9(ignored, true)
+	s.expect(result.CureRefused, `unproven for "restart" \(site.yml:20\) on web9.*--accept site.yml:20:route`)
+	s.AskEach, s.refuse = true, "although it is unproven"
+	s.expect(result.CureRefused, "unproven for")
+	s.AskEach, s.refuse, s.Accepted = false, "", []string{"site.yml:20:route"}
 	out, _ := s.expect(result.CureKept, "")
 	s.matches(fmt.Sprint(out.Notes), "pipelining is unproven for the tasks at site.yml:20")
 
 	s = many()
 	s.route = on9(unreachable, true)
-	s.expect(result.CureKept, "")
+	s.expect(result.CureRefused, "unproven for")
 	if probes := slices.DeleteFunc(s.runs, func(run scriptedRun) bool { return !run.Routes }); len(probes) != 1 {
 		t.Errorf("a login that failed was tried in %d runs", len(probes))
 	}
@@ -74,13 +78,14 @@ type scriptedFix struct {
 	inForce   bool
 	takenBack string
 	stuck     error
+	pipelined []string
 }
 
 func (f *scriptedFix) Plan(context.Context) ([]string, error) { return []string{f.host}, nil }
 
-func (f *scriptedFix) Fix(context.Context) (bool, []string) {
+func (f *scriptedFix) Fix(context.Context) Fixed {
 	f.inForce = true
-	return true, []string{"ANSIBLE_VARS_PLUGINS=.eetune"}
+	return Fixed{Kept: true, Env: []string{"ANSIBLE_VARS_PLUGINS=.eetune"}, Pipelined: f.pipelined}
 }
 
 func (f *scriptedFix) TakeBack(_ context.Context, why string) error {
@@ -118,6 +123,21 @@ func TestAHostFixStaysOnlyIfItChangesNoResult(t *testing.T) {
 					t.Errorf("the last trial had %v and\n%s\nand ansible.cfg is\n%s", last.Env, last.config, s.config())
 				}
 			})
+		}
+	}
+}
+
+func TestAHostFixThatPipelinesMustWorkOnEveryRoute(t *testing.T) {
+	for why, route := range map[string]func(scriptedRun, *playbook.Result){
+		"^$":                           nil,
+		"route of .* on web2 fails":    func(_ scriptedRun, r *playbook.Result) { r.Status = ignored },
+		"the same remote_tmp on web2 ": func(_ scriptedRun, r *playbook.Result) { r.Values = map[string]any{"shares_remote_tmp": true} },
+	} {
+		s, fix := newScript(t, "connection-sharing"), &scriptedFix{host: "web2", pipelined: []string{"web2"}}
+		s.Hosts, s.route = fix, route
+		s.apply()
+		if s.matches(fix.takenBack, why); !slices.ContainsFunc(s.runs, func(run scriptedRun) bool { return run.Routes }) {
+			t.Error("no route was tried")
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/base/verdict"
 	"github.com/eetune/eetune/cmd/eetune/internal/playbook"
@@ -23,6 +24,8 @@ type run struct {
 	ownEnv map[string]bool
 	// realConfig, if set, puts the name of ansible.cfg in the place of the file that the trial read.
 	realConfig *strings.Replacer
+	// resumed, unless it is zero, is when the run ended, in an apply that was then interrupted.
+	resumed time.Time
 }
 
 // A key names one task on one host in every run. A task that is included again is counted.

@@ -20,6 +20,8 @@ type Trial struct {
 	Hosts []string
 	Env   []string
 	playbook.ObserveOptions
+	// watch, if set, sees each result as Ansible gave it.
+	watch func(playbook.Result)
 }
 
 // trials is the working state of [Apply].
@@ -94,7 +96,12 @@ func (t *trials) observe(ctx context.Context, trial Trial, what string, more ...
 	t.count++
 	defer t.User.Begin(fmt.Sprintf("run %d, %s", t.count, what))()
 	var err error
-	r.Observed, err = t.Playbook.Run(ctx, trial, r.add)
+	r.Observed, err = t.Playbook.Run(ctx, trial, func(result playbook.Result) {
+		if trial.watch != nil {
+			trial.watch(result)
+		}
+		r.add(result)
+	})
 	return r, err
 }
 

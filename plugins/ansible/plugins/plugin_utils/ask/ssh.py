@@ -11,7 +11,7 @@ from typing import Any
 
 from ansible import constants as C
 from ansible.playbook.play_context import PlayContext
-from ansible.plugins.loader import become_loader, connection_loader
+from ansible.plugins.loader import become_loader, connection_loader, shell_loader
 
 from .. import route
 from ..core import plugins
@@ -32,6 +32,7 @@ PARAMIKO = {
 @functools.lru_cache(maxsize=None)
 def plugin_class() -> Any:
     """Loading a plugin registers its options."""
+    shell_loader.get("sh", class_only=True)
     return connection_loader.get("ssh", class_only=True)
 
 
@@ -88,6 +89,7 @@ class SSH:
             "ssh_args_set_by": self.options.set_by("ssh_args"),
             "pipelining_set_by": self.options.set_by("pipelining"),
             "pipelining_blocker": self.pipelining_blocker(become),
+            "remote_tmp": route.text(Options(self.variables, "shell", "sh").get("remote_tmp")),
         }
 
     def built_arguments(self, entry: dict[str, Any]) -> str:

@@ -38,6 +38,8 @@ class RouteAction(ActionBase):
     def run(self, tmp: Any = None, task_vars: Any = None) -> dict[str, Any]:
         if getattr(self._connection._shell, "_IS_WINDOWS", False):
             return {}
+        if self._task.args.get("unknown"):
+            return {"failed": True, "msg": f"eetune cannot follow this include, as {self._task.args['unknown']}"}
         # Ansible leaves a template as it is if a variable is undefined, and would then try that text as a user or a host.
         become, task = self._connection.become, self._task
         if "{" in f"{task.delegate_to}{task.remote_user}{become and become.get_option('become_user')}":

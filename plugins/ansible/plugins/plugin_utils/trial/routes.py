@@ -37,12 +37,14 @@ def route(task: Any) -> str:
     return repr((keywords, variables, role and objects.uuid(role)))
 
 
-def probe_of(task: Any) -> Any:
+def probe_of(task: Any, unknown: str = "") -> Any:
+    """With unknown, which says why an include cannot be followed, the probe only fails."""
     where = task_details.place(task)
     name = "" if task_details.is_hidden(task) else task_details.written(task, "name")
     keywords = {
         **route_keywords(task),
         "action": ACTION,
+        "args": {"unknown": unknown},
         "name": "route",
         "vars": task.vars,
         "no_log": False,  # a probe has none of the task's arguments, and eetune must see why it fails
@@ -87,6 +89,8 @@ class Collector(factuse.Reader):
             self.route += repr(task.args.get("apply"))
             with self.following(place, "what it includes"):
                 self.read_action(task, play, place)
+            if place in self.unknown and self.first_time("unknown", place):
+                self.tasks.append(probe_of(task, self.unknown[place]))
 
 
 def replace_tasks(play: Any) -> None:
