@@ -88,6 +88,8 @@ func TestFaultMatrix(t *testing.T) {
 		{"systemd", "pam-limits", underSystemd, len(underSystemd)},
 		{"systemd", "wrapper", underSystemd, 0},
 		{"systemd", "hosts-file", underSystemd, 0},
+		{"testing", "pam-limits", []failure{controllerKilled, killedAndEdited}, 0},
+		{"testing", "hosts-file", []failure{reboot, someoneEdits}, 0},
 		{"freebsd", "login-conf", append(slices.Clone(anywhere), someoneEdits, killedAndEdited), 2},
 	} {
 		t.Run(row.system+"/"+row.backend, func(t *testing.T) {
@@ -98,7 +100,7 @@ func TestFaultMatrix(t *testing.T) {
 				t.Skip("part of make test-faults")
 			}
 			t.Parallel()
-			s := stageOn(t, row.backend, row.system == "systemd")
+			s := stageOn(t, row.backend, row.system)
 			cases := s.faultCases(row.failures)
 			all := len(cases)
 			if !full() {

@@ -85,7 +85,7 @@ func TestTimerReopensAHostWithTheControllerDead(t *testing.T) {
 
 func TestAnOrderlyRebootRevertsBeforeAnyLogin(t *testing.T) {
 	t.Parallel()
-	s := stageOn(t, "pam-limits", true)
+	s := stageOn(t, "pam-limits", "systemd")
 	p, stopped := s.stopAt(s.target, afterTheWrite+" && [ $(id -u) != 0 ]", s.apply...)
 	if !stopped {
 		t.Fatal(p)

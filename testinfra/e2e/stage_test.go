@@ -21,9 +21,10 @@ type stagedHost struct {
 }
 
 // stage starts a light target, or for login-conf the FreeBSD stand-in.
-func stage(t *testing.T, backend string) *stagedHost { return stageOn(t, backend, false) }
+func stage(t *testing.T, backend string) *stagedHost { return stageOn(t, backend, "light") }
 
-func stageOn(t *testing.T, backend string, systemd bool) *stagedHost {
+// stageOn starts a target of the system "systemd", "testing" or any other, which is a light one.
+func stageOn(t *testing.T, backend, system string) *stagedHost {
 	r := newRig(t)
 	spec, steps, user := r.fixed("web", "nofile=8000"), testdata(t, "steps.sh"), "lab"
 	login := []string{"web", "sudo -n true"}
@@ -38,7 +39,8 @@ func stageOn(t *testing.T, backend string, systemd bool) *stagedHost {
 		login = []string{freebsd.User + "@web", "su root -c true"}
 	}
 	spec.Setup += steps
-	if spec.Systemd = systemd; systemd {
+	spec.Testing = system == "testing"
+	if spec.Systemd = spec.Testing || system == "systemd"; spec.Systemd {
 		spec.Setup += "echo KillUserProcesses=yes >>/etc/systemd/logind.conf\n"
 	}
 	r.write("hosts", "web ansible_user="+user+"\n")

@@ -38,7 +38,7 @@ func TestResultsAreThoseOfSSH(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			p := play{archive}
+			p := play{Archive: archive}
 			if !p.has("[short]") {
 				long(t)
 			}
@@ -46,23 +46,30 @@ func TestResultsAreThoseOfSSH(t *testing.T) {
 				t.Skip("it needs another release of Ansible")
 			}
 			t.Parallel()
-			command := "eetune run --fast --format json -- ansible-playbook site.yml"
-			if !p.has("[never fast]") {
-				command = "EETUNE_FAST=require " + command
-			}
-			plain, fast := p.run(t, "EETUNE_FAST=require ansible-playbook site.yml"), p.run(t, command)
-			if diff := gocmp.Diff(plain.results, fast.results); diff != "" {
-				t.Errorf("results (-ssh +eetune):\n%s", diff)
-			}
-			if diff := gocmp.Diff(plain.files, fast.files); diff != "" {
-				t.Errorf("files (-ssh +eetune):\n%s", diff)
-			}
-			p.checkFallbacks(t, fast.fallbacks)
+			p.compare(t)
 		})
 	}
 }
 
-type play struct{ *txtar.Archive }
+type play struct {
+	*txtar.Archive
+	target lab.Spec
+}
+
+func (p play) compare(t *testing.T) {
+	command := "eetune run --fast --format json -- ansible-playbook site.yml"
+	if !p.has("[never fast]") {
+		command = "EETUNE_FAST=require " + command
+	}
+	plain, fast := p.run(t, "EETUNE_FAST=require ansible-playbook site.yml"), p.run(t, command)
+	if diff := gocmp.Diff(plain.results, fast.results); diff != "" {
+		t.Errorf("results (-ssh +eetune):\n%s", diff)
+	}
+	if diff := gocmp.Diff(plain.files, fast.files); diff != "" {
+		t.Errorf("files (-ssh +eetune):\n%s", diff)
+	}
+	p.checkFallbacks(t, fast.fallbacks)
+}
 
 func (p play) has(tag string) bool { return strings.Contains(string(p.Comment), tag) }
 
@@ -90,7 +97,8 @@ find /opt /home /root /tmp -mindepth 1 \( -name .ssh -o -name .cache -o -name .p
 	-type d \( -name .ansible -o -path '*/.ansible/tmp' \) -o -printf '%p %y %m %u:%g %l\n' -type f -exec cksum {} \; | sort`
 
 func (p play) run(t *testing.T, command string) (o outcome) {
-	specs := []lab.Spec{{Setup: "mount -t tmpfs -o mode=755 opt /opt\n" + p.file("setup.sh")}}
+	p.target.Setup = "mount -t tmpfs -o mode=755 opt /opt\n" + p.file("setup.sh")
+	specs := []lab.Spec{p.target}
 	if p.has("[two hosts]") {
 		specs = append(specs, specs[0])
 	}
@@ -132,7 +140,7 @@ func readResults(project *site.Project, differs *regexp.Regexp) (results []map[s
 const byNature = `ansible-(tmp|local|moduletmp)-[\w.-]+(/tmp\w+|/\.?source[\w.]*)?|127\.10\.\d+\.\d+|j?\d{6,}\.\d+|BECOME-SUCCESS-\w+|/tmp/lab\w+|Paused for [\d.]+`
 
 var changingKeys = []string{"start", "stop", "end", "delta", "atime", "ctime", "mtime", "inode", "dev", "version",
-	"elapsed", "_original_basename"}
+	"elapsed", "child_pid", "_original_basename"}
 
 func even(value any, differs *regexp.Regexp) any {
 	switch v := value.(type) {

@@ -36,7 +36,7 @@ func TestSpeedUpsChangeNoOutput(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		p := play{archive}
+		p := play{Archive: archive}
 		for _, flags := range []string{"-v", "-vvv"} {
 			t.Run(strings.TrimSuffix(filepath.Base(name), ".txtar")+flags, func(t *testing.T) {
 				if flags != "-v" && !p.has("[few forks]") {

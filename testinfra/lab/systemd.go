@@ -13,13 +13,33 @@ import (
 //go:embed assets/systemd.sh
 var systemdScript string
 
-// debian13 returns the root file system that testinfra/setup.sh builds for systemd targets.
-func debian13() (string, error) {
-	tree := filepath.Join(os.Getenv("EETUNE_TOOLS"), "debian13")
+// tree returns the root file system that testinfra/setup.sh builds for a systemd target.
+func (s Spec) tree() (string, error) {
+	name, target := "debian13", "test"
+	if s.Testing {
+		name, target = "debian-testing", "test-faults"
+	}
+	tree := filepath.Join(os.Getenv("EETUNE_TOOLS"), name)
 	if _, err := os.Stat(tree + "/.packages"); err != nil {
-		return "", errors.New("a systemd target needs $EETUNE_TOOLS/debian13, which `make test` builds")
+		return "", fmt.Errorf("this target needs $EETUNE_TOOLS/%s, which `make %s` builds", name, target)
 	}
 	return tree, nil
+}
+
+// useRust puts sudo-rs and uutils in the place of sudo and GNU's coreutils, as Ubuntu has them.
+const useRust = `for program in /usr/lib/cargo/bin/coreutils/* /usr/lib/cargo/bin/sudo; do
+	/usr/bin/coreutils ln -sf "$program" /usr/bin/
+done
+sudo --version | grep -q sudo-rs
+cp --version | grep -q uutils
+python3 -c 'import sys; assert sys.version_info >= (3, 14)'
+`
+
+func (s Spec) setup() string {
+	if s.Testing {
+		return useRust + s.Setup
+	}
+	return s.Setup
 }
 
 // mountDisk makes the place where a systemd target's files outlast a reboot.

@@ -44,6 +44,8 @@ type Spec struct {
 	// It has OpenSSH 10, sudo, sudo-rs, busybox, acl and attr, and none of the controller's
 	// programs. Setup runs before systemd starts, at the first boot.
 	Systemd bool
+	// Testing, with Systemd, takes Debian's testing suite instead, with its Python, with sudo-rs as sudo and with uutils as coreutils.
+	Testing bool
 	// HasAnsible leaves a light target this machine's Ansible, so that it can be a controller.
 	HasAnsible bool
 	// SlowClose installs the interpreter [SlowClose].
@@ -144,7 +146,7 @@ func (l *Lab) prepare(t *Target, listen string) error {
 	}
 	t.env = []string{
 		"PATH=" + systemPath, "LAB_INSTALL=" + installScript, "LAB_DIR=" + l.Dir, "LAB_NAME=" + t.Name,
-		"LAB_SETUP=" + t.spec.Setup, "LAB_SPEC_CONFIG=" + t.spec.SSHDConfig, "LAB_CONFIG=" + config,
+		"LAB_SETUP=" + t.spec.setup(), "LAB_SPEC_CONFIG=" + t.spec.SSHDConfig, "LAB_CONFIG=" + config,
 		"LAB_PRELOAD=" + preload, "LAB_PYTHON=" + python.path, "LAB_SLOW_PYTHON=" + SlowClose,
 		"LAB_HAS_ANSIBLE=" + strconv.FormatBool(t.spec.HasAnsible),
 	}
@@ -152,7 +154,7 @@ func (l *Lab) prepare(t *Target, listen string) error {
 		t.env = append(t.env, "LAB_SCRIPT="+targetScript)
 		return nil
 	}
-	tree, err := debian13()
+	tree, err := t.spec.tree()
 	if err != nil {
 		return err
 	}

@@ -57,7 +57,7 @@ func (l *Lab) MustStart(tb testing.TB, spec Spec) *Target {
 		NeedPython27(tb)
 		Need(tb, "cc")
 	}
-	if _, err := debian13(); spec.Systemd && err != nil {
+	if _, err := spec.tree(); spec.Systemd && err != nil {
 		Missing(tb, err)
 	}
 	t, err := l.Start(spec)
