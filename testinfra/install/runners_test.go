@@ -14,7 +14,7 @@ import (
 // AWX gives each slice of a job an inventory of its own, and runs them side by side. Each job has a read-only image.
 const slicesAtOnce = `for n in 1 2; do
 	rm -rf slice$n; mkdir -p slice$n/project slice$n/inventory slice$n/env
-	cp site.yml slice$n/project; sed -n "$n~2p" hosts >slice$n/inventory/hosts; cp envvars slice$n/env
+	cp -r site.yml $COMMITTED slice$n/project; sed -n "$n~2p" hosts >slice$n/inventory/hosts; cp envvars slice$n/env
 	unshare --mount sh -ec 'mount --bind -o ro "$HOME" "$HOME"; ANSIBLE_LOCAL_TEMP=$PWD/$0/tmp exec "$@" run $0 -p site.yml --json -i job' \
 		slice$n $FRONT ansible-runner >slice$n/said 2>&1 &
 	jobs="$jobs $!"
@@ -53,6 +53,7 @@ func TestAnsibleRunnerWithTheInventoryInSlices(t *testing.T) {
 	}
 	for _, way := range []struct{ prepare, variables string }{
 		{"FRONT='eetune run --fast --'", ""},
+		{"mkdir repo; (cd repo; eetune enable --yes); COMMITTED=repo/.", "EETUNE_FAST: require"},
 		{"eetune collection install", "ANSIBLE_CALLBACKS_ENABLED: eetune.host.fast, EETUNE_FAST: require"},
 		{"rm -r ~/.ansible/collections; eetune enable --user --yes", "EETUNE_FAST: require"},
 	} {
