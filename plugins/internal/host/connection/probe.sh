@@ -15,7 +15,7 @@ remote_tmp_is_shared() {
 		[ -n "$login" ] && [ "$(id -un)" != "$login" ] && [ -n "$(find "$HOME/." -prune -user "$login" 2>/dev/null)" ]
 		;;
 	*\$USER* | *\$\{USER\}* | *\$LOGNAME* | *\$\{LOGNAME\}*) false ;;
-	*) [ ! -k "$remote_tmp" ] ;;
+	*) [ -z "$(find "$remote_tmp/." -prune -perm -1000 2>/dev/null)" ] ;;
 	esac
 }
 
