@@ -1,6 +1,8 @@
 package fast
 
 import (
+	"bytes"
+	"os"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/txtar"
@@ -16,14 +18,15 @@ func TestResultsAreThoseOfSSHOnDebianTesting(t *testing.T) {
 	}
 	for _, name := range []string{
 		"async", "become_users", "changed_host", "copy_options", "endings", "environment", "everyday", "installs", "login_ends",
-		"login_state", "narrow_sudoers", "odd_modules", "trouble", "unseen",
+		"login_state", "odd_modules", "passwords", "trouble", "unseen",
 	} {
 		t.Run(name, func(t *testing.T) {
-			archive, err := txtar.ParseFile("testdata/plays/" + name + ".txtar")
+			text, err := os.ReadFile("testdata/plays/" + name + ".txtar")
 			if err != nil {
 				t.Fatal(err)
 			}
 			t.Parallel()
+			archive := txtar.Parse(bytes.ReplaceAll(text, []byte(`Defaults requiretty\n`), nil)) // sudo-rs has no such setting
 			play{archive, lab.Spec{Systemd: true, Testing: true}}.compare(t)
 		})
 	}
