@@ -16,7 +16,7 @@ FOR_PROJECTS := EETUNE_TOOLS='$(EETUNE_TOOLS)/projects' PATH='$(NEWEST)':"$$PATH
 UNDER_NEWEST := FactUse|ItsOwnCommandLine|Secrets|WhatCaused|TestStories/^(hosts|module)$$|SpeedUps|Altered|VersionOneOne|EnableForAUser|Registered|ProvenSaved|ProfileHas|ResultsAre/^(everyday|respawn|unseen|passwords)$$
 ANSIBLE_UNITS := ./cmd/eetune/internal/ansible/inventory ./cmd/eetune/internal/ansible/cmdline
 
-.PHONY: build install demo test test-quick test-hosts lint wheel dist docs clean test-ansible test-fast test-cure test-install test-profile test-logins test-faults test-freebsd test-kubernetes fuzz bench bench-projects bench-profile bench-kubernetes
+.PHONY: build install demo test test-quick test-hosts lint wheel dist docs clean test-ansible test-fast test-cure test-install test-profile test-logins test-faults test-selinux test-freebsd test-kubernetes fuzz bench bench-projects bench-profile bench-kubernetes
 
 build:
 	$(BUILD) -o bin/ ./cmd/eetune ./cmd/eetune-plugin-fsgroup
@@ -87,6 +87,7 @@ test-fast:
 	@testinfra/setup.sh test
 	@testinfra/setup.sh ansible
 	@testinfra/setup.sh roles
+	@testinfra/setup.sh testing
 	for bin in $(CORES); do \
 		PATH="$$bin:$$PATH" ansible --version </dev/null | sed -n 1p && \
 		PATH="$$bin:$$PATH" EETUNE_TEST_FULL=1 $(TEST) -parallel 3 ./testinfra/fast -skip PublicProjects || exit; \
@@ -119,12 +120,19 @@ test-logins:
 
 test-faults:
 	@testinfra/setup.sh test
+	@testinfra/setup.sh testing
 	EETUNE_TEST_FULL=1 $(TEST) ./cmd/eetune/internal/store/journal -run RacingAppends
 	EETUNE_TEST_FULL=1 $(TEST) -timeout 120m -v ./testinfra/e2e -run FaultMatrix
 
 test-hosts:
 	@testinfra/setup.sh test
 	EETUNE_TEST_FULL=1 $(TEST) -parallel 4 ./testinfra/e2e ./testinfra/freebsd -skip FaultMatrix
+
+test-selinux:
+	@testinfra/setup.sh test
+	@testinfra/setup.sh selinux
+	@testinfra/selinux/guest.sh
+	EETUNE_TEST_FULL=1 $(TEST) -v ./testinfra/selinux
 
 test-freebsd:
 	@test -n "$$EETUNE_TEST_FREEBSD" || { echo 'set EETUNE_TEST_FREEBSD to a disposable FreeBSD host that accepts root by key'; exit 1; }

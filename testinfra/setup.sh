@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs what a make target needs and this machine lacks, and says what that is.
-# Usage: setup.sh demo|test|lint|ansible|newest|testing|installers|roles|peers|projects|guest
+# Usage: setup.sh demo|test|lint|ansible|newest|testing|installers|roles|peers|projects|selinux|guest
 # Outside CI, what cannot be installed is only reported, and the tests that need it are skipped by name.
 set -eu
 
@@ -102,13 +102,14 @@ systemd_tree() {
 
 base() { systemd_tree debian13 trixie; }
 
-# with_packages PACKAGE... copies Debian 13 below $tools/projects, with what public roles would install. A target has no route out.
+# with_packages FOLDER PACKAGE... copies Debian 13 below $tools/FOLDER, with more packages. A target has no route out to install them.
 with_packages() {
-	tree=$tools/projects/debian13
+	tree=$tools/$1/debian13
+	shift
 	[ "$(cat "$tree/.packages" 2>/dev/null)" != "$*" ] || return 0
 	echo "setup: installing into $tree: $*"
 	rm -rf "$tree"
-	mkdir -p "$tools/projects"
+	mkdir -p "${tree%/*}"
 	cp -a "$tools/debian13" "$tree"
 	cp /etc/resolv.conf /etc/hosts "$tree/etc/"
 	apt-config dump Acquire::http::Proxy Acquire::https::Proxy >"$tree/etc/apt/apt.conf.d/proxy"
@@ -192,12 +193,17 @@ peers) debian ansible ansible-mitogen ;;
 projects)
 	base
 	newest
-	with_packages nginx postgresql postgresql-contrib libpq-dev python3-psycopg2 fail2ban unattended-upgrades python3-apt \
+	with_packages projects nginx postgresql postgresql-contrib libpq-dev python3-psycopg2 fail2ban unattended-upgrades python3-apt \
 		python3-debian locales libpam-passwdqc cron iputils-ping kmod e2fsprogs
+	;;
+selinux)
+	debian qemu-system-x86 e2fsprogs
+	base
+	with_packages selinux selinux-policy-default policycoreutils linux-image-cloud-amd64 udev
 	;;
 guest) targets qemu-system-x86 debootstrap e2fsprogs ;;
 *)
-	echo "usage: $0 demo|test|lint|ansible|newest|testing|installers|roles|peers|projects|guest" >&2
+	echo "usage: $0 demo|test|lint|ansible|newest|testing|installers|roles|peers|projects|selinux|guest" >&2
 	exit 2
 	;;
 esac
