@@ -22,7 +22,7 @@ func (p project) homeState() string {
 func TestEnableForAUserEditsNoProjectAndDisableLeavesNothing(t *testing.T) {
 	t.Parallel()
 	// As in kubespray, the project has an ansible.cfg of its own, which ANSIBLE_CONFIG names from outside.
-	p := newProject(t, "-- upstream/ansible.cfg --\n"+site.Config+"inventory_ignore_extensions = .cfg\n-- upstream/hosts --\nweb1\n", lab.Spec{})
+	p := newProject(t, "-- upstream/ansible.cfg --\n"+site.Config+"-- upstream/hosts --\nweb1\n", lab.Spec{})
 	const upstream = "export ANSIBLE_CONFIG=$PWD/upstream/ansible.cfg; "
 	before, home := p.state(), p.homeState()
 
@@ -33,7 +33,8 @@ func TestEnableForAUserEditsNoProjectAndDisableLeavesNothing(t *testing.T) {
 		t.Error("the host was reached")
 	}
 	p.says(0, upstream+whoRuns, overEetune)
-	p.says(0, "ANSIBLE_CONNECTION_PLUGINS=/none eetune status", "for all your playbooks.*not in force here: .*ANSIBLE_CONNECTION_PLUGINS")
+	p.says(0, "ANSIBLE_CONNECTION_PLUGINS=/none eetune status",
+		"for all your playbooks.*not in force here: .*ANSIBLE_CONNECTION_PLUGINS")
 	p.says(0, "eetune disable --yes", "nothing was changed.*eetune disable --user")
 	p.says(0, "eetune disable --user --yes", "undone")
 	if now := p.homeState(); now != home {
@@ -58,7 +59,8 @@ func TestBothLoadersAtOnce(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, fewTasks, lab.Spec{})
 	before, home := p.state(), p.homeState()
-	p.says(0, "printf '[defaults]\\nconnection_plugins = mine' >~/own.cfg; ANSIBLE_CONFIG=~/own.cfg eetune enable --user --yes; rm ~/own.cfg",
+	p.says(0, "printf '[defaults]\\nconnection_plugins = mine' >~/own.cfg; "+
+		"ANSIBLE_CONFIG=~/own.cfg eetune enable --user --yes; rm ~/own.cfg",
 		"not in force here: Ansible reads .*own.cfg, where connection_plugins lacks")
 	p.says(0, "eetune enable --user --yes", "there already.*is in force here")
 	p.says(0, "EETUNE_FAST=0 eetune status; export EETUNE_FAST=0; "+whoRuns, "not in force here: EETUNE_FAST is 0.*"+overSSH)

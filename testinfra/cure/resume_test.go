@@ -23,7 +23,8 @@ if [ -n "$ANSIBLE_CONFIG" ] && mv ~/pid ~/stopped 2>/dev/null; then kill -INT "$
 	p.Sh(0, `test -s ~/memory/* -a -s ~/.cache/eetune/sealed/*; ! grep -r hunter2 ~/.cache/eetune/sealed ~/memory`)
 
 	p.says(0, "rm ~/runs; "+apply, `Kept \(fast-connection\).*that of an interrupted apply`)
-	if runs, _ := p.Sh(0, `cat ~/runs; test ! -e ~/.cache/eetune/sealed -a -z "$(ls ~/memory)"`); !strings.HasPrefix(runs, "cured\n") {
+	p.Sh(0, `test ! -e ~/.cache/eetune/sealed -a -z "$(ls ~/memory)"`)
+	if runs, _ := p.Sh(0, "cat ~/runs"); !strings.HasPrefix(runs, "cured\n") {
 		t.Errorf("the second apply made these runs:\n%s", runs)
 	}
 }

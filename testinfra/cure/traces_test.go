@@ -153,7 +153,8 @@ web3 ansible_remote_tmp=/var/tmp/ansible
 web3-sticky ansible_host=web3 ansible_remote_tmp=/var/tmp ansible_user=root
 web1-home ansible_host=web1 ansible_become=true ansible_become_flags="-n --preserve-env=HOME"
 web2-become ansible_host=web2 ansible_become=true
-`, faulty(t, "slow-shell=0.25"), lab.Spec{Setup: "echo 'Defaults>daemon requiretty' >/etc/sudoers.d/tty", RoundTrip: 4 * far.RoundTrip},
+`, faulty(t, "slow-shell=0.25"),
+		lab.Spec{Setup: "echo 'Defaults>daemon requiretty' >/etc/sudoers.d/tty", RoundTrip: 4 * far.RoundTrip},
 		lab.Spec{RoundTrip: 4 * far.RoundTrip})
 	out, _ := p.Sh(0, "eetune check --no-trials --backend connection --format json")
 	for host, want := range map[string]string{
@@ -167,7 +168,8 @@ web2-become ansible_host=web2 ansible_become=true
 
 	// Only the playbook knows that its handler has another HOME.
 	p.WriteText(pings + "  handlers: [{name: restart, ping: , become: true, environment: {HOME: /home/lab}}]\n")
-	p.says(2, "eetune apply --yes --backend connection -- ansible-playbook site.yml --limit web1", "web1 +reverted.*site.yml:5 has the same remote_tmp")
+	p.says(2, "eetune apply --yes --backend connection -- ansible-playbook site.yml --limit web1",
+		"web1 +reverted.*site.yml:5 has the same remote_tmp")
 	p.Sh(0, "test ! -e .eetune/settings.json")
 }
 

@@ -25,7 +25,8 @@ func TestAScriptIsStoppedAtItsPlaybookWhichIsThenTried(t *testing.T) {
 	before := p.state()
 	p.says(1, "eetune apply --yes -- ./deploy.sh test", "was not run.*--run-script")
 	p.Sh(0, "test ! -e ~/vars.yml")
-	p.says(0, "eetune apply --yes --run-script --backend more-forks -- ./deploy.sh test", "Measured under --check.*runs the playbook in .*/infra")
+	p.says(0, "eetune apply --yes --run-script --backend more-forks -- ./deploy.sh test",
+		"Measured under --check.*runs the playbook in .*/infra")
 	p.expectState(before)
 	p.says(1, "eetune apply --yes --run-script -- ./deploy.sh test ANSIBLE_CALLBACK_PLUGINS=own", "saw no ansible-playbook start")
 	p.Sh(0, "test ! -e ran")

@@ -10,7 +10,8 @@ import (
 	"github.com/eetune/eetune/testinfra/lab"
 )
 
-// TestResultsAreThoseOfSSHOnDebianTesting takes the plays that need nothing of a light target to sudo-rs, uutils and the newest Python.
+// TestResultsAreThoseOfSSHOnDebianTesting takes the plays that need nothing of a light target
+// to sudo-rs, uutils and the newest Python.
 func TestResultsAreThoseOfSSHOnDebianTesting(t *testing.T) {
 	long(t)
 	if coreMinor(t) < 20 {

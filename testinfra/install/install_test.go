@@ -46,20 +46,23 @@ func TestFromPipToAFastPlaybook(t *testing.T) {
 	p.says("ln -s $PWD/env/bin/ansible-playbook linked; ./linked site.yml", "web1 ran over eetune")
 	p.says("PATH=/none env/bin/eetune enable --user --yes", "is in force here")
 
-	if said := p.says("env/bin/pip uninstall -qy eetune; env/bin/ansible-playbook site.yml", "web1 ran over ssh"); strings.Contains(said, "eetune") {
+	said := p.says("env/bin/pip uninstall -qy eetune; env/bin/ansible-playbook site.yml", "web1 ran over ssh")
+	if strings.Contains(said, "eetune") {
 		t.Errorf("a loader without eetune should say nothing:\n%s", said)
 	}
-	p.Sh(0, `env/bin/pip install -q --no-index wheels/*.whl; env/bin/eetune disable --user --yes; test -z "$(find ~ -iname '*eetune*')"`)
+	p.Sh(0, `env/bin/pip install -q --no-index wheels/*.whl; env/bin/eetune disable --user --yes
+		test -z "$(find ~ -iname '*eetune*')"`)
 }
 
 func TestOtherInstallersTakeTheWheel(t *testing.T) {
 	p := newProject(t, 1).withWheel()
-	python, pip, pipx, uv := p.tool("installers", "python"), p.tool("installers", "pip"), p.tool("installers", "pipx"), p.tool("installers", "uv")
+	python, pip := p.tool("installers", "python"), p.tool("installers", "pip")
+	pipx, uv := p.tool("installers", "pipx"), p.tool("installers", "uv")
 	const works = "; ~/.local/bin/eetune version; "
 	p.says(uv+" tool install -q --offline --python "+python+" wheels/*.whl"+works+uv+" tool uninstall eetune", "eetune version")
 	// pipx upgrades its own pip first, and finds one in Python's library.
-	p.says("export PIP_NO_INDEX=1 PIP_FIND_LINKS=$(echo "+filepath.Dir(python)+"/../lib/python3.13/ensurepip/_bundled); "+pipx+" install wheels/*.whl"+works+pipx+" uninstall eetune",
-		"eetune version")
+	p.says("export PIP_NO_INDEX=1 PIP_FIND_LINKS=$(echo "+filepath.Dir(python)+"/../lib/python3.13/ensurepip/_bundled); "+
+		pipx+" install wheels/*.whl"+works+pipx+" uninstall eetune", "eetune version")
 
 	// As under cron, ~/.local/bin is not on PATH.
 	p.Sh(0, pip+" install -q --user --no-index wheels/*.whl; ~/.local/bin/eetune enable --yes")
@@ -76,7 +79,8 @@ func TestGoInstallFromAGitURL(t *testing.T) {
 	p.Sh(0, fmt.Sprintf(`git config --global safe.directory '*'
 		git init -q --bare -b main eetune.git; git -C eetune.git fetch -q --update-shallow %s HEAD:main
 		git config --global url.file://$PWD/eetune.git.insteadOf https://github.com/eetune/eetune
-		export GOPRIVATE=github.com/eetune GOPROXY=file://%s/cache/download GOSUMDB=off GOCACHE=%s GOMODCACHE=$PWD/modules GOFLAGS=-modcacherw
+		export GOPRIVATE=github.com/eetune GOPROXY=file://%s/cache/download GOSUMDB=off
+		export GOCACHE=%s GOMODCACHE=$PWD/modules GOFLAGS=-modcacherw
 		GOBIN=%s go install github.com/eetune/eetune/cmd/eetune@main`, root, modules, cache, p.Bin))
 	p.says("eetune run --fast -- ansible-playbook site.yml", "web1 ran over eetune")
 	p.says("eetune enable --yes; ansible-playbook site.yml", "web1 ran over eetune")

@@ -15,7 +15,8 @@ import (
 const slicesAtOnce = `for n in 1 2; do
 	rm -rf slice$n; mkdir -p slice$n/project slice$n/inventory slice$n/env
 	cp -r site.yml $COMMITTED slice$n/project; sed -n "$n~2p" hosts >slice$n/inventory/hosts; cp envvars slice$n/env
-	unshare --mount sh -ec 'mount --bind -o ro "$HOME" "$HOME"; ANSIBLE_LOCAL_TEMP=$PWD/$0/tmp exec "$@" run $0 -p site.yml --json -i job' \
+	unshare --mount sh -ec 'mount --bind -o ro "$HOME" "$HOME"
+		ANSIBLE_LOCAL_TEMP=$PWD/$0/tmp exec "$@" run $0 -p site.yml --json -i job' \
 		slice$n $FRONT ansible-runner >slice$n/said 2>&1 &
 	jobs="$jobs $!"
 done

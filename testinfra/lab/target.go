@@ -44,7 +44,7 @@ type Spec struct {
 	// It has OpenSSH 10, sudo, sudo-rs, busybox, acl and attr, and none of the controller's
 	// programs. Setup runs before systemd starts, at the first boot.
 	Systemd bool
-	// Testing, with Systemd, takes Debian's testing suite instead, with its Python, with sudo-rs as sudo and with uutils as coreutils.
+	// Testing, with Systemd, takes Debian's testing suite instead: its Python, sudo-rs as sudo, and uutils as coreutils.
 	Testing bool
 	// HasAnsible leaves a light target this machine's Ansible, so that it can be a controller.
 	HasAnsible bool

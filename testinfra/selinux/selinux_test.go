@@ -31,7 +31,8 @@ func boot(t *testing.T) guest {
 	console := filepath.Join(t.TempDir(), "console")
 	qemu := exec.Command("qemu-system-x86_64", "-accel", "tcg", "-m", "1024", "-display", "none", "-monitor", "none", "-no-reboot",
 		"-serial", "file:"+console, "-kernel", dir+"/vmlinuz", "-initrd", dir+"/initrd",
-		"-append", "root=/dev/vda rw security=selinux console=ttyS0 quiet mitigations=off panic=-1 systemd.default_timeout_start_sec=600",
+		"-append", "root=/dev/vda rw security=selinux console=ttyS0 quiet mitigations=off panic=-1 "+
+			"systemd.default_timeout_start_sec=600",
 		"-drive", "file="+dir+"/disk.img,format=raw,if=virtio,snapshot=on",
 		"-netdev", "user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:2200-:22", "-device", "virtio-net-pci,netdev=net")
 	qemu.Stderr = os.Stderr
@@ -41,7 +42,8 @@ func boot(t *testing.T) guest {
 	g.WriteText("-- hosts --\nguest ansible_timeout=120\n")
 	g.Must(g.AddSSHConfig(fmt.Sprintf("Host guest\n HostName 127.0.0.1\n Port 2200\n IdentityFile %s/key\n"+
 		" StrictHostKeyChecking accept-new\n UserKnownHostsFile %s/guest_key\n", dir, g.Home)))
-	for deadline := time.Now().Add(10 * time.Minute); g.Script("ssh -o ConnectTimeout=20 guest true").Run() != nil; time.Sleep(2 * time.Second) {
+	isUp := func() bool { return g.Script("ssh -o ConnectTimeout=20 guest true").Run() == nil }
+	for deadline := time.Now().Add(10 * time.Minute); !isUp(); time.Sleep(2 * time.Second) {
 		if time.Now().After(deadline) {
 			said, _ := os.ReadFile(console)
 			t.Fatalf("the guest did not come up:\n%s", said)
@@ -95,7 +97,8 @@ func TestUnderEnforcingSELinux(t *testing.T) {
 	t.Run("a fix and its undo", func(t *testing.T) {
 		g.TB = t
 		// The host's own name now goes to a name server that never answers.
-		g.asRoot(`printf '127.0.0.1 localhost\n' >/etc/hosts; printf 'nameserver 10.0.2.99\noptions timeout:3 attempts:1\n' >/etc/resolv.conf
+		g.asRoot(`printf '127.0.0.1 localhost\n' >/etc/hosts
+			printf 'nameserver 10.0.2.99\noptions timeout:3 attempts:1\n' >/etc/resolv.conf
 			sed -i 's/^hosts:.*/hosts: files dns/' /etc/nsswitch.conf`)
 		const state = "stat -c '%C %a %U' /etc/hosts; cat /etc/hosts; restorecon -nRv /etc/hosts /etc/systemd/system"
 		before := g.asRoot(state)
@@ -104,10 +107,12 @@ func TestUnderEnforcingSELinux(t *testing.T) {
 			t.Fatal(out)
 		}
 		label, _, _ := strings.Cut(before, "\n")
-		if after := g.asRoot(state); !strings.HasPrefix(after, label+"\n") || !strings.Contains(after, "guest") || strings.Contains(after, "relabel") {
+		after := g.asRoot(state)
+		if !strings.HasPrefix(after, label+"\n") || !strings.Contains(after, "guest") || strings.Contains(after, "relabel") {
 			t.Errorf("/etc/hosts was\n%s\nand is\n%s", before, after)
 		}
-		t.Logf("%s: setup took %s ms before, and %s ms after", label, gjson.Get(out, "hosts.0.before.median_ms"), gjson.Get(out, "hosts.0.after.median_ms"))
+		t.Logf("%s: setup took %s ms before, and %s ms after", label,
+			gjson.Get(out, "hosts.0.before.median_ms"), gjson.Get(out, "hosts.0.after.median_ms"))
 		if g.Sh(0, "eetune undo --yes"); g.asRoot(state) != before {
 			t.Errorf("after undo, /etc/hosts is\n%s", g.asRoot(state))
 		}

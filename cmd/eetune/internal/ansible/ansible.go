@@ -34,7 +34,8 @@ const timeLimit = 10 * time.Minute
 // running bounds the Ansible processes, as each keeps a CPU busy.
 var running = make(chan struct{}, runtime.NumCPU())
 
-// program returns the ansible command. Where PATH has none, eetune may have been installed beside one, in an environment that is not active.
+// program returns the ansible command.
+// Where PATH has none, eetune may have been installed beside one, in an environment that is not active.
 func (a *Ansible) program() string {
 	if _, err := exec.LookPath("ansible"); err == nil || a.Program != "" {
 		return cmp.Or(a.Program, "ansible")

@@ -114,7 +114,8 @@ func (j *Job) enterScript(ctx context.Context, script *playbook.Command, o *Cure
 		"All that the script does until then really acts. So does a playbook that it runs without eetune's environment, " +
 			"as in a container or under sudo.",
 	}
-	// eetune cannot know beforehand whether it will be able to stop the playbook. So this takes a person's answer, or a flag of its own.
+	// eetune cannot know beforehand whether it will be able to stop the playbook.
+	// So this takes a person's answer, or a flag of its own.
 	if !o.RunScript && (o.Agreed || !j.User.Present()) {
 		return nil, nil, fmt.Errorf("%s was not run, as all that it does really acts, even a playbook that it starts without eetune's "+
 			"environment; give its ansible-playbook command after --, or pass --run-script with --yes", name)

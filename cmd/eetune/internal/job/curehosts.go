@@ -69,8 +69,8 @@ func (f *hostFixer) Fix(ctx context.Context) (fixed cure.Fixed) {
 }
 
 func turnsPipeliningOn(f result.Finding) bool {
-	return f.Is(result.FixKept) &&
-		slices.ContainsFunc(slices.Collect(maps.Keys(f.Fix.Vars)), func(name string) bool { return strings.HasSuffix(name, "_pipelining") })
+	isPipelining := func(variable string) bool { return strings.HasSuffix(variable, "_pipelining") }
+	return f.Is(result.FixKept) && slices.ContainsFunc(slices.Collect(maps.Keys(f.Fix.Vars)), isPipelining)
 }
 
 func (f *hostFixer) TakeBack(ctx context.Context, why string) (err error) {

@@ -82,17 +82,20 @@ func (s *subjects) enableUser(ctx context.Context, change plugins.PlaybookChange
 	if _, err := playbook.WhyNotFast(ctx, filepath.Dir(loader.Path), s.job.Selection.Program); err != nil {
 		return false, err
 	}
-	planned := result.ConfigChange{File: loader.Path, ForUser: true, Lines: "+++ " + loader.Path + ", which loads the installed eetune\n"}
+	planned := result.ConfigChange{File: loader.Path, ForUser: true, Lines: "+++ a loader, which starts the installed eetune\n"}
 	if err := s.agreeToEnable(ctx, change, planned, "for all your playbooks"); err != nil {
 		return false, err
 	}
 	return true, loader.Write(journal.NewRecord(s.tuner.Stamp, fastBackend, "", plugins.Change{Summary: change.Summary}), text)
 }
 
-func (s *subjects) agreeToEnable(ctx context.Context, change plugins.PlaybookChange, planned result.ConfigChange, where string) error {
+func (s *subjects) agreeToEnable(
+	ctx context.Context, change plugins.PlaybookChange, planned result.ConfigChange, where string,
+) error {
 	planned.State, planned.Backend, planned.Summary = result.ChangePlanned, fastBackend, change.Summary
 	plan := s.document("enable", nil, "With the fast connection, "+change.Caution,
-		"No playbook is run, so no gain is measured. `eetune apply --fast -- ansible-playbook ...` compares the times and the results first.")
+		"No playbook is run, so no gain is measured. "+
+			"`eetune apply --fast -- ansible-playbook ...` compares the times and the results first.")
 	plan.Config = []result.ConfigChange{planned}
 	return s.job.agree(ctx, plan, "Turn the fast connection on "+where+"?")
 }

@@ -52,9 +52,11 @@ func LoaderIsOutdated(p project.Project) bool { return p.HasOtherFiles(LoaderFol
 // The copy of its plugins that eetune 1.1 wrote turns itself off under any other release.
 var coresOfTheCopy = regexp.MustCompile(`^2\.(1[4-9]|20)\.`)
 
-// WhyNotFast says why plain ansible-playbook would not use the loader in a folder, if it would not. program is the ansible command.
+// WhyNotFast says why plain ansible-playbook would not use the loader in a folder, if it would not.
+// program is the ansible command.
 func WhyNotFast(ctx context.Context, folder, program string) (string, error) {
-	answer, err := option.Ask(ctx, program, []option.Wanted{{Section: "defaults", Key: "connection_plugins", Value: folder, Add: true}})
+	onPath := option.Wanted{Section: "defaults", Key: "connection_plugins", Value: folder, Add: true}
+	answer, err := option.Ask(ctx, program, []option.Wanted{onPath})
 	if err != nil {
 		return "", err
 	}

@@ -43,8 +43,9 @@ func (t *trials) onEveryRoute(ctx context.Context, c *candidate) (why string, er
 	return t.askAboutUnproven(ctx, c.Name, with, broken), nil
 }
 
+// routeTrial uses plain ssh, as do colleagues without eetune. The fast connection would hide a become that needs a terminal.
 func (t *trials) routeTrial(env, hosts []string) Trial {
-	trial := Trial{Check: true, Env: env, Hosts: hosts}
+	trial := Trial{Check: true, Env: append(slices.Clone(env), "EETUNE_FAST=0"), Hosts: hosts}
 	trial.Routes, trial.Setters = true, t.latest()[0].setters()
 	return trial
 }

@@ -43,6 +43,8 @@ func TestPipeliningMustWorkOnTheRoutesThatNoTrialTook(t *testing.T) {
 	s.expect(result.CureRefused, "unproven for")
 	if probes := slices.DeleteFunc(s.runs, func(run scriptedRun) bool { return !run.Routes }); len(probes) != 1 {
 		t.Errorf("a login that failed was tried in %d runs", len(probes))
+	} else if !slices.Contains(probes[0].Env, "EETUNE_FAST=0") {
+		t.Errorf("the routes may have been tried over the fast connection: %q", probes[0].Env)
 	}
 }
 
@@ -129,9 +131,11 @@ func TestAHostFixStaysOnlyIfItChangesNoResult(t *testing.T) {
 
 func TestAHostFixThatPipelinesMustWorkOnEveryRoute(t *testing.T) {
 	for why, route := range map[string]func(scriptedRun, *playbook.Result){
-		"^$":                           nil,
-		"route of .* on web2 fails":    func(_ scriptedRun, r *playbook.Result) { r.Status = ignored },
-		"the same remote_tmp on web2 ": func(_ scriptedRun, r *playbook.Result) { r.Values = map[string]any{"shares_remote_tmp": true} },
+		"^$":                        nil,
+		"route of .* on web2 fails": func(_ scriptedRun, r *playbook.Result) { r.Status = ignored },
+		"the same remote_tmp on web2 ": func(_ scriptedRun, r *playbook.Result) {
+			r.Values = map[string]any{"shares_remote_tmp": true}
+		},
 	} {
 		s, fix := newScript(t, "connection-sharing"), &scriptedFix{host: "web2", pipelined: []string{"web2"}}
 		s.Hosts, s.route = fix, route

@@ -17,7 +17,8 @@ import (
 )
 
 // An interrupted apply leaves its first run, which is the slow one, for the next. Every run with a cure is made anew,
-// and is compared with that one. So a change on a host, or in a template, shows as a difference, and the saved run is then dropped.
+// and is compared with that one. So a change on a host, or in a template, shows as a difference,
+// and the saved run is then dropped.
 
 // A savedRun is what stands before the results of a run that is kept.
 type savedRun struct {

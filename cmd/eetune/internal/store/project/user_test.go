@@ -12,10 +12,12 @@ import (
 
 func TestAUserPluginIsUndoneAroundWhatIsNotItsOwn(t *testing.T) {
 	for name, c := range map[string]struct{ before, since, left []string }{
-		"a new home":          {since: []string{"a/b/__pycache__/eetune.cpython-311.pyc"}},
-		"an empty folder":     {before: []string{"a/"}, left: []string{"a"}},
-		"a later file":        {since: []string{"a/tmp"}, left: []string{"a", "a/tmp"}},
-		"the user's bytecode": {before: []string{"a/b/__pycache__/own.pyc"}, left: []string{"a", "a/b", "a/b/__pycache__", "a/b/__pycache__/own.pyc"}},
+		"a new home":      {since: []string{"a/b/__pycache__/eetune.cpython-311.pyc"}},
+		"an empty folder": {before: []string{"a/"}, left: []string{"a"}},
+		"a later file":    {since: []string{"a/tmp"}, left: []string{"a", "a/tmp"}},
+		"the user's bytecode": {
+			before: []string{"a/b/__pycache__/own.pyc"}, left: []string{"a", "a/b", "a/b/__pycache__", "a/b/__pycache__/own.pyc"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			home := t.TempDir()

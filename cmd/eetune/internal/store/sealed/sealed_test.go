@@ -10,6 +10,7 @@ import (
 
 func TestDataIsReadOnlyWithItsKeyInTimeAndInTheSameCircumstances(t *testing.T) {
 	box, secret, same := For("a project"), []byte("hunter2"), []byte("the same")
+	longAgo := time.Now().Add(-Lifetime - time.Minute)
 	for name, c := range map[string]struct {
 		meanwhile     func()
 		circumstances string
@@ -19,7 +20,7 @@ func TestDataIsReadOnlyWithItsKeyInTimeAndInTheSameCircumstances(t *testing.T) {
 		"other circumstances": {func() {}, "others", nil},
 		"a reboot":            {func() { os.Remove(box.keyPath()) }, "the same", nil},
 		"damage":              {func() { _ = os.Truncate(box.path(), 20) }, "the same", nil},
-		"too late":            {func() { _ = os.Chtimes(box.path(), time.Time{}, time.Now().Add(-Lifetime-time.Minute)) }, "the same", nil},
+		"too late":            {func() { _ = os.Chtimes(box.path(), time.Time{}, longAgo) }, "the same", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			home := t.TempDir()
