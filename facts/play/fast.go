@@ -1,6 +1,9 @@
 package play
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // FastShare is the part of the connection's time that the fast connection spares. One round trip and a fork are left.
 const FastShare = 0.9
@@ -31,15 +34,18 @@ func (s Summary) WithSpeedUps() WhatIf {
 		return WhatIf{}
 	}
 	all := []Removal{
-		{Kinds: []Kind{Plugins}, Share: 0.8},
-		{Kinds: []Kind{Compile}, Share: 0.4},
-		{Kinds: []Kind{Build, Facts, FactCache}, Share: 0.85},
+		{Kinds: []Kind{Plugins, Compile}, Share: 0.8},
+		{Kinds: []Kind{Build, Facts, FactCache}, Share: 0.9},
+		{Kinds: []Kind{Action}, Share: 0.3},
+	}
+	if s.Controller.tagsVariables() {
+		all = append(all, Removal{Kinds: []Kind{Variables}, Share: 0.5})
 	}
 	// In a worker, all work is slower by the pages of memory that it has to copy.
 	withoutWorker := func(r Removal) []Removal {
 		fork, rest := r, r
 		fork.Kinds, fork.Share, fork.NoWorker = []Kind{Fork}, 1, true
-		rest.Kinds, rest.Share = []Kind{Keywords, Action, Results, Plugins}, 0.5
+		rest.Kinds, rest.Share = []Kind{Keywords, Action, Template, Plugins}, 0.3
 		return []Removal{fork, rest}
 	}
 	var pure, skipped []int
@@ -59,6 +65,13 @@ func (s Summary) WithSpeedUps() WhatIf {
 		all = append(all, withoutWorker(Removal{Tasks: skipped, Status: Skipped})...)
 	}
 	return WhatIf{Without: all}
+}
+
+// tagsVariables is true since core 2.19, which copies each variable for each task in order to tag it.
+func (c Controller) tagsVariables() bool {
+	var major, minor int
+	_, _ = fmt.Sscanf(c.Ansible, "%d.%d", &major, &minor) // a version that cannot be read counts as an old one
+	return major > 2 || minor >= 19
 }
 
 // WasFast reports whether the fast connection was on. Version 1.1 said so only of the runs that used it.

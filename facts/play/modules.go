@@ -20,7 +20,7 @@ func (b *builder) divideModuleTimes() {
 		}
 		return run.Name
 	}
-	quick, known := map[string][]Millis{}, map[string]Millis{}
+	quick, known, actions := map[string][]Millis{}, map[string]Millis{}, map[string][]string{}
 	for _, run := range b.order {
 		// Only a command says how much of its time was its own. The others count if they are among the quickest.
 		if n := run.modules(); n > 0 && !run.Fast && run.Status != Unfinished && b.Tasks[run.task].Action != "raw" {
@@ -31,6 +31,9 @@ func (b *builder) divideModuleTimes() {
 				}
 			}
 			quick[pool(run)] = append(quick[pool(run)], max(took, 0)/Millis(n))
+			if seen, action := actions[pool(run)], b.Tasks[run.task].Action; len(seen) < enoughActions && !slices.Contains(seen, action) {
+				actions[pool(run)] = append(seen, action)
+			}
 		}
 	}
 	for _, times := range quick {
@@ -41,7 +44,11 @@ func (b *builder) divideModuleTimes() {
 		if run.Fast {
 			run.move(Module, Login, find(run.Parts, Module).Time-run.module)
 		} else if times := quick[pool(run)]; len(times) > 0 && task.Action != "raw" {
-			overhead := min(times[(len(times)-1)/3], b.slowestStart(run, known[pool(run)])) * Millis(run.modules())
+			overhead := times[(len(times)-1)/3]
+			if len(actions[pool(run)]) < enoughActions {
+				overhead = min(overhead, b.slowestStart(run, known[pool(run)]))
+			}
+			overhead *= Millis(run.modules())
 			if run.command > 0 && !task.Async {
 				overhead = find(run.Parts, Module).Time - run.command
 			}
@@ -57,7 +64,10 @@ func (b *builder) divideModuleTimes() {
 	}
 }
 
-// slowestStart is the most that starting Python can have cost a module, as a host's quickest modules may all be slow. Unless a
+// enoughActions is how many different modules a host must have run, for one of them to be a quick one.
+const enoughActions = 3
+
+// slowestStart is the most that starting Python can have cost a module, on a host whose modules may all be slow. Unless a
 // command has shown more, that is half of what starting Ansible took the controller, and what a command without Python takes.
 func (b *builder) slowestStart(run *pending, shownByCommands Millis) Millis {
 	if b.loading == 0 {
