@@ -157,3 +157,14 @@ func TestTheCallbackAloneWritesARecording(t *testing.T) {
 	}
 	p.Sh(0, "eetune report slower.jsonl slower.jsonl --exit-code")
 }
+
+func TestAQuietRunSaysWhichHostItWaitsFor(t *testing.T) {
+	if !full() {
+		t.Skip("it waits for half a minute; the package playbook tests that with a clock of its own")
+	}
+	p := newProject(t, "", "")
+	p.WriteText("-- site.yml --\n- hosts: all\n  gather_facts: false\n  tasks:\n    - {name: migrate, raw: \"[ $(hostname) = web1 ] || sleep 40\"}\n")
+	if _, said := p.profile(""); !regexp.MustCompile(`^eetune: waiting for web2, in "migrate" \(site.yml:4\), for 3\d\.\d s now.\n\n`).MatchString(said) {
+		t.Error(said)
+	}
+}

@@ -86,7 +86,6 @@ func savingWords(f result.PlaybookFinding) string {
 
 // Profile writes one screen about a playbook's run, or with verbose all findings and where the time went in detail.
 func (t *Terminal) Profile(p result.Profile, verbose bool) {
-	const findingsOnOneScreen = 3
 	r := p.Playbook
 	t.blank()
 	t.say(0, bold, "%s.", headline(r))
@@ -104,8 +103,8 @@ func (t *Terminal) Profile(p result.Profile, verbose bool) {
 	t.speedUps(p.SpeedUps)
 
 	findings := p.Findings
-	if !verbose && len(findings) > findingsOnOneScreen+1 { // one more takes hardly more room than saying so
-		findings = findings[:findingsOnOneScreen]
+	if !verbose {
+		findings = firstFindings(findings)
 	}
 
 	t.blank()
@@ -146,6 +145,23 @@ func tablesToShow(r *play.Recording, verbose bool) []breakdown {
 		return append(kinds[:1], tables...)
 	}
 	return tables
+}
+
+// firstFindings returns those for one screen. A part with no known cure stays, and takes no other finding's place.
+func firstFindings(all []result.PlaybookFinding) []result.PlaybookFinding {
+	const onOneScreen = 3
+	var others int
+	first := slices.DeleteFunc(slices.Clone(all), func(f result.PlaybookFinding) bool {
+		if f.Cause == result.NoKnownCure {
+			return false
+		}
+		others++
+		return others > onOneScreen
+	})
+	if len(all) == len(first)+1 { // one more takes hardly more room than saying so
+		return all
+	}
+	return first
 }
 
 func fastWords(p result.Profile) string {

@@ -73,8 +73,7 @@ type timelinePage struct {
 	From   string
 	Split  []timeShare
 	Causes []pageFinding
-	// Controller divides the controller's time, and Tables the whole run's.
-	Controller, Tables []pageTable
+	Tables []pageTable
 	// Parts and FastOnly are of the comparison.
 	Parts    []result.PartDifference
 	FastOnly string
@@ -114,7 +113,7 @@ func newTimelinePage(p Profiled, data *chart) timelinePage {
 	for _, f := range p.Findings {
 		page.Causes = append(page.Causes, pageFinding{f, data.choosePlace(f.Where)})
 	}
-	page.Controller, page.Tables = data.tables(controllerBreakdowns(r, rows)), data.tables(breakdowns(r, rows))
+	page.Tables = data.tables(append(controllerBreakdowns(r, rows), breakdowns(r, rows)...))
 	for _, each := range p.SpeedUps {
 		page.Speed = append(page.Speed, [2]string{each.Name, speedUpWords(each)})
 	}
