@@ -97,12 +97,17 @@ func TestUnderEnforcingSELinux(t *testing.T) {
 	t.Run("a fix and its undo", func(t *testing.T) {
 		g.TB = t
 		// The host's own name now goes to a name server that never answers.
-		g.asRoot(`printf '127.0.0.1 localhost\n' >/etc/hosts
-			printf 'nameserver 10.0.2.99\noptions timeout:3 attempts:1\n' >/etc/resolv.conf
+		// Emulation makes all else slow and unsteady, so only setup waits for that, and setup does little more.
+		g.WriteText("-- facts.yml --\n- {hosts: all, gather_subset: ['!all', '!min', platform]}\n")
+		g.asRoot(`echo 'Defaults !fqdn' >/etc/sudoers.d/names
+			printf '127.0.0.1 localhost\n' >/etc/hosts
+			printf 'nameserver 127.0.0.53\noptions timeout:15 attempts:1\n' >/etc/resolv.conf
+			python3 -c 'import os, signal, socket; s = socket.socket(type=socket.SOCK_DGRAM); s.bind(("127.0.0.53", 53))
+os.fork() or (os.setsid(), signal.pause())' </dev/null >/dev/null 2>&1
 			sed -i 's/^hosts:.*/hosts: files dns/' /etc/nsswitch.conf`)
 		const state = "stat -c '%C %a %U' /etc/hosts; cat /etc/hosts; restorecon -nRv /etc/hosts /etc/systemd/system"
 		before := g.asRoot(state)
-		out, _ := g.Sh(0, "eetune apply --yes --backend hosts-file --revert-after 10m --format json")
+		out, _ := g.Sh(0, "eetune apply --yes --backend hosts-file --playbook facts.yml --revert-after 10m --format json")
 		if status := gjson.Get(out, "hosts.0.status").Str; status != "tuned" {
 			t.Fatal(out)
 		}
