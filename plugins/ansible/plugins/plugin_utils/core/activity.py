@@ -37,8 +37,8 @@ FUNCTIONS = (
     ("compile", "jinja2:Environment", "compile"),
     ("plugins", "ansible.plugins.loader:PluginLoader", "find_plugin_with_context"),
     ("plugins", "ansible.plugins.loader:Jinja2Loader", "get_with_context"),
-    ("keywords", "ansible.playbook.task:Task", "post_validate copy"),
-    ("keywords", "ansible.playbook.base:FieldAttributeBase", "squash dump_attrs from_attrs"),
+    ("keywords", "ansible.playbook.task:Task", "post_validate"),
+    ("keywords", "ansible.playbook.base:FieldAttributeBase", "squash"),
     ("keywords", "ansible.playbook.play_context:PlayContext", "set_task_and_variable_override post_validate update_vars"),
     ("keywords", EXECUTOR, "_get_connection _set_connection_options"),
     ("include", "ansible.playbook.included_file:IncludedFile", "process_include_results"),
@@ -48,7 +48,7 @@ FUNCTIONS = (
     ("include", STRATEGY, "_load_included_file _copy_included_file"),
     ("include", "ansible.playbook:Playbook", "_load_playbook_data"),
     ("scheduling", "ansible.executor.play_iterator:PlayIterator", "__init__ get_next_task_for_host"),
-    ("scheduling", STRATEGY, "_execute_meta get_hosts_left add_tqm_variables"),
+    ("scheduling", STRATEGY, "_execute_meta"),
     ("results", "ansible.executor.task_queue_manager:FinalQueue", "send_callback"),
     ("idle", STRATEGY, "_wait_on_pending_results"),
     ("action", EXECUTOR, "run"),
@@ -120,23 +120,29 @@ class Watch:
             (ACTION, "__init__", self.making_action),
             ("ansible.executor.task_queue_manager:TaskQueueManager", "send_callback", self.sending_callback),
             ("ansible.parsing.dataloader:DataLoader", "load_from_file", lambda _, file_name, *a, **k: ("yaml", file_name)),
-            *self.template_functions(),
         ):
             self.time(find(place), name, label)
+        if engine := find(ENGINE):
+            replace(engine, "template", self.templating)
+            self.time(engine, "evaluate_expression", ("template", ""))
+        else:
+            replace(find("ansible.template:Templar"), "do_template", self.templating)
+            self.time(find("ansible.template:Templar"), "__init__", ("template", ""))
         if not HAS_LIBYAML:  # then even the documentation of plugins is slow to read
             self.time(find("yaml.constructor:BaseConstructor"), "get_single_data", ("yaml", ""))
         replace(find("ansible.plugins.loader:PluginLoader"), "get_with_context", self.loading_plugins)
         replace(find(ENGINE), "evaluate_conditional", self.checking_conditions)
         replace(find("ansible.playbook.conditional:Conditional"), "_check_conditional", self.checking_conditions)
 
-    def template_functions(self) -> list[tuple[str, str, Any]]:
-        def label(_: Any, variable: Any = None, *args: Any, **kwargs: Any) -> Any:
-            return ("template", variable) if isinstance(variable, str) and "{" in variable else None
+    def templating(self, template: Any) -> Any:
+        timed = self.clock.timed(template, lambda _, text, *a, **k: ("template", text))
 
-        if find(ENGINE):
-            return [(ENGINE, "template", label), (ENGINE, "evaluate_expression", ("template", ""))]
-        templar = "ansible.template:Templar"
-        return [(templar, "do_template", label), (templar, "__init__", ("template", ""))]
+        # Ansible passes every value that it reads, and few of them are templates.
+        @functools.wraps(template)
+        def choosing(*args: Any, **kwargs: Any) -> Any:
+            return (timed if len(args) > 1 and isinstance(args[1], str) and "{" in args[1] else template)(*args, **kwargs)
+
+        return choosing
 
     def queueing(self, _: Any, host: Any, task: Any, task_vars: Any, *args: Any, **kwargs: Any) -> Any:
         if self.task is None:  # only now have the speed-ups wrapped it, and one of them may start no worker

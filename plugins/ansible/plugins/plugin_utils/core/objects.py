@@ -69,6 +69,11 @@ def unpack(result: Any) -> tuple[Any, Any, Any]:
     return result._host, result._task, result._result
 
 
+def host_and_task(result: Any) -> tuple[Any, Any]:
+    """Since core 2.19, asking for a result's values has Ansible copy them."""
+    return (result.host, result.task) if hasattr(result, "task") else (result._host, result._task)
+
+
 def inventory(variable_manager: Any) -> Any:
     return variable_manager._inventory
 

@@ -81,7 +81,7 @@ class CallbackModule(CallbackBase):
         self.recorder.run, self.recorder.hidden = self.runs, task_details.is_hidden(task)
         key = (self.play, objects.uuid(task) if task.get_ds() is not None else task.action)
         if key not in self.tasks:
-            details = task_details.describe_task(task) | task_details.describe_surroundings(task, self.conditions)
+            details = task_details.describe_task(task, self.recorder.hidden, self.conditions)
             self.tasks[key] = len(self.tasks)
             self.recorder.write({"event": "task", "task": self.tasks[key], "about": recorder.filled(details)})
         self.running[host.name, objects.uuid(task)] = self.runs
@@ -90,12 +90,14 @@ class CallbackModule(CallbackBase):
 
     @never_fails
     def ended(self, result: Any, status: str) -> None:
-        host, task, details = objects.unpack(result)
-        if status == "ok" and details.get("changed"):
-            status = "changed"
+        host, task = objects.host_and_task(result)
         event = {"event": "result", "run": self.running.pop((host.name, objects.uuid(task))), "status": status}
-        with contextlib.suppress(Exception):
-            event.update(recorder.filled(task_details.describe_result(task, details)))
+        if status != "skipped":
+            details = objects.unpack(result)[2]
+            if status == "ok" and details.get("changed"):
+                event["status"] = "changed"
+            with contextlib.suppress(Exception):
+                event.update(recorder.filled(task_details.describe_result(task, details)))
         self.recorder.write(event)
 
     def v2_runner_on_ok(self, result: Any) -> None:

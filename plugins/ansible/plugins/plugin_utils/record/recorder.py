@@ -68,7 +68,7 @@ class Recorder:
         self.clock.clear()
         while self.watch.other_callbacks:
             tally.add_callback(*self.watch.other_callbacks.pop())
-        return tally.fields(self.variables.files(self.watch.task))
+        return tally.fields(self.variables.files())
 
     def in_worker(self) -> None:
         if not self.run or objects.worker().task is None:
@@ -98,7 +98,7 @@ class Recorder:
                 _thread.start_new_thread(report_often, ())  # threading would wait for it to start
 
     def describe_run(self, tally: Tally) -> dict[str, Any]:
-        fields = tally.fields(self.variables.files(self.watch.task), self.hidden)
+        fields = tally.fields(self.variables.files(), self.hidden)
         # A plain false is never evaluated before core 2.19.
         false = False if self.watch.false_condition is None else self.watch.false_condition
         if self.watch.task and false in (conditions := self.watch.task.when or ()):

@@ -35,8 +35,8 @@ def is_hidden(task: Any) -> bool:
     return bool(task.no_log or C.DEFAULT_NO_LOG)
 
 
-def describe_task(task: Any) -> dict[str, Any]:
-    if is_hidden(task):
+def describe_task(task: Any, hidden: bool, conditions: structure.Conditions) -> dict[str, Any]:
+    if hidden:
         return {"where": place(task), "no_log": True}
     action = str(task.action).rpartition(".")[2] if re.fullmatch(r"[\w.]+", str(task.action)) else "action"
     implicit = task.get_ds() is None
@@ -53,13 +53,12 @@ def describe_task(task: Any) -> dict[str, Any]:
         "throttle": task.throttle if isinstance(task.throttle, int) else 0,
         "loops_over_name": loops_over_name(task),
         "delegates_to_item": task.loop is not None and mentions(written(task, "delegate_to"), loop_variable(task)),
+        **describe_surroundings(task, conditions),
     }
 
 
 def describe_surroundings(task: Any, conditions: structure.Conditions) -> dict[str, Any]:
     """Says what has brought a task into its play. It is a best effort, as Ansible keeps most of that private."""
-    if is_hidden(task):
-        return {}
     with contextlib.suppress(Exception):
         found = conditions.of(task)
         return {

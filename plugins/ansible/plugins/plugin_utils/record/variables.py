@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import collections
 import itertools
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..core import objects
 from ..core.origin import is_file, origin, position, short
 from .clock import Span
 
@@ -29,7 +29,7 @@ class Variables:
         self.has_searched = False
         self.seen: set[str] = set(NOT_WRITTEN)
         self.names: dict[str, dict[tuple[str, int], tuple[str, str]]] = {}
-        self.shares: dict[Any, list[tuple[str, float]]] = {}
+        self.shares: dict[int, list[tuple[str, float]]] = {}
 
     def update(self, variables: Any) -> None:
         if variables is not self.current:
@@ -52,12 +52,11 @@ class Variables:
             return self.find(text)
         return found
 
-    def files(self, task: Any) -> list[tuple[str, float]]:
+    def files(self) -> list[tuple[str, float]]:
         """Returns each file's share of the cost of merging and copying the variables, which grows with their number."""
-        if task is None or len(self.current) < FIXED_COST * LEAST_SHARE:
+        if len(self.current) < FIXED_COST * LEAST_SHARE:
             return []
-        role = objects.role(task)
-        key = role and role.get_name(), len(self.current) // 50
+        key = round(10 * math.log(len(self.current)))  # they are counted again once there are a tenth more or fewer
         if key not in self.shares:
             counts = collections.Counter(position(name)[0] for name in self.current)
             shares = ((path, count / (len(self.current) + FIXED_COST)) for path, count in counts.items() if path)
