@@ -41,11 +41,11 @@ func (s Summary) WithSpeedUps() WhatIf {
 	if s.Controller.tagsVariables() {
 		all = append(all, Removal{Kinds: []Kind{Variables}, Share: 0.5})
 	}
-	// In a worker, all work is slower by the pages of memory that it has to copy.
+	// After a fork, all work is slower in both processes, by the pages of memory that they have to copy.
 	withoutWorker := func(r Removal) []Removal {
 		fork, rest := r, r
 		fork.Kinds, fork.Share, fork.NoWorker = []Kind{Fork}, 1, true
-		rest.Kinds, rest.Share = []Kind{Keywords, Action, Template, Plugins}, 0.3
+		rest.Kinds, rest.Share = []Kind{OnController, Variables, Template, Compile, Keywords, Plugins, Callback, Action}, 0.5
 		return []Removal{fork, rest}
 	}
 	var pure, skipped []int
