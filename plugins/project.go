@@ -52,8 +52,8 @@ type PlaybookChange struct {
 	// Summary is short, as it is also the comment in ansible.cfg.
 	Summary  string          `json:"summary"`
 	Settings []ConfigSetting `json:"settings,omitempty"`
-	// FastConnection puts eetune's connection plugins into the project, and on Ansible's path.
-	FastConnection bool `json:"fast_connection,omitempty"`
+	// AddsLoader puts eetune's loader into the project, and on Ansible's path.
+	AddsLoader bool `json:"fast_connection,omitempty"`
 	// LeaveOut names collectors that the playbook's plays no longer gather.
 	LeaveOut []string `json:"leave_out,omitempty"`
 	// Cure is how the run would differ. eetune works out the saving, and tries the change only if that is enough.
@@ -63,8 +63,8 @@ type PlaybookChange struct {
 	Caution string `json:"caution,omitempty"`
 	// Unsafe says why it would break this playbook in a way that a trial may not show. Only --force has it tried.
 	Unsafe string `json:"unsafe,omitempty"`
-	// GathersOnce says that a trial may lack the gatherings of later plays.
-	GathersOnce bool `json:"gathers_once,omitempty"`
+	// MaySkipGathering says that a trial may lack the gatherings of later plays.
+	MaySkipGathering bool `json:"gathers_once,omitempty"`
 	// WarmUp asks for one run that is not timed, as to fill a cache.
 	WarmUp bool `json:"warm_up,omitempty"`
 	// EveryHost asks, where trials use a few hosts, for one run on all, as the change may not work on each.
@@ -90,7 +90,7 @@ var collectorName = regexp.MustCompile(`^[a-z0-9_]+$`)
 
 // Validate returns why eetune would refuse the change.
 func (c PlaybookChange) Validate() error {
-	if c.Summary == "" || len(c.Settings)+len(c.LeaveOut) == 0 && !c.FastConnection {
+	if c.Summary == "" || len(c.Settings)+len(c.LeaveOut) == 0 && !c.AddsLoader {
 		return errors.New("a change to a playbook's settings needs a summary, and something to change")
 	}
 	for _, s := range c.Settings {

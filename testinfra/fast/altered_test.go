@@ -101,6 +101,8 @@ func TestAFastConnectionThatCannotWorkIsNeitherSilentNorOffered(t *testing.T) {
 	p.Sh(0, `mkdir loader; cp "$(dirname "$(eetune loader /none)")/../project/eetune.py" loader`)
 	const loader, altered, play = "export ANSIBLE_CONNECTION_PLUGINS=loader; ", "export PYTHONPATH=altered; ", "ansible-playbook site.yml"
 	const keeps, require = "export ANSIBLE_KEEP_REMOTE_FILES=1; ", "EETUNE_FAST=require "
+	// The speed-ups on the controller still work under that Ansible, and may be offered.
+	const offers = "eetune profile -- " + play + " 2>&1 | grep -e 'fast connection' -e 'The playbook took' >&2"
 	for _, c := range []struct {
 		script string
 		status int
@@ -113,8 +115,8 @@ func TestAFastConnectionThatCannotWorkIsNeitherSilentNorOffered(t *testing.T) {
 		{loader + keeps + play, 0, "no task used eetune's fast connection: keep_remote_files is on"},
 		{loader + keeps + require + play, 1, "EETUNE_FAST is require, and no task used"},
 		{loader + altered + play, 0, "without the fast connection: this Ansible's exec_command takes other arguments"},
-		{altered + "eetune profile -- " + play + " 2>&1 | grep -e 'run --fast' -e 'The playbook took' >&2", 0,
-			`^The playbook took[^:]*host\.$`},
+		{offers, 0, "fast connection pays this"},
+		{altered + offers, 0, `^The playbook took[^:]*host\.$`},
 	} {
 		_, said := p.Sh(c.status, c.script)
 		if found := regexp.MustCompile(c.says).FindAllString(strings.Join(strings.Fields(said), " "), -1); len(found) != 1 {

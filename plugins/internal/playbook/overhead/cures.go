@@ -79,7 +79,7 @@ func planFast(p plugins.Project) (*plugins.PlaybookChange, error) {
 		return nil, plugins.Decline("it covers no host's connection under this Ansible; `eetune run --fast` says why")
 	}
 	return &plugins.PlaybookChange{
-		Summary: "use eetune's connection where eetune is installed, and plain ssh elsewhere", FastConnection: true, EveryHost: true,
+		Summary: "use eetune's connection where eetune is installed, and plain ssh elsewhere", AddsLoader: true, EveryHost: true,
 		Cure:    playbook.Without(play.Removal{Kinds: play.ConnectionKinds(), Share: play.FastShare}).And(p.WithSpeedUps()),
 		Caution: "sudo logs one command for many tasks, where it logged one for each. Modules still log to syslog.",
 	}, nil

@@ -28,7 +28,7 @@ func (o *offer) folders(playbooks []string) (all []folder) {
 	if o.backend == hostVariables {
 		all = append(all, folder{key: "vars_plugins"})
 	}
-	if o.change.FastConnection {
+	if o.change.AddsLoader {
 		all = append(all, folder{"connection_plugins", playbook.LoaderFolder, "load the installed eetune", playbook.LoaderFiles()})
 	}
 	if len(o.change.LeaveOut) > 0 {
@@ -43,7 +43,7 @@ func (o *offer) folders(playbooks []string) (all []folder) {
 
 // flag is how the user agrees to an offer by name.
 func (o *offer) flag() string {
-	if o.change.FastConnection {
+	if o.change.AddsLoader {
 		return "--fast"
 	}
 	return "--backend " + o.backend

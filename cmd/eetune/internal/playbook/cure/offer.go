@@ -76,7 +76,7 @@ func (w *Writer) prepare(ctx context.Context, offers []*offer) (configFile, erro
 	}
 	config, err := w.findConfig(answer)
 	for _, o := range offers {
-		if o.change.FastConnection && answer.FastObstacle != "" {
+		if o.change.AddsLoader && answer.FastObstacle != "" {
 			o.obstacle = errors.New("no task could use it, as " + answer.FastObstacle)
 		} else if err == nil {
 			o.obstacle = w.planEdit(o, config)
@@ -171,7 +171,7 @@ func (w *Writer) stageFolders(o *offer, scratch string) (err error) {
 		o.env = append(o.env, says.Variable+"="+strings.TrimPrefix(strings.Join(append(present, value), says.Separator),
 			says.Separator))
 	}
-	if self, selfErr := os.Executable(); o.change.FastConnection && selfErr == nil && os.Getenv(binaryVariable) == "" {
+	if self, selfErr := os.Executable(); o.change.AddsLoader && selfErr == nil && os.Getenv(binaryVariable) == "" {
 		o.env = append(o.env, binaryVariable+"="+self)
 	}
 	return err

@@ -95,7 +95,7 @@ func (t *trials) judgeProposal(c *candidate, declined error, r *play.Recording) 
 	case c.AllHosts && t.base.Hosts != nil && len(t.Playbook.Hosts) > r.Controller.Forks:
 		return result.CureOffered, fmt.Sprintf("only runs on all %d hosts can show it; pass --backend %s", len(t.Playbook.Hosts),
 			c.Name)
-	case c.change != nil && c.change.FastConnection && slices.ContainsFunc(r.Summary().Hosts, func(h play.HostSummary) bool { return h.Fast }):
+	case c.change != nil && c.change.AddsLoader && slices.ContainsFunc(r.Summary().Hosts, func(h play.HostSummary) bool { return h.Fast }):
 		if !expected {
 			return "", ""
 		}

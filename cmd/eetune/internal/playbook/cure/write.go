@@ -188,7 +188,7 @@ func printOnly(cured *result.Cured, offers []*offer, config configFile) []string
 			edits = append(edits, o.edits...)
 		} else {
 			note += fmt.Sprintf(" %s needs files in the project, and so an ansible.cfg there.", o.backend)
-			if o.change.FastConnection {
+			if o.change.AddsLoader {
 				note += " `eetune enable --user` turns it on for you, and needs neither."
 			}
 		}
@@ -203,7 +203,7 @@ func printOnly(cured *result.Cured, offers []*offer, config configFile) []string
 func (w *Writer) afterWriting(kept []*offer, config configFile) []string {
 	notes := []string{fmt.Sprintf("Plain ansible-playbook has this now. To share it, commit %s and %s.", config.shown(),
 		w.Project.Dir)}
-	if slices.ContainsFunc(kept, func(o *offer) bool { return o.change.FastConnection }) {
+	if slices.ContainsFunc(kept, func(o *offer) bool { return o.change.AddsLoader }) {
 		notes = append(notes, "Whoever has no eetune on their PATH gets plain ssh.")
 		if _, err := exec.LookPath("eetune"); err != nil && os.Getenv(binaryVariable) == "" {
 			notes = append(notes, "That goes for you too: put eetune on your PATH, or name it in "+binaryVariable+".")
