@@ -45,18 +45,22 @@ func mustParse(t *testing.T, output string, python Python) Facts {
 
 func TestFreeBSDJail(t *testing.T) {
 	f := mustParse(t, freeBSD, Python{})
-	got := fmt.Sprintln(f.Container, f.MaxFiles, f.NofileSoft, f.Limits["stack"].Soft, f.MemoryBytes, f.System().JournalDir, f.Init, f.Machine)
-	if want := "jail 130703 117,630 536,870,912 4282888192 /var/db/eetune rc.d sec = 1798218000, usec = 5\n"; got != want || !strings.HasPrefix(f.NofileSource, "kern.maxfilesperproc") {
+	got := fmt.Sprintln(f.Container, f.MaxFiles, f.NofileSoft, f.Limits["stack"].Soft, f.MemoryBytes,
+		f.System().JournalDir, f.Init, f.Machine)
+	if want := "jail 130703 117,630 536,870,912 4282888192 /var/db/eetune rc.d sec = 1798218000, usec = 5\n"; got != want ||
+		!strings.HasPrefix(f.NofileSource, "kern.maxfilesperproc") {
 		t.Errorf("got %q from %q", got, f.NofileSource)
 	}
 }
 
 func TestThisMachine(t *testing.T) {
 	f, err := Gather(t.Context(), remote.Shell(remote.Local()), Python{Fallback: []string{"no such; python", "sh"}})
-	if err != nil || f.UID != os.Getuid() || f.NofileSoft < 20 || f.MemoryBytes == 0 || !strings.HasSuffix(f.Interpreter, "/sh") || f.InterpreterStamp == "" {
+	if err != nil || f.UID != os.Getuid() || f.NofileSoft < 20 || f.MemoryBytes == 0 ||
+		!strings.HasSuffix(f.Interpreter, "/sh") || f.InterpreterStamp == "" {
 		t.Fatalf("got %+v, %v", f, err)
 	}
-	if text, err := os.ReadFile("/proc/sys/fs/nr_open"); err == nil && strings.TrimSpace(string(text)) != strconv.FormatInt(f.NrOpen, 10) {
+	if text, err := os.ReadFile("/proc/sys/fs/nr_open"); err == nil &&
+		strings.TrimSpace(string(text)) != strconv.FormatInt(f.NrOpen, 10) {
 		t.Errorf("fs.nr_open is %d, want %s", f.NrOpen, text)
 	}
 }
@@ -89,8 +93,10 @@ func TestOnlyDebianSparesRootFromWildcards(t *testing.T) {
 }
 
 func TestInterpreterIsAnsibles(t *testing.T) {
-	found := "python /usr/bin/python\t/usr/bin/python\t\npython python3.12\t/opt/bin/python3.12\t\npython /usr/bin/python3\t/usr/bin/python3\t\n"
-	table := map[string]map[string]string{"rocky": {"8": "/usr/libexec/platform-python", "9": "/usr/bin/python3", "10": "/nowhere"}}
+	found := "python /usr/bin/python\t/usr/bin/python\t\npython python3.12\t/opt/bin/python3.12\t\n" +
+		"python /usr/bin/python3\t/usr/bin/python3\t\n"
+	table := map[string]map[string]string{"rocky": {"8": "/usr/libexec/platform-python",
+		"9": "/usr/bin/python3", "10": "/nowhere"}}
 	fallback := []string{"python3.13", "python3.12", "/usr/bin/python3"}
 	for want, python := range map[string]Python{
 		"/opt/bin/python3.12":   {Configured: "auto_silent", Fallback: fallback},
@@ -106,7 +112,8 @@ func TestInterpreterIsAnsibles(t *testing.T) {
 }
 
 func TestInterpreterStaysText(t *testing.T) {
-	out, err := remote.Output(t.Context(), remote.Shell(remote.Local()), remote.Script{Text: "HOME=/h; printf '[%s]' " + ShellCommand(`~/py "a b" $(id) ;`)})
+	out, err := remote.Output(t.Context(), remote.Shell(remote.Local()),
+		remote.Script{Text: "HOME=/h; printf '[%s]' " + ShellCommand(`~/py "a b" $(id) ;`)})
 	if string(out) != "[/h/py][a b][$(id)][;]" {
 		t.Errorf("got %q, %v", out, err)
 	}
@@ -129,7 +136,8 @@ func FuzzParse(f *testing.F) {
 	f.Add(linux + "pam a:1:@10:20 - nofile -1\npython a\tb\t1 2 3 4 5 6\n")
 	f.Add(freeBSD)
 	f.Fuzz(func(t *testing.T, output string) {
-		facts, err := parse(output, Python{Fallback: []string{"a"}, ByDistribution: map[string]map[string]string{"rocky": {"9": "a"}}})
+		facts, err := parse(output, Python{Fallback: []string{"a"},
+			ByDistribution: map[string]map[string]string{"rocky": {"9": "a"}}})
 		if err == nil && (facts.OS == "" || facts.NofileSoft < 0 || facts.NofileSource == "") {
 			t.Errorf("accepted %+v", facts)
 		}

@@ -21,7 +21,8 @@ type PlaybookPlanner interface {
 // A Project is what a [PlaybookPlanner] is asked about: a recorded run, and what Ansible says of the playbook.
 type Project struct {
 	Playbook
-	// Routes has one for each of the playbook's hosts, which may be more than the run had. Nothing has logged in, so only their settings are filled in.
+	// Routes has one for each of the playbook's hosts, which may be more than the run had.
+	// Nothing has logged in, so only their settings are filled in.
 	Routes []Route `json:"routes"`
 	Facts  FactUse `json:"facts"`
 	// ForksTyped says that the command line gives the number of forks, and so overrides ansible.cfg.
@@ -69,13 +70,16 @@ type PlaybookChange struct {
 	WarmUp bool `json:"warm_up,omitempty"`
 	// EveryHost asks, where trials use a few hosts, for one run on all, as the change may not work on each.
 	EveryHost bool `json:"every_host,omitempty"`
-	// EveryRoute asks for a test of every login and become that the playbook could use, as the change alters how modules are started.
+	// EveryRoute asks for a test of every login and become that the playbook could use, as the change alters how modules
+	// are started.
 	EveryRoute bool `json:"every_route,omitempty"`
-	// Failures gives, for words in a failed task's message, the reason and the next step. The message itself is in no report, as it may hold a secret.
+	// Failures gives, for words in a failed task's message, the reason and the next step.
+	// The message itself is in no report, as it may hold a secret.
 	Failures map[string]string `json:"failures,omitempty"`
 }
 
-// A ConfigSetting is one line of ansible.cfg. It must be one of Ansible's own settings, of its ssh plugin or of the inventory cache.
+// A ConfigSetting is one line of ansible.cfg.
+// It must be one of Ansible's own settings, of its ssh plugin or of the inventory cache.
 type ConfigSetting struct {
 	Section string `json:"section"`
 	Key     string `json:"key"`

@@ -51,7 +51,8 @@ type Route struct {
 	// These name the variable or environment variable that overrides ansible.cfg, if there is one.
 	PipeliningSetBy string `json:"pipelining_set_by,omitempty"`
 	SSHArgsSetBy    string `json:"ssh_args_set_by,omitempty"`
-	// RemoteTmp is Ansible's remote_tmp, with its ~ and $VARIABLES as they are written. It is empty where eetune does not know it.
+	// RemoteTmp is Ansible's remote_tmp, with its ~ and $VARIABLES as they are written.
+	// It is empty where eetune does not know it.
 	RemoteTmp string `json:"remote_tmp,omitempty"`
 	// SilentMaster is the socket of Ansible's ssh master, if its server no longer answers.
 	SilentMaster string `json:"silent_master,omitempty"`

@@ -28,8 +28,10 @@ var house = []struct {
 	{[]string{"remote"}, "running a script on a target needs no knowledge of Ansible or of eetune's work"},
 	{[]string{"facts"}, "what is true of a target does not depend on who asks"},
 	{[]string{"plugins"}, "an external plugin links the contract, and must not link the controller"},
-	{[]string{"cmd/eetune-plugin-fsgroup", internal + "base"}, "the small helpers, like an external plugin, know nothing of the controller"},
-	{[]string{internal + "ansible", internal + "backend"}, "running Ansible and running plugins are separate jobs, and neither stores anything"},
+	{[]string{"cmd/eetune-plugin-fsgroup", internal + "base"},
+		"the small helpers, like an external plugin, know nothing of the controller"},
+	{[]string{internal + "ansible", internal + "backend"},
+		"running Ansible and running plugins are separate jobs, and neither stores anything"},
 	{[]string{internal + "store"}, "what eetune wrote must be undone without the code that decided on it"},
 	{[]string{internal + "report/result"}, "the JSON's types are shared by all that fills them in and all that shows them"},
 	{
@@ -50,7 +52,8 @@ var confined = []struct {
 	reason  string
 }{
 	{"github.com/spf13/viper", []string{internal + "config"}, "settings have one reader"},
-	{"github.com/spf13/cobra", []string{internal + "cli", internal + "release"}, "nothing below the commands knows which one is running"},
+	{"github.com/spf13/cobra", []string{internal + "cli", internal + "release"},
+		"nothing below the commands knows which one is running"},
 	{"k8s.io", []string{"cmd/eetune-plugin-fsgroup", "testinfra"}, "all the Kubernetes code is in its plugin"},
 }
 
@@ -73,7 +76,8 @@ func place(pkg string) (folder string, layer int) {
 // ban returns why pkg must not import another, or "".
 func ban(pkg, imported string) string {
 	for _, c := range confined {
-		if within(imported, c.library) && !slices.ContainsFunc(c.folders, func(folder string) bool { return within(pkg, folder) }) {
+		if within(imported, c.library) &&
+			!slices.ContainsFunc(c.folders, func(folder string) bool { return within(pkg, folder) }) {
 			return c.reason
 		}
 	}

@@ -59,7 +59,8 @@ func backendKnowledge(t *testing.T, path string, source any) (places []string) {
 
 func TestTheLoopKnowsNoBackend(t *testing.T) {
 	for _, pkg := range []string{
-		"host/tune", "host/fleet", "host/object", "host/bridge", "base/verdict", "report", "report/result", "store/journal", "playbook",
+		"host/tune", "host/fleet", "host/object", "host/bridge", "base/verdict", "report", "report/result",
+		"store/journal", "playbook",
 	} {
 		files, _ := filepath.Glob("../cmd/eetune/internal/" + pkg + "/*.go")
 		if len(files) == 0 {

@@ -160,7 +160,8 @@ func (b *builder) add(e *event) {
 	case e.Event == "start":
 		if task, known := b.tasks[e.Task]; known {
 			run = &pending{
-				Run:  Run{Name: intern(e.Host), Status: Unfinished, Start: at, Step: b.step, Before: e.parts(0), WorkBefore: e.Work},
+				Run: Run{Name: intern(e.Host), Status: Unfinished, Start: at, Step: b.step,
+					Before: e.parts(0), WorkBefore: e.Work},
 				task: task,
 			}
 			if len(b.order) == 0 && b.loading > 0 {

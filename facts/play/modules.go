@@ -31,7 +31,8 @@ func (b *builder) divideModuleTimes() {
 				}
 			}
 			quick[pool(run)] = append(quick[pool(run)], max(took, 0)/Millis(n))
-			if seen, action := actions[pool(run)], b.Tasks[run.task].Action; len(seen) < enoughActions && !slices.Contains(seen, action) {
+			if seen, action := actions[pool(run)], b.Tasks[run.task].Action; len(seen) < enoughActions &&
+				!slices.Contains(seen, action) {
 				actions[pool(run)] = append(seen, action)
 			}
 		}

@@ -42,7 +42,8 @@ func slowAt(task, host int, took float64) func(int, int) float64 {
 func TestTheTimeIsSplitAlongTheCriticalPath(t *testing.T) {
 	r := record(t, madeup.Run{Hosts: 3, Tasks: 4, Forks: 5, Module: slowAt(1, 0, 5020)})
 	// Every module here takes 20 ms at least, which cannot be told from Python's start.
-	if s := r.Time; s.Startup != madeup.Startup || s.Modules != 5000 || s.Connection != 4*(madeup.Overhead+20) || s.Unexplained != 0 || s.Total() != r.Wall {
+	if s := r.Time; s.Startup != madeup.Startup || s.Modules != 5000 || s.Connection != 4*(madeup.Overhead+20) ||
+		s.Unexplained != 0 || s.Total() != r.Wall {
 		t.Errorf("%+v of %s", s, r.Wall)
 	}
 	if slow, other := r.Tasks[1].Hosts[0], r.Tasks[1].Hosts[2]; !slow.Critical || other.Critical || !near(r.Tasks[1].Wall, 5252) {
@@ -62,13 +63,20 @@ func TestWhatACureSaves(t *testing.T) {
 		cure play.WhatIf
 		want play.Millis
 	}{
-		"one slow host among fifty saves its excess":  {madeup.Run{Hosts: 50, Tasks: 4, Forks: 50, Module: slowAt(-1, 49, 1020)}, play.WhatIf{TypicalHosts: []string{"web49"}}, 4000},
-		"a run off the critical path saves nothing":   {madeup.Run{Hosts: 3, Tasks: 3, Forks: 5, Module: twoSlow}, modules("web1"), 0},
-		"the slowest saves only down to the next":     {madeup.Run{Hosts: 3, Tasks: 3, Forks: 5, Module: twoSlow}, modules("web0"), 1998},
-		"what all pay at once is saved once":          {madeup.Run{Hosts: 5, Tasks: 3, Forks: 5}, play.WhatIf{Without: []play.Removal{{Kinds: []play.Kind{play.Template}, Share: 1}}}, 30},
-		"what all pay in turn is saved for each":      {madeup.Run{Hosts: 5, Tasks: 3, Forks: 1}, play.WhatIf{Without: []play.Removal{{Kinds: []play.Kind{play.Template}, Share: 1}}}, 150},
-		"no more goes than is allowed for one module": {madeup.Run{Hosts: 1, Tasks: 3, Forks: 1}, play.WhatIf{Without: []play.Removal{{Kinds: play.ConnectionKinds(), Share: 1, PerModule: 50}}}, 150},
-		"a task that goes takes its start along":      {madeup.Run{Hosts: 1, Tasks: 3, Forks: 1}, play.WhatIf{Without: []play.Removal{{Tasks: []int{1}, Share: 1}}}, 252},
+		"one slow host among fifty saves its excess": {madeup.Run{Hosts: 50, Tasks: 4, Forks: 50, Module: slowAt(-1, 49, 1020)},
+			play.WhatIf{TypicalHosts: []string{"web49"}}, 4000},
+		"a run off the critical path saves nothing": {madeup.Run{Hosts: 3, Tasks: 3, Forks: 5, Module: twoSlow},
+			modules("web1"), 0},
+		"the slowest saves only down to the next": {madeup.Run{Hosts: 3, Tasks: 3, Forks: 5, Module: twoSlow},
+			modules("web0"), 1998},
+		"what all pay at once is saved once": {madeup.Run{Hosts: 5, Tasks: 3, Forks: 5},
+			play.WhatIf{Without: []play.Removal{{Kinds: []play.Kind{play.Template}, Share: 1}}}, 30},
+		"what all pay in turn is saved for each": {madeup.Run{Hosts: 5, Tasks: 3, Forks: 1},
+			play.WhatIf{Without: []play.Removal{{Kinds: []play.Kind{play.Template}, Share: 1}}}, 150},
+		"no more goes than is allowed for one module": {madeup.Run{Hosts: 1, Tasks: 3, Forks: 1},
+			play.WhatIf{Without: []play.Removal{{Kinds: play.ConnectionKinds(), Share: 1, PerModule: 50}}}, 150},
+		"a task that goes takes its start along": {madeup.Run{Hosts: 1, Tasks: 3, Forks: 1},
+			play.WhatIf{Without: []play.Removal{{Tasks: []int{1}, Share: 1}}}, 252},
 	} {
 		if got := play.NewReplay(record(t, c.run)).Saving(c.cure); !near(got, c.want) {
 			t.Errorf("%s: it saves %s, want %s", name, got, c.want)
@@ -87,8 +95,10 @@ func TestReplaysAgreeWithRuns(t *testing.T) {
 		r := record(t, run)
 		replay := play.NewReplay(r)
 		run.Forks += 3
-		if wider := record(t, run).Wall; r.Time.Total() != r.Wall || !near(replay.Unchanged, r.Wall) || !near(replay.Wall(play.WhatIf{Forks: run.Forks}), wider) {
-			t.Errorf("seed %d: %s is split as %+v and replayed as %s; with more forks, %s as %s", seed, r.Wall, r.Time, replay.Unchanged, wider, replay.Wall(play.WhatIf{Forks: run.Forks}))
+		if wider := record(t, run).Wall; r.Time.Total() != r.Wall || !near(replay.Unchanged, r.Wall) ||
+			!near(replay.Wall(play.WhatIf{Forks: run.Forks}), wider) {
+			t.Errorf("seed %d: %s is split as %+v and replayed as %s; with more forks, %s as %s", seed, r.Wall, r.Time,
+				replay.Unchanged, wider, replay.Wall(play.WhatIf{Forks: run.Forks}))
 		}
 	}
 }
@@ -103,7 +113,8 @@ func TestEventsThatAreCutShortAreReadAsFarAsTheyGo(t *testing.T) {
 		}
 		tasks = len(r.Tasks)
 	}
-	if _, err := play.ReadEvents(strings.NewReader(`{"event":"recording","version":2,"ms":1}`)); err == nil || !strings.Contains(err.Error(), "format version 2") {
+	if _, err := play.ReadEvents(strings.NewReader(`{"event":"recording","version":2,"ms":1}`)); err == nil ||
+		!strings.Contains(err.Error(), "format version 2") {
 		t.Errorf("a newer format gives %v", err)
 	}
 }
@@ -122,7 +133,8 @@ func FuzzReadEvents(f *testing.F) {
 			t.Fatal(err)
 		}
 		play.NewReplay(r).Saving(r.Summary().WithFast())
-		play.NewReplay(r).Saving(play.WhatIf{Forks: 3, OneBatch: []int{0}, TypicalHosts: []string{"web0"}, Without: []play.Removal{{Tasks: []int{7}, Share: 1}}})
+		play.NewReplay(r).Saving(play.WhatIf{Forks: 3, OneBatch: []int{0}, TypicalHosts: []string{"web0"},
+			Without: []play.Removal{{Tasks: []int{7}, Share: 1}}})
 	})
 }
 
@@ -133,7 +145,8 @@ func TestTheControllersTimeIsDividedWhole(t *testing.T) {
 		byFile[share.File] += share.Time
 	}
 	kinds := r.ControllerByKind()
-	if !near(kinds.Time(play.ControllerKinds()...), r.Time.Controller) || kinds[0].Kind != play.Template || kinds.Time(play.OnController) > 1 {
+	if !near(kinds.Time(play.ControllerKinds()...), r.Time.Controller) || kinds[0].Kind != play.Template ||
+		kinds.Time(play.OnController) > 1 {
 		t.Errorf("%s is divided into %+v", r.Time.Controller, kinds)
 	}
 	if len(byFile) != 2 || byFile["group_vars/all.yml"] <= 0 || byFile["site.yml"] < 10*byFile["group_vars/all.yml"] {
@@ -159,7 +172,8 @@ func TestAFollowerTakesEventsInAnyPieces(t *testing.T) {
 		for piece := range slices.Chunk(whole, size) {
 			_, _ = f.Write(piece)
 		}
-		if waits, _ := f.Waiting(2e12); len(waits) != 1 || waits[0].Task.Name != "task 1" || !slices.Equal(waits[0].Hosts, []string{"web2"}) {
+		if waits, _ := f.Waiting(2e12); len(waits) != 1 || waits[0].Task.Name != "task 1" ||
+			!slices.Equal(waits[0].Hosts, []string{"web2"}) {
 			t.Errorf("in pieces of %d: %+v", size, waits)
 		}
 	}

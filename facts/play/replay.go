@@ -53,7 +53,8 @@ func (p *Replay) Wall(w WhatIf) (wall Millis) {
 		}
 		took := main.runStep(works, forks)
 		// More forks help only as long as the controller has CPUs for them.
-		if onCPUs := cpu / Millis(max(r.Controller.CPUs, 1)*controllers); onCPUs > took && (forks > r.Controller.Forks || len(w.OneBatch) > 0) {
+		if onCPUs := cpu / Millis(max(r.Controller.CPUs, 1)*controllers); onCPUs > took &&
+			(forks > r.Controller.Forks || len(w.OneBatch) > 0) {
 			took = max(took, min(onCPUs, main.runStep(works, 1)))
 		}
 		wall += took

@@ -21,7 +21,8 @@ type Work struct {
 
 // workKinds has the order of Work's fields.
 var workKinds = [...]Kind{
-	Fork, Variables, Facts, FactCache, Template, Compile, Keywords, Plugins, Build, Include, Scheduling, Results, Callback, Action,
+	Fork, Variables, Facts, FactCache, Template, Compile, Keywords, Plugins, Build, Include, Scheduling,
+	Results, Callback, Action,
 }
 
 // workTimes has a time for each of workKinds.

@@ -45,7 +45,9 @@ func roundTrip[Here, There any](t *testing.T) {
 	}
 	back, err := convert[Here](there)
 	if err != nil || !reflect.DeepEqual(sent, back) {
-		t.Errorf("%T lost fields on the way (%v):\n%s", sent, err, cmp.Diff(sent, back, cmp.Exporter(func(reflect.Type) bool { return true })))
+		t.Errorf("%T lost fields on the way (%v):\n%s", sent, err, cmp.Diff(sent, back, cmp.Exporter(func(reflect.Type) bool {
+			return true
+		})))
 	}
 }
 

@@ -30,15 +30,19 @@ func TestACureIsProvenSavedWrittenAndUndone(t *testing.T) {
 	p := newProject(t, fewTasks, far)
 	p.Sh(0, `mkdir conf; printf '; ours\r\n[defaults]\r\ninventory=hosts\r\ninterpreter_python  :  /usr/bin/python3\r\nown_token = hunter2' >conf/real.cfg; ln -sf conf/real.cfg ansible.cfg`)
 	before, plan := p.state(), p.Home+"/plan.json"
-	said := p.says(0, "eetune apply --yes --fast --backend fast-connection --out "+plan+" -- ansible-playbook site.yml -e token=hunter2",
+	said := p.says(0, "eetune apply --yes --fast --backend fast-connection --out "+plan+
+		" -- ansible-playbook site.yml -e token=hunter2",
 		`sudo logs one command.*skipped by --check: site.yml:7.*site.yml: .* before, .* after.*under --check`)
 	p.expectState(before)
 	p.Targets[0].MustSh(t, "test ! -e /opt/file -a ! -e /opt/ran")
 
 	p.says(2, `unshare --mount sh -ec 'mount --bind -o ro . .; cd "$PWD"; eetune apply --yes --plan ~/plan.json'`,
 		`Refused \(fast-connection\).*could not be written: .*read-only.*with no gain to report`)
-	said += p.says(0, "eetune apply --yes --plan "+plan, `\+connection_plugins = ~/.ansible/plugins/connection:/usr/share/ansible/plugins/connection:\.eetune/\.connection`)
-	if stored, _ := p.Sh(0, "test -L ansible.cfg; eetune report "+plan+" --html ~/page.html; cat ~/page.html "+plan+" .eetune/*.json"); strings.Contains(said+stored, "hunter2") {
+	said += p.says(0, "eetune apply --yes --plan "+plan,
+		`\+connection_plugins = ~/.ansible/plugins/connection:/usr/share/ansible/plugins/connection:\.eetune/\.connection`)
+	stored, _ := p.Sh(0, "test -L ansible.cfg; eetune report "+plan+
+		" --html ~/page.html; cat ~/page.html "+plan+" .eetune/*.json")
+	if strings.Contains(said+stored, "hunter2") {
 		t.Error("a value of -e or of ansible.cfg was shown or stored")
 	} else if strings.Count(stored, `","hosts":["web1"],"tasks":[{`) != 2 {
 		t.Error("the page lacks a timeline")
@@ -50,7 +54,8 @@ func TestACureIsProvenSavedWrittenAndUndone(t *testing.T) {
 		p.says(0, "eetune check --no-trials", "pipelining is off.*This project has the fast connection")
 	}
 	p.says(0, "eetune status --exit-code", "fast-connection")
-	p.says(3, `cp conf/real.cfg ~/kept; sed -i /^connection_plugins/d conf/real.cfg; eetune status --exit-code`, "connection_plugins is no longer")
+	p.says(3, `cp conf/real.cfg ~/kept; sed -i /^connection_plugins/d conf/real.cfg; eetune status --exit-code`,
+		"connection_plugins is no longer")
 	p.Sh(0, `sed '1i; later' ~/kept >conf/real.cfg; eetune undo --yes; grep -q '^; later' ansible.cfg; sed -i 1d conf/real.cfg`)
 	p.expectState(before)
 }
@@ -59,7 +64,8 @@ func TestWhatCannotBeTriedIsRefusedBeforeAnyRun(t *testing.T) {
 	t.Parallel()
 	const ran = "  tasks: [{debug: {msg: \"{{ lookup('pipe', 'touch ran') }}\"}}"
 	p := newProject(t, "-- hosts --\nlocalhost ansible_connection=local\n-- site.yml --\n- hosts: all\n"+ran+"]\n"+
-		"-- prompt.yml --\n- hosts: all\n  vars_prompt: [{name: release}]\n"+ran+"]\n-- pause.yml --\n- hosts: all\n"+ran+", {pause: }]\n")
+		"-- prompt.yml --\n- hosts: all\n  vars_prompt: [{name: release}]\n"+ran+
+		"]\n-- pause.yml --\n- hosts: all\n"+ran+", {pause: }]\n")
 	before := p.state()
 	for arguments, why := range map[string]string{
 		"--yes all -- ansible-playbook site.yml":     "pattern is not taken before --",
@@ -75,9 +81,11 @@ func TestWhatCannotBeTriedIsRefusedBeforeAnyRun(t *testing.T) {
 
 func TestAPlaybookThatFailsIsReportedAndNothingChanges(t *testing.T) {
 	t.Parallel()
-	p := newProject(t, "-- hosts --\nlocalhost ansible_connection=local\n-- site.yml --\n- {hosts: all, gather_facts: false, tasks: [{name: broken, fail: {msg: 'no {{ token }}'}}]}\n")
+	p := newProject(t, "-- hosts --\nlocalhost ansible_connection=local\n-- site.yml --\n- {hosts: all, gather_facts: false, "+
+		"tasks: [{name: broken, fail: {msg: 'no {{ token }}'}}]}\n")
 	before := p.state()
-	p.says(2, "eetune apply --yes --fast -- ansible-playbook site.yml -e token=hunter2", `fails as it is, in "broken".*Ansible says: no \*\*\*`)
+	p.says(2, "eetune apply --yes --fast -- ansible-playbook site.yml -e token=hunter2",
+		`fails as it is, in "broken".*Ansible says: no \*\*\*`)
 	p.expectState(before)
 }
 
@@ -88,14 +96,16 @@ func TestYesAloneTakesOnlyWhatKeepsBehaviour(t *testing.T) {
 	p.expectCure(applied, "connection-sharing", "kept", "")
 	p.expectCure(applied, "pipelining", "kept", "")
 	p.expectCure(applied, "fast-connection", "offered", "--fast")
-	p.says(0, "cat ansible.cfg", `# eetune: .*\nssh_args = -C -o ControlMaster=auto -o ControlPersist=60s\n# eetune: .*\npipelining = true`)
+	p.says(0, "cat ansible.cfg",
+		`# eetune: .*\nssh_args = -C -o ControlMaster=auto -o ControlPersist=60s\n# eetune: .*\npipelining = true`)
 }
 
 func TestForRealStopsAtAChange(t *testing.T) {
 	long(t)
 	p := newProject(t, fewTasks, far)
 	before := p.state()
-	p.says(1, "eetune apply --yes --fast --for-real -- ansible-playbook site.yml", `under --check .*site.yml:6.* reports a change`)
+	p.says(1, "eetune apply --yes --fast --for-real -- ansible-playbook site.yml",
+		`under --check .*site.yml:6.* reports a change`)
 	p.Sh(0, "ansible-playbook site.yml")
 	p.Targets[0].MustSh(t, "rm /opt/ran")
 	p.says(2, "eetune apply --yes --fast --for-real -- ansible-playbook site.yml", `site.yml:7.* reported a change in a real run`)
@@ -112,7 +122,8 @@ func TestAnAnsibleCfgOutsideTheProjectIsNeitherEditedNorHidden(t *testing.T) {
 	p := newProject(t, fewTasks, far)
 	p.Sh(0, `sed "s|= hosts|= $PWD/hosts|" ansible.cfg >~/.ansible.cfg; rm ansible.cfg; cp ~/.ansible.cfg ~/was`)
 	before := p.state()
-	p.says(0, "eetune apply --yes --backend pipelining -- ansible-playbook site.yml", `Put these lines into .*pipelining = true.*cp .*\.ansible.cfg ansible.cfg`)
+	p.says(0, "eetune apply --yes --backend pipelining -- ansible-playbook site.yml",
+		`Put these lines into .*pipelining = true.*cp .*\.ansible.cfg ansible.cfg`)
 	p.expectState(before)
 	p.Sh(0, "cmp ~/.ansible.cfg ~/was; rm ~/.ansible.cfg")
 	before = p.state()
@@ -133,8 +144,10 @@ func TestTheWholeGain(t *testing.T) {
 	}
 	p.Sh(0, "eetune run --fast -- ansible-playbook site.yml; rm -r ~/.cache")
 	state := p.state()
-	before, applying, after := timed("ansible-playbook site.yml >/dev/null"), timed("eetune apply --yes --fast -- ansible-playbook site.yml"), timed("ansible-playbook site.yml >/dev/null")
-	if t.Logf("%.1f times as fast, in the time of %.1f runs", before/after, applying/before); before < 5*after || applying > 6*before {
+	before, applying, after := timed("ansible-playbook site.yml >/dev/null"), timed("eetune apply --yes --fast -- "+
+		"ansible-playbook site.yml"), timed("ansible-playbook site.yml >/dev/null")
+	if t.Logf("%.1f times as fast, in the time of %.1f runs", before/after, applying/before); before < 5*after ||
+		applying > 6*before {
 		t.Error("want 5 times, in the time of 6 runs")
 	}
 	p.Sh(0, "eetune undo --yes")
@@ -153,7 +166,8 @@ localhost ansible_connection=local
     - {command: echo a, register: said}
     - assert: {that: said.stdout == 'a'}
 `)
-	if out, said := p.Sh(0, "eetune apply --yes --backend pipelining -- ansible-playbook site.yml"); strings.Contains(out+said, "fails as it is") {
+	out, said := p.Sh(0, "eetune apply --yes --backend pipelining -- ansible-playbook site.yml")
+	if strings.Contains(out+said, "fails as it is") {
 		t.Error(out + said)
 	}
 }

@@ -27,6 +27,7 @@ func TestTheResultOfASkippedTaskIsFollowedThroughVariables(t *testing.T) {
 		t.Errorf("unproven are %s, want %s", got, want)
 	}
 	before := p.state()
-	p.says(0, "eetune apply --yes --for-real --backend more-forks -- ansible-playbook site.yml", "site.yml:7.*perhaps only because.*in real runs")
+	p.says(0, "eetune apply --yes --for-real --backend more-forks -- ansible-playbook site.yml",
+		"site.yml:7.*perhaps only because.*in real runs")
 	p.expectState(before)
 }

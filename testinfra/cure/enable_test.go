@@ -46,7 +46,8 @@ func TestEnableForAProjectAndDisableLeaveItAsItWas(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "-- ansible.cfg --\n"+site.Config+"connection_plugins = mine ; ours\n", lab.Spec{})
 	before := p.state()
-	p.says(1, "cp ansible.cfg ~/outside.cfg; ANSIBLE_CONFIG=~/outside.cfg eetune enable --yes", "outside the project.*enable --user")
+	p.says(1, "cp ansible.cfg ~/outside.cfg; ANSIBLE_CONFIG=~/outside.cfg eetune enable --yes",
+		"outside the project.*enable --user")
 	p.expectState(before)
 	p.says(0, "eetune enable --yes", `\+connection_plugins = mine:.eetune/.connection.*is in force here.*commit ansible.cfg`)
 	p.says(0, whoRuns, overEetune)

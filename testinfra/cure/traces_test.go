@@ -29,7 +29,8 @@ func faulty(t *testing.T, name string) lab.Spec {
 
 func TestACureIsProvenWithTheBytesThatAreWritten(t *testing.T) {
 	t.Parallel()
-	const config = "-- ansible.cfg --\n" + site.Config + "[ssh_connection]\npipelining = true\nssh_args = \"-C -o ServerAliveInterval=30\"\n"
+	const config = "-- ansible.cfg --\n" + site.Config +
+		"[ssh_connection]\npipelining = true\nssh_args = \"-C -o ServerAliveInterval=30\"\n"
 	p := newProject(t, config+`-- site.yml --
 - hosts: all
   gather_facts: false
@@ -73,7 +74,8 @@ func TestTrialsReadTheFactCacheAndLeaveItAsItWas(t *testing.T) {
 	p.expectState(before)
 	if isLong() {
 		p.says(0, "eetune apply --yes --backend more-forks -- ansible-playbook site.yml -e clear=1", "in 1 run")
-		p.says(2, "eetune apply --yes --backend more-forks -- ansible-playbook site.yml --flush-cache", "fails as it is.*site.yml:4")
+		p.says(2, "eetune apply --yes --backend more-forks -- ansible-playbook site.yml --flush-cache",
+			"fails as it is.*site.yml:4")
 		p.expectState(before)
 	}
 	p.Sh(0, "ansible-playbook site.yml; test -e migrated")
@@ -92,24 +94,29 @@ const requiretty = "echo 'Defaults requiretty' >/etc/sudoers.d/tty"
 func TestPipeliningIsTriedOnEveryRoute(t *testing.T) {
 	t.Parallel()
 	for i, c := range []struct{ name, setup, files, state, why string }{
-		{"a handler", requiretty, "  handlers:\n    - {name: restart, command: 'true', become: true}\n", "refused", `"restart" \(site.yml:6\).* requiretty`},
+		{"a handler", requiretty, "  handlers:\n    - {name: restart, command: 'true', become: true}\n", "refused",
+			`"restart" \(site.yml:6\).* requiretty`},
 		{
 			"a skipped include with a user from a variable", "echo 'Defaults>daemon requiretty' >/etc/sudoers.d/tty",
 			"    - {ping: , become: true}\n    - set_fact: {owner: daemon}\n    - {include_role: {name: app}, when: false}\n" +
-				"-- roles/app/tasks/main.yml --\n- block: [{name: install, command: 'true', become_user: '{{ owner }}'}]\n  become: true\n  when: false\n",
+				"-- roles/app/tasks/main.yml --\n- block: [{name: install, command: 'true', become_user: '{{ owner }}'}]\n" +
+				"  become: true\n  when: false\n",
 			"refused", `"install" \(roles/app/tasks/main.yml:1\).* requiretty`,
 		},
 		{
-			"root in the login's home", "", "    - {copy: {content: a, dest: /opt/a}, become: true, environment: {HOME: /home/lab}, when: false}\n",
+			"root in the login's home", "", "    - {copy: {content: a, dest: /opt/a}, become: true, environment: {HOME: " +
+				"/home/lab}, when: false}\n",
 			"refused", "site.yml:5 has the same remote_tmp",
 		},
 		{
-			"a remote_tmp outside the home", "", "    - {ping: , become: true}\n-- group_vars/all.yml --\nansible_remote_tmp: /var/tmp/ansible\n",
+			"a remote_tmp outside the home", "",
+			"    - {ping: , become: true}\n-- group_vars/all.yml --\nansible_remote_tmp: /var/tmp/ansible\n",
 			"refused", "site.yml:5 has the same remote_tmp",
 		},
 		{
 			"a wrong become password", "echo 'lab ALL=(ALL) ALL' >/etc/sudoers.d/lab; echo lab:right | chpasswd",
-			"  vars: {ansible_become_password: wrong}\n  handlers: [{name: a, ping: , become: true}, {name: b, ping: , become: true, become_user: bin}]\n",
+			"  vars: {ansible_become_password: wrong}\n  handlers: [{name: a, ping: , become: true}, {name: b, ping: , " +
+				"become: true, become_user: bin}]\n",
 			"refused", "refuses the become password",
 		},
 		{
@@ -122,9 +129,12 @@ func TestPipeliningIsTriedOnEveryRoute(t *testing.T) {
 		},
 		{
 			"routes that work or are accepted", "",
-			"    - {ping: , become: true, vars: {ansible_remote_tmp: /tmp}}\n    - {ping: , become: true, become_user: absent, when: false}\n" +
-				"    - {ping: , become: true, become_user: '{{ item }}', loop: [root, lab], when: false}\n    - {ping: , delegate_to: localhost}\n" +
-				"    - {include_tasks: later.yml, when: false}\n-- later.yml --\n- set_fact: {a: \"{{ lookup('pipe', 'touch acted') }}\"}\n",
+			"    - {ping: , become: true, vars: {ansible_remote_tmp: /tmp}}\n    - {ping: , become: true, become_user: " +
+				"absent, when: false}\n" +
+				"    - {ping: , become: true, become_user: '{{ item }}', loop: [root, lab], when: false}\n    - {ping: , " +
+				"delegate_to: localhost}\n" +
+				"    - {include_tasks: later.yml, when: false}\n-- later.yml --\n- set_fact: {a: \"{{ lookup('pipe', " +
+				"'touch acted') }}\"}\n",
 			"kept", "",
 		},
 	} {
@@ -137,7 +147,8 @@ func TestPipeliningIsTriedOnEveryRoute(t *testing.T) {
 			applied := p.apply("--backend pipelining" + map[string]string{"kept": " --accept site.yml:6:route"}[c.state])
 			p.expectCure(applied, "pipelining", c.state, c.why)
 			p.Sh(0, "test ! -e acted")
-			if notes := applied.Get("notes").Raw; c.state == "kept" && !strings.Contains(notes, "unproven for the tasks at site.yml:6,") {
+			if notes := applied.Get("notes").Raw; c.state == "kept" &&
+				!strings.Contains(notes, "unproven for the tasks at site.yml:6,") {
 				t.Error(notes)
 			}
 		})
@@ -181,7 +192,8 @@ func TestAHostFixThatChangesAResultIsTakenBack(t *testing.T) {
   gather_facts: false
   tasks: [{copy: {content: "127.0.0.1 localhost\n::1 ip6-localhost\n", dest: /etc/hosts}}]
 `+pipelined, faulty(t, "hostname-lookup=1"))
-	p.says(2, "eetune apply --yes --backend hosts-file -- ansible-playbook site.yml", `web1 +reverted.*site.yml:4.* is changed, where it was ok`)
+	p.says(2, "eetune apply --yes --backend hosts-file -- ansible-playbook site.yml",
+		`web1 +reverted.*site.yml:4.* is changed, where it was ok`)
 	p.says(0, "ansible-playbook --check site.yml", "changed=0")
 }
 
@@ -196,9 +208,12 @@ func TestAVaultIDThatPromptsIsAskedForOnce(t *testing.T) {
 				long(t)
 			}
 			t.Parallel()
-			p := newProject(t, local+"-- group_vars/all.yml --\nsecret: 7\n-- site.yml --\n- {hosts: all, gather_facts: false, tasks: [assert: {that: secret == 7}]}\n")
-			p.Sh(0, "echo sesame >~/password; ansible-vault encrypt --vault-id dev@~/password group_vars/all.yml; printf '"+c.config+"' >>ansible.cfg")
-			cmd := p.Script("ANSIBLE_VAULT_ID_MATCH=1 eetune apply --yes --backend more-forks -- ansible-playbook site.yml " + c.flag)
+			p := newProject(t, local+"-- group_vars/all.yml --\nsecret: 7\n-- site.yml --\n- {hosts: all, gather_facts: "+
+				"false, tasks: [assert: {that: secret == 7}]}\n")
+			p.Sh(0, "echo sesame >~/password; ansible-vault encrypt --vault-id dev@~/password group_vars/all.yml; printf '"+
+				c.config+"' >>ansible.cfg")
+			cmd := p.Script("ANSIBLE_VAULT_ID_MATCH=1 eetune apply --yes --backend more-forks -- ansible-playbook site.yml " +
+				c.flag)
 			terminal, err := pty.Start(cmd)
 			p.Must(err)
 			defer terminal.Close()

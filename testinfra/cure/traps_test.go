@@ -37,8 +37,10 @@ func TestPlantedTrapsAreRefused(t *testing.T) {
 	long(t)
 	for _, trap := range []struct{ name, backend, setup, files, why string }{
 		{"requiretty", "pipelining", requiretty, fewTasks, "site.yml:5.* fails: sudo has requiretty"},
-		{"facts that are needed again", "smart-gathering", "mkdir -p /etc/ansible/facts.d", strings.Replace(twoPlays, "READS", "ansible_local", 1), "gathered again: site.yml:7 reads ansible_local"},
-		{"an injected fact", "no-fact-injection", "", manyFacts + "-- motd.j2 --\n{{ ansible_hostname | default('') }}", "motd.j2.* reads the injected fact ansible_hostname"},
+		{"facts that are needed again", "smart-gathering", "mkdir -p /etc/ansible/facts.d",
+			strings.Replace(twoPlays, "READS", "ansible_local", 1), "gathered again: site.yml:7 reads ansible_local"},
+		{"an injected fact", "no-fact-injection", "", manyFacts + "-- motd.j2 --\n{{ ansible_hostname | default('') }}",
+			"motd.j2.* reads the injected fact ansible_hostname"},
 	} {
 		t.Run(trap.name, func(t *testing.T) {
 			t.Parallel()
@@ -52,7 +54,8 @@ func TestPlantedTrapsAreRefused(t *testing.T) {
 
 func TestACureThatChangesAResultIsRefusedAndTheOthersStay(t *testing.T) {
 	long(t)
-	p := newProject(t, fewTasks+"    - {shell: 'echo $SUDO_COMMAND | grep -c eetune || true', check_mode: false, changed_when: false}\n", far)
+	p := newProject(t, fewTasks+"    - {shell: 'echo $SUDO_COMMAND | grep -c eetune || true', check_mode: false, "+
+		"changed_when: false}\n", far)
 	applied := p.apply("--fast")
 	p.expectCure(applied, "fast-connection", "refused", "site.yml:8.* gives another stdout")
 	p.expectCure(applied, "pipelining", "kept", "")
@@ -90,12 +93,17 @@ func TestEachCureIsKeptWhereItHelps(t *testing.T) {
 	long(t)
 	const slowCommand = `printf '#!/bin/sh\nsleep 2; echo {}\n' >/usr/bin/facter; chmod 755 /usr/bin/facter`
 	for _, c := range []struct{ backend, setup, files, holds string }{
-		{"smart-gathering", "mkdir -p /etc/ansible/facts.d", strings.Replace(twoPlays, "READS", "os_family", 1), "gathering = smart"},
-		{"no-fact-injection", "", manyFacts + strings.Repeat("    - debug:\n", 25) + "-- motd.j2 --\n{{ ansible_facts.hostname }}", "inject_facts_as_vars = false"},
-		{"fewer-facts", slowCommand, pipelined + "-- site.yml --\n- {hosts: all, tasks: [{debug: {var: ansible_facts.hostname}}]}", "action_plugins = "},
+		{"smart-gathering", "mkdir -p /etc/ansible/facts.d",
+			strings.Replace(twoPlays, "READS", "os_family", 1), "gathering = smart"},
+		{"no-fact-injection", "", manyFacts + strings.Repeat("    - debug:\n", 25) +
+			"-- motd.j2 --\n{{ ansible_facts.hostname }}", "inject_facts_as_vars = false"},
+		{"fewer-facts", slowCommand, pipelined +
+			"-- site.yml --\n- {hosts: all, tasks: [{debug: {var: ansible_facts.hostname}}]}", "action_plugins = "},
 		{"inventory-cache", "", slowInventory, "cache = true"},
-		{"more-forks", "", pipelined + "-- hosts --\nh[1:20] ansible_host=web1\n-- site.yml --\n- {hosts: all, gather_facts: false, tasks: [{raw: sleep 2, check_mode: false, changed_when: false}]}\n" +
-			"-- group_vars/all.yml --\nansible_ssh_args: -o ControlMaster=auto -o ControlPersist=60s -o ControlPath=~/%C-{{ inventory_hostname }}", "forks = "},
+		{"more-forks", "", pipelined + "-- hosts --\nh[1:20] ansible_host=web1\n-- site.yml --\n- {hosts: all, gather_facts: " +
+			"false, tasks: [{raw: sleep 2, check_mode: false, changed_when: false}]}\n" +
+			"-- group_vars/all.yml --\nansible_ssh_args: -o ControlMaster=auto -o ControlPersist=60s -o ControlPath=~/%C-{{ " +
+			"inventory_hostname }}", "forks = "},
 	} {
 		t.Run(c.backend, func(t *testing.T) {
 			p := newProject(t, c.files, lab.Spec{Setup: c.setup, SSHDConfig: "MaxStartups 100"})

@@ -80,7 +80,8 @@ func TestCollectionUnderAnsibleRunner(t *testing.T) {
 	r.MustStart(t, r.fixed("web", "nofile=8000"))
 	r.eetune(0, "collection", "install", "-p", "project/collections")
 	r.write("inventory", "web\n")
-	r.write("project/site.yml", "- import_playbook: eetune.host.tune\n  vars: {tune_options: {nofile: 1024}, tune_gather_facts: false}\n")
+	r.write("project/site.yml", "- import_playbook: eetune.host.tune\n  vars: {tune_options: {nofile: 1024}, "+
+		"tune_gather_facts: false}\n")
 	out := r.expect(0, r.start("unshare", "--mount", "sh", "-ec", `mount --bind -o ro "$HOME" "$HOME"
 ANSIBLE_LOCAL_TEMP=$TMPDIR/local exec ansible-runner run . -p site.yml`))
 	if !strings.Contains(out, "changed=1") {

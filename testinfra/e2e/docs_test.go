@@ -38,7 +38,8 @@ func TestCommandsInTheDocsRun(t *testing.T) {
 			for _, m := range shown.FindAllStringSubmatch(block, -1) {
 				command := strings.NewReplacer("/usr/share", "share", "/etc/login.conf", "login.conf").Replace(m[1])
 				// Usage lines are no commands. The plugins' pages and the walk-through have tests of their own.
-				if i%2 == 0 || strings.Contains(command, " [") || strings.Contains(command, "--targets") || filepath.Base(page) == "plugins.md" || filepath.Base(page) == "walkthrough.md" {
+				if i%2 == 0 || strings.Contains(command, " [") || strings.Contains(command, "--targets") ||
+					filepath.Base(page) == "plugins.md" || filepath.Base(page) == "walkthrough.md" {
 					continue
 				}
 				if found++; !addsTo(seen, command) && !full() {

@@ -55,10 +55,11 @@ var (
 		})
 	}}
 	someoneEdits    = failure{name: "someone edits", edits: true, inject: appendTheirLine}
-	killedAndEdited = failure{name: "controller killed, and someone edits", edits: true, unattended: true, inject: func(s *stagedHost, p *process) {
-		killController(s, p)
-		appendTheirLine(s, p)
-	}}
+	killedAndEdited = failure{name: "controller killed, and someone edits", edits: true, unattended: true,
+		inject: func(s *stagedHost, p *process) {
+			killController(s, p)
+			appendTheirLine(s, p)
+		}}
 )
 
 func killController(_ *stagedHost, p *process) {
@@ -257,7 +258,8 @@ func (s *stagedHost) awaitVerdict(c faultCase, p *process) {
 		}
 	}
 	if got := s.filesBeforeTheEdit(c); !slices.Equal(got, want) {
-		s.Fatalf("the host did not end the change by itself: %q\n%s", slices.DeleteFunc(got, func(line string) bool { return slices.Contains(want, line) }), p)
+		s.Fatalf("the host did not end the change by itself: %q\n%s",
+			slices.DeleteFunc(got, func(line string) bool { return slices.Contains(want, line) }), p)
 	}
 }
 

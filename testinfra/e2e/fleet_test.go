@@ -36,7 +36,9 @@ func TestAFleetInWhichFiveHostsAreBroken(t *testing.T) {
 	}
 	r.write("hosts", inventory.String())
 
-	if plan := r.eetune(2, "check", "-i", "hosts", "--nofile", "1024", "--no-trials", "--limit", "web?,web10,web11,web12,!web0,!web7"); strings.Count(plan, "\n") > 45 || strings.Count(plan, "+lab soft") != 1 {
+	plan := r.eetune(2, "check", "-i", "hosts", "--nofile", "1024", "--no-trials", "--limit",
+		"web?,web10,web11,web12,!web0,!web7")
+	if strings.Count(plan, "\n") > 45 || strings.Count(plan, "+lab soft") != 1 {
 		t.Errorf("identical changes are not grouped:\n%s", plan)
 	}
 	out := r.eetune(2, "apply", "-i", "hosts", "--nofile", "1024", "--backend", "pam-limits", "--yes", "--format", "json")

@@ -32,14 +32,16 @@ func TestVersion1RecordsStillUndo(t *testing.T) {
 			}
 			copyTree(fixture+"/project", s.project)
 			if backend != "module-rlimit" {
-				s.must(exec.Command("sh", "-c", `cd "$0" && for top in *; do cp -r "$top/." "$1/$top"; done`, fixture+"/target", s.target.Path("/")).Run())
+				s.must(exec.Command("sh", "-c", `cd "$0" && for top in *; do cp -r "$top/." "$1/$top"; done`, fixture+"/target",
+					s.target.Path("/")).Run())
 			}
 			if backend == "login-conf" {
 				s.target.MustSh(t, `cd /var/db/eetune/changes/*/ && sh 3.set "$(cat 3.after)"`)
 			}
 
 			status := s.eetune(0, "status", "-i", "hosts", "--exit-code", "--format", "json")
-			if gjson.Get(status, "hosts.0.[status,changes.#,changes.0.backend,changes.0.reason]").String() != `["tuned",1,"`+backend+`","frozen"]` {
+			if gjson.Get(status, "hosts.0.[status,changes.#,changes.0.backend,changes.0.reason]").String() != `["tuned",1,"`+
+				backend+`","frozen"]` {
 				t.Fatal(status)
 			}
 			s.eetune(0, s.undo...)
@@ -52,7 +54,8 @@ func TestVersion1RecordsStillUndo(t *testing.T) {
 
 func (s *stagedHost) freeze(fixture string) {
 	s.write("plan.json", "")
-	s.eetune(0, append([]string{"check", "--out", "plan.json"}, slices.DeleteFunc(slices.Clone(s.apply[1:]), func(arg string) bool { return arg == "--yes" })...)...)
+	s.eetune(0, append([]string{"check", "--out", "plan.json"},
+		slices.DeleteFunc(slices.Clone(s.apply[1:]), func(arg string) bool { return arg == "--yes" })...)...)
 	out := s.eetune(0, "apply", "--plan", "plan.json", "--yes", "--reason", "frozen", "--format", "json")
 	s.write("run.json", out)
 	paths := []string{"var/lib/eetune/changes", "var/db/eetune/changes"}
@@ -74,7 +77,8 @@ func TestVersion1FilesStillOpen(t *testing.T) {
 	for _, run := range runs {
 		saved, _ := os.ReadFile(run)
 		const whole = "hosts|@ugly"
-		if now := s.eetune(0, "report", run, "--format", "json"); !containsJSON(gjson.Get(now, whole), gjson.GetBytes(saved, whole)) {
+		if now := s.eetune(0, "report", run, "--format",
+			"json"); !containsJSON(gjson.Get(now, whole), gjson.GetBytes(saved, whole)) {
 			t.Errorf("%s lost something:\n%s", run, now)
 		}
 	}
@@ -85,7 +89,8 @@ func TestVersion1FilesStillOpen(t *testing.T) {
 
 	// The plan was made on another machine, so it is given this one's fingerprint.
 	plan := gjson.Parse(testdata(t, "v1/pam-limits/project/plan.json"))
-	s.write("plan.json", strings.Replace(plan.Raw, plan.Get("hosts.0.fingerprint").String(), gjson.Get(s.eetune(0, "facts", "-i", "hosts", "--format", "json"), "hosts.0.fingerprint").String(), 1))
+	s.write("plan.json", strings.Replace(plan.Raw, plan.Get("hosts.0.fingerprint").String(),
+		gjson.Get(s.eetune(0, "facts", "-i", "hosts", "--format", "json"), "hosts.0.fingerprint").String(), 1))
 	if out := s.eetune(0, "apply", "--plan", "plan.json", "--yes"); !strings.Contains(out, "1 tuned") {
 		t.Error(out)
 	}

@@ -37,7 +37,8 @@ func TestOneControllerAtATimeAndNoneAfterItsDeath(t *testing.T) {
 		t.Errorf("status said:\n%s", out)
 	}
 	// Running again resumes.
-	if out := s.eetune(0, s.apply...); !strings.Contains(out, "1 tuned") || !strings.HasSuffix(s.target.MustSh(t, "cat "+s.file), "nofile 1024\n") || slices.ContainsFunc(s.files(), isTemporary) {
+	if out := s.eetune(0, s.apply...); !strings.Contains(out, "1 tuned") ||
+		!strings.HasSuffix(s.target.MustSh(t, "cat "+s.file), "nofile 1024\n") || slices.ContainsFunc(s.files(), isTemporary) {
 		t.Errorf("apply said:\n%s", out)
 	}
 }

@@ -44,7 +44,9 @@ func TestMain(m *testing.M) {
 			return 1
 		}
 		// Ansible's discovery would pick pyenv's shims for Pythons that are not active.
-		path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return filepath.Base(dir) == "shims" })
+		path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+			return filepath.Base(dir) == "shims"
+		})
 		os.Setenv("PATH", bin+":"+strings.Join(path, ":"))
 		return m.Run()
 	})))

@@ -71,18 +71,22 @@ printf '%s soft nofile %s\n' lab 3000 root 4000 app 5000 >/etc/security/limits.d
 	return r
 }
 
-var routeArgs = []string{"-i", "hosts", "-e", "@secret.yml", "--vault-password-file", "vault-pass", "-e", "ansible_python_interpreter=auto_silent"}
+var routeArgs = []string{"-i", "hosts", "-e", "@secret.yml", "--vault-password-file", "vault-pass", "-e",
+	"ansible_python_interpreter=auto_silent"}
 
 func TestEveryRouteSeesWhatATaskSees(t *testing.T) {
 	t.Parallel()
 	r := routeRig(t)
-	r.expect(0, r.start("ansible", append(routeArgs, "all", "--tree", "seen", "-m", "shell", "-a", `echo $(id -un) $(ulimit -Sn) $(ulimit -Hn) $(ulimit -Ss)`)...))
+	r.expect(0, r.start("ansible", append(routeArgs, "all", "--tree", "seen", "-m", "shell", "-a",
+		`echo $(id -un) $(ulimit -Sn) $(ulimit -Hn) $(ulimit -Ss)`)...))
 	for _, host := range gjson.Get(r.eetune(0, append([]string{"facts", "--format", "json"}, routeArgs...)...), "hosts").Array() {
 		seen, err := os.ReadFile(filepath.Join(r.project, "seen", host.Get("name").String()))
 		r.must(err)
 		f := host.Get("facts")
-		got := fmt.Sprintln(f.Get("user"), f.Get("nofile_soft"), f.Get("nofile_hard"), f.Get("limits.stack.soft").Int()/1024, f.Get("interpreter"))
-		if want := fmt.Sprintln(gjson.GetBytes(seen, "stdout"), gjson.GetBytes(seen, "ansible_facts.discovered_interpreter_python")); got != want {
+		got := fmt.Sprintln(f.Get("user"), f.Get("nofile_soft"), f.Get("nofile_hard"),
+			f.Get("limits.stack.soft").Int()/1024, f.Get("interpreter"))
+		want := fmt.Sprintln(gjson.GetBytes(seen, "stdout"), gjson.GetBytes(seen, "ansible_facts.discovered_interpreter_python"))
+		if got != want {
 			t.Errorf("%s: eetune sees %sand a task %s", host.Get("name"), got, want)
 		}
 	}
@@ -108,7 +112,8 @@ func TestPasswordShowsNowhere(t *testing.T) {
 	r.expect(0, r.start("ssh", "web", ": >/tmp/seen"))
 	r.expect(0, planted)
 
-	for _, args := range [][]string{{"hosts"}, {"check", "su,tcsh-password", "-vvv", "--out", "plan.json"}, {"facts", "su", "-vvv", "-e", "ansible_become_user=nobody-at-all"}} {
+	for _, args := range [][]string{{"hosts"}, {"check", "su,tcsh-password", "-vvv", "--out", "plan.json"},
+		{"facts", "su", "-vvv", "-e", "ansible_become_user=nobody-at-all"}} {
 		p := r.start("eetune", append(append(args, "--format", "json"), routeArgs...)...)
 		for !p.ended() {
 			if line := commandLineWithMarker(); line != "" {
@@ -145,8 +150,10 @@ func TestChrootGetsTheModuleLimit(t *testing.T) {
 	target := r.MustStart(t, r.fixed("box"))
 	r.write("hosts", "box ansible_connection=community.general.chroot ansible_host="+target.Path("/")+"\n")
 	target.MustSh(t, "echo 127.0.0.1 "+hostname(t)+" >/etc/hosts")
-	out := r.expect(0, r.start("sh", "-c", "ulimit -Sn 8000; TMPDIR=/tmp eetune apply -i hosts --nofile 1024 --yes --format json"))
-	if got := gjson.Get(out, "hosts.0.[status,findings.0.backend,findings.0.passed_over.0.reason]").String(); !strings.Contains(got, `tuned","module-rlimit","the chroot connection does not log in`) {
+	out := r.expect(0, r.start("sh", "-c", "ulimit -Sn 8000; TMPDIR=/tmp eetune apply -i hosts --nofile 1024 --yes "+
+		"--format json"))
+	got := gjson.Get(out, "hosts.0.[status,findings.0.backend,findings.0.passed_over.0.reason]").String()
+	if !strings.Contains(got, `tuned","module-rlimit","the chroot connection does not log in`) {
 		t.Error(out)
 	}
 }
@@ -166,10 +173,13 @@ func TestPodmanGetsTheModuleLimitAndAdvice(t *testing.T) {
 	r.write("podman.sh", testdata(t, "podman.sh"))
 	r.write("python", testdata(t, "fixed-python.sh"))
 	r.write("hosts", "box ansible_connection=containers.podman.podman\nstopped ansible_connection=podman\n")
-	out := r.expect(4, r.start("env", "FIXED_PYTHON=python", "unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
+	out := r.expect(4, r.start("env", "FIXED_PYTHON=python", "unshare", "--mount", "--pid", "--fork",
+		"--kill-child", "--mount-proc",
 		"sh", "podman.sh", "eetune", "apply", "-i", "hosts", "--nofile", "1024", "--yes", "--format", "json"))
-	got := gjson.Get(out, "[hosts.#.status,hosts.0.facts.container,hosts.0.facts.nofile_soft,hosts.0.findings.0.backend]").String()
-	if got != `[["tuned","unreachable"],"podman",8000,"module-rlimit"]` || !strings.Contains(out, "podman run --ulimit nofile=1024:8000") {
+	got := gjson.Get(out,
+		"[hosts.#.status,hosts.0.facts.container,hosts.0.facts.nofile_soft,hosts.0.findings.0.backend]").String()
+	if got != `[["tuned","unreachable"],"podman",8000,"module-rlimit"]` ||
+		!strings.Contains(out, "podman run --ulimit nofile=1024:8000") {
 		t.Error(out)
 	}
 }
@@ -180,14 +190,17 @@ func TestContainersGetTheFastConnection(t *testing.T) {
 	lab.Need(t, "podman", "runc", "busybox")
 	r.write("podman.sh", testdata(t, "podman.sh"))
 	r.write("python", testdata(t, "fixed-python.sh"))
-	r.write("hosts", "box ansible_connection=podman\ntree ansible_connection=chroot ansible_host=/run/test/root ansible_remote_tmp=/tmp\n")
+	r.write("hosts", "box ansible_connection=podman\ntree ansible_connection=chroot ansible_host=/run/test/root "+
+		"ansible_remote_tmp=/tmp\n")
 	r.write("site.yml", `[{hosts: all, gather_facts: false, vars: {ansible_python_interpreter: /usr/bin/python3}, tasks: [
   {copy: {content: text, dest: "/tmp/{{ inventory_hostname }}"}}, {slurp: {src: "/tmp/{{ inventory_hostname }}"}, register: file, failed_when: file.content != "dGV4dA=="}]}]`)
-	r.expect(0, r.start("env", "FIXED_PYTHON=python", "WITH_PYTHON=1", "unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
+	r.expect(0, r.start("env", "FIXED_PYTHON=python", "WITH_PYTHON=1", "unshare", "--mount", "--pid", "--fork",
+		"--kill-child", "--mount-proc",
 		"sh", "podman.sh", "eetune", "profile", "--fast", "--out", "recording.json", "--", "ansible-playbook", "-i", "hosts", "site.yml"))
 	recording, err := os.ReadFile(filepath.Join(r.project, "recording.json"))
 	r.must(err)
-	if got := gjson.GetBytes(recording, "playbook.tasks.#.hosts.#.[fast,fell_back]|@ugly").Raw; got != "[[[true],[true]],[[true],[true]]]" {
+	got := gjson.GetBytes(recording, "playbook.tasks.#.hosts.#.[fast,fell_back]|@ugly").Raw
+	if got != "[[[true],[true]],[[true],[true]]]" {
 		t.Errorf("every run should be fast: %s", got)
 	}
 }

@@ -44,7 +44,8 @@ func runStories(t *testing.T, dir string, vars ...string) {
 		Dir: dir, RequireExplicitExec: true, Condition: condition(t),
 		Setup: func(env *testscript.Env) error { env.Vars = append(env.Vars, vars...); return setUp(env) },
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"target": startTarget, "on": on, "snapshot": snapshot, "unchanged": unchanged, "status": exitStatus, "json": checkJSON, "let": let,
+			"target": startTarget, "on": on, "snapshot": snapshot, "unchanged": unchanged, "status": exitStatus,
+			"json": checkJSON, "let": let,
 		},
 	})
 }
@@ -79,7 +80,8 @@ func setUp(env *testscript.Env) error {
 	})
 	env.Values["story"] = &story{l, map[string]*lab.Target{}, map[string]string{}}
 	env.Vars = append(append(env.Vars, l.Vars()...), "TMPDIR="+dir, "LAB="+dir, "ROOT="+root, "SLOW_PYTHON="+lab.SlowClose,
-		"TEST_PLUGIN="+filepath.Join(pluginBin, "eetune-plugin-test"), "ANSIBLE_PIPELINING=1", "ANSIBLE_LOG_PATH="+dir+"/ansible.log")
+		"TEST_PLUGIN="+filepath.Join(pluginBin, "eetune-plugin-test"), "ANSIBLE_PIPELINING=1", "ANSIBLE_LOG_PATH="+dir+
+			"/ansible.log")
 	return sharePayloads(l)
 }
 

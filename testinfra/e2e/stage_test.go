@@ -34,7 +34,8 @@ func stageOn(t *testing.T, backend, system string) *stagedHost {
 		spec.Setup += "echo 127.0.0.1 localhost >/etc/hosts\n"
 	case "login-conf": // as a user, who needs a class of their own
 		standIn := freebsd.Spec(t, r.Lab)
-		standIn.Name, standIn.Setup = "web", r.fixed("web").Setup+"echo 127.0.1.2 fbsd.lab.test >>/etc/hosts\n"+steps+standIn.Setup
+		standIn.Name, standIn.Setup = "web", r.fixed("web").Setup+
+			"echo 127.0.1.2 fbsd.lab.test >>/etc/hosts\n"+steps+standIn.Setup
 		spec, steps, user = standIn, "", freebsd.User+" ansible_become_method=su"
 		login = []string{freebsd.User + "@web", "su root -c true"}
 	}

@@ -69,7 +69,8 @@ func TestGuide(t *testing.T) {
 	if got := target.MustSh(t, "/usr/local/bin/lsb_release -a"); got != answer {
 		t.Errorf("the shim answers %q, want %q", got, answer)
 	}
-	if got := target.MustSh(t, "echo 99 >/etc/debian_version; /usr/local/bin/lsb_release -a"); !strings.Contains(got, "upgraded") {
+	got := target.MustSh(t, "echo 99 >/etc/debian_version; /usr/local/bin/lsb_release -a")
+	if !strings.Contains(got, "upgraded") {
 		t.Errorf("after an upgrade, the shim still answers %q", got)
 	}
 
@@ -106,7 +107,8 @@ func TestGuideToAPlaybookCause(t *testing.T) {
 	cmd := l.Command("sh", "-ec", "eetune profile --out run.json -- ansible-playbook -b -i web, site.yml >&2; cat run.json")
 	cmd.Dir = l.Home
 	findings := gjson.Get(run(t, cmd), "findings")
-	if f := findings.Get(`#(cause=="repeated-download")`); f.Get("where").String() != "site.yml:6" || f.Get("cost_ms").Float() < 1000 {
+	if f := findings.Get(`#(cause=="repeated-download")`); f.Get("where").String() != "site.yml:6" ||
+		f.Get("cost_ms").Float() < 1000 {
 		t.Errorf("the plugin's cause is not among:\n%s", findings)
 	}
 }

@@ -26,7 +26,8 @@ func ssh(t *testing.T, l *lab.Lab, args ...string) string {
 func TestTargetsAreSeparateHosts(t *testing.T) {
 	l := lab.ForTest(t)
 	const files = "/etc/lab-mark /usr/local/bin/lab-mark /var/db/lab-mark /tmp/lab-mark /root/lab-mark"
-	one := l.MustStart(t, lab.Spec{Name: "one", Setup: "touch " + files + "; echo 'lab soft nofile 777' >/etc/security/limits.d/lab.conf"})
+	one := l.MustStart(t, lab.Spec{Name: "one",
+		Setup: "touch " + files + "; echo 'lab soft nofile 777' >/etc/security/limits.d/lab.conf"})
 	two := l.MustStart(t, lab.Spec{Name: "two"})
 
 	if got, want := ssh(t, l, "one", "hostname; id -un; sudo id -un; ulimit -n"), "one lab root 777"; got != want {
@@ -63,7 +64,8 @@ func TestNetworkModes(t *testing.T) {
 
 func TestFailedSetupIsReported(t *testing.T) {
 	l := lab.ForTest(t)
-	for want, spec := range map[string]lab.Spec{"no luck": {Setup: "echo no luck; false"}, "Nonsense": {SSHDConfig: "Nonsense yes"}} {
+	for want, spec := range map[string]lab.Spec{"no luck": {Setup: "echo no luck; false"},
+		"Nonsense": {SSHDConfig: "Nonsense yes"}} {
 		if _, err := l.Start(spec); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
@@ -74,10 +76,13 @@ func TestAnsibleRunsTheSlowPython(t *testing.T) {
 	l := lab.ForTest(t)
 	lab.Need(t, "ansible")
 	l.MustStart(t, lab.Spec{Name: "old", SlowClose: true})
-	if got := ssh(t, l, "old", lab.SlowClose+` -c 'import sys; print sys.version[:3], "slow-close" in open("/proc/self/maps").read()'`); got != "2.7 True" {
+	got := ssh(t, l, "old", lab.SlowClose+
+		` -c 'import sys; print sys.version[:3], "slow-close" in open("/proc/self/maps").read()'`)
+	if got != "2.7 True" {
 		t.Errorf("got %q", got)
 	}
-	if out, err := l.Command("ansible", "old", "-i", "old,", "-b", "-m", "raw", "-a", lab.NeedPython27(t)+" -V").CombinedOutput(); err != nil {
+	out, err := l.Command("ansible", "old", "-i", "old,", "-b", "-m", "raw", "-a", lab.NeedPython27(t)+" -V").CombinedOutput()
+	if err != nil {
 		t.Errorf("%v: %s", err, out)
 	}
 }
@@ -88,7 +93,8 @@ func TestSystemdTarget(t *testing.T) {
 	if err := os.WriteFile(shared+"/file", []byte("shared"), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	target := l.MustStart(t, lab.Spec{Name: "new", Systemd: true, OwnNetwork: true, Share: []string{shared}, SSHDConfig: "SetEnv MARK=set", Setup: "echo once >>/etc/lab-mark"})
+	target := l.MustStart(t, lab.Spec{Name: "new", Systemd: true, OwnNetwork: true, Share: []string{shared},
+		SSHDConfig: "SetEnv MARK=set", Setup: "echo once >>/etc/lab-mark"})
 	const ask = `hostname; cat /proc/1/comm /etc/lab-mark; echo $MARK; loginctl show-session -P Name $XDG_SESSION_ID; sudo-rs id -un; sudo cat `
 	const want = "new systemd once set lab root shared"
 	if got := ssh(t, l, "new", ask+shared+"/file"); got != want {

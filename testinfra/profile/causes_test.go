@@ -81,8 +81,10 @@ func (p *project) expectCauses(want []string, cure string) {
 	for _, f := range recording.Get("findings").Array() {
 		// On a busy machine any other cause can be dwarfed by this one.
 		cause := f.Get("cause").String()
-		if len(found) < len(want) && cause != "no-known-cure" && (full() || !strings.HasSuffix(cause, "-overhead") || want[0] == cause) {
-			found, predicted = append(found, strings.TrimSpace(f.Get("cause").String()+" "+f.Get("where").String())), predicted+f.Get("cost_ms").Float()
+		if len(found) < len(want) && cause != "no-known-cure" &&
+			(full() || !strings.HasSuffix(cause, "-overhead") || want[0] == cause) {
+			found, predicted = append(found, strings.TrimSpace(f.Get("cause").String()+" "+
+				f.Get("where").String())), predicted+f.Get("cost_ms").Float()
 		}
 	}
 	if os.Getenv("EETUNE_TEST_SHOW") != "" {

@@ -40,7 +40,8 @@ func (p *project) profile(flags string) (gjson.Result, string) {
 		sum += part.Float()
 	}
 	wall := recording.Get("playbook.wall_ms").Float()
-	if unexplained := recording.Get("playbook.time_ms.unexplained").Float(); sum < wall-1 || sum > wall+1 || unexplained > wall/10 {
+	if unexplained := recording.Get("playbook.time_ms.unexplained").Float(); sum < wall-1 || sum > wall+1 ||
+		unexplained > wall/10 {
 		p.Errorf("of %.0f ms, %s", wall, recording.Get("playbook.time_ms"))
 	}
 	return recording, said

@@ -31,7 +31,8 @@ func TestPublicProjectsHaveTheirControllerTimeNamed(t *testing.T) {
 		t.Run(public.Name, func(t *testing.T) {
 			p, exports := settled(t, public)
 			for _, flags := range []string{"", "--fast"} {
-				_, said := p.Sh(0, exports+"eetune profile -v --out recording.json "+flags+" -- ansible-playbook site.yml "+public.Flags)
+				_, said := p.Sh(0, exports+"eetune profile -v --out recording.json "+flags+
+					" -- ansible-playbook site.yml "+public.Flags)
 				recording, named := gjson.Get(p.Read("recording.json"), "playbook"), 0.0
 				for _, share := range recording.Get(`controller_time.#(kind!="controller")#|#(kind!="action")#.ms`).Array() {
 					named += share.Float()
@@ -52,7 +53,8 @@ func TestWhatFastAloneSavesIsPredicted(t *testing.T) {
 	for name, write := range map[string]func(*project){
 		"modules": func(p *project) { p.Must(os.CopyFS(p.Dir, site.Playbook())) },
 		"the controller": func(p *project) {
-			tasks := "    - {ping: , when: ansible_facts.os_family == 'none'}\n    - set_fact: {a: \"{{ 1 + b | default(1) }}\"}\n"
+			tasks := "    - {ping: , when: ansible_facts.os_family == 'none'}\n    - set_fact: {a: " +
+				"\"{{ 1 + b | default(1) }}\"}\n"
 			p.WriteText("-- site.yml --\n- hosts: all\n  tasks:\n" + strings.Repeat(tasks, 75))
 		},
 	} {
@@ -70,18 +72,22 @@ func TestWhatFastAloneSavesIsPredicted(t *testing.T) {
 	}
 }
 
-// BenchmarkRecordingPublicProjects reports the CPU time of a recorded Ansible beside a plain one's, and eetune's own on top of that.
+// BenchmarkRecordingPublicProjects reports the CPU time of a recorded Ansible beside a plain one's, and eetune's own on
+// top of that.
 func BenchmarkRecordingPublicProjects(b *testing.B) {
 	for _, public := range site.PublicProjects() {
 		p, exports := settled(b, public)
-		p.WriteText("-- timed --\n#!/bin/bash\nTIMEFORMAT='[%U,%S]'; { time ansible-playbook site.yml " + public.Flags + " &>/dev/null; } 2>cpu\n")
+		p.WriteText("-- timed --\n#!/bin/bash\nTIMEFORMAT='[%U,%S]'; { time ansible-playbook site.yml " + public.Flags +
+			" &>/dev/null; } 2>cpu\n")
 		cpu := func(command string) (ansible, all float64) {
 			cmd := p.Script(exports + "exec " + command + " ./timed")
 			p.Must(cmd.Run())
 			times := gjson.Parse(p.Read("cpu"))
-			return times.Get("0").Float() + times.Get("1").Float(), (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
+			return times.Get("0").Float() + times.Get("1").Float(),
+				(cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
 		}
-		for _, mode := range [][3]string{{"plain", "", "eetune profile --"}, {"fast", "eetune run --fast --", "eetune profile --fast --"}} {
+		for _, mode := range [][3]string{{"plain", "", "eetune profile --"},
+			{"fast", "eetune run --fast --", "eetune profile --fast --"}} {
 			b.Run(public.Name+"/"+mode[0], func(b *testing.B) {
 				var plain, recorded, around float64
 				for b.Loop() {

@@ -57,7 +57,8 @@ func TestARecordingHasEveryTaskAndNoSecrets(t *testing.T) {
 	const command = "ansible-playbook site.yml -e token=hunter2-extra"
 	p.Sh(0, "echo 'callbacks_enabled = mine' >>ansible.cfg")
 	out, said := p.Sh(2, "eetune profile -v --out recording.json -- "+command)
-	if !strings.Contains(out, "my own callback ran") || strings.Contains(out, "The playbook took") || strings.Contains(said, "WARNING") {
+	if !strings.Contains(out, "my own callback ran") || strings.Contains(out, "The playbook took") ||
+		strings.Contains(said, "WARNING") {
 		t.Errorf("stdout should be the playbook's, and nothing should warn:\n%s%s", out, said)
 	}
 
@@ -69,13 +70,16 @@ func TestARecordingHasEveryTaskAndNoSecrets(t *testing.T) {
 	if got := recording.Get("playbook.tasks.#.[name,where,hosts.#.status]").Raw; got != want {
 		t.Errorf("the tasks are\n%s, want\n%s", got, want)
 	}
-	if got := recording.Get("[version,command,playbook.exit_status,playbook.plays.#.name,playbook.plays.#.batches]").Raw; got != `[1,"profile",2,["first {{ token }}","web1"],[2,1]]` {
+	got := recording.Get("[version,command,playbook.exit_status,playbook.plays.#.name,playbook.plays.#.batches]").Raw
+	if got != `[1,"profile",2,["first {{ token }}","web1"],[2,1]]` {
 		t.Errorf("got %s", got)
 	}
 
 	text, _ := p.Sh(0, "eetune report -v recording.json --html page.html --trace trace.json")
-	for name, content := range map[string]string{"stderr": said, "report": text, "recording": recording.Raw, "page": p.Read("page.html"), "trace": p.Read("trace.json")} {
-		if leak := regexp.MustCompile(`.{0,40}(` + secret + `|hidden-name|\x1b|token }} <b>.*</button>).{0,40}`).FindString(content); leak != "" {
+	for name, content := range map[string]string{"stderr": said, "report": text, "recording": recording.Raw,
+		"page": p.Read("page.html"), "trace": p.Read("trace.json")} {
+		leak := regexp.MustCompile(`.{0,40}(` + secret + `|hidden-name|\x1b|token }} <b>.*</button>).{0,40}`).FindString(content)
+		if leak != "" {
 			t.Errorf("the %s has %q", name, leak)
 		}
 	}
@@ -87,14 +91,16 @@ func TestARecordingHasEveryTaskAndNoSecrets(t *testing.T) {
 func TestARunThatIsKilledSaysWhereItWasStuck(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "", "")
-	p.WriteText("-- site.yml --\n- hosts: all\n  gather_facts: false\n  tasks:\n    - {name: migrate, raw: \"[ $(hostname) = web1 ] || sleep 600\"}\n")
+	p.WriteText("-- site.yml --\n- hosts: all\n  gather_facts: false\n  tasks:\n    - {name: migrate, raw: " +
+		"\"[ $(hostname) = web1 ] || sleep 600\"}\n")
 	var said strings.Builder
 	cmd := p.Script("exec eetune profile --out recording.json -- ansible-playbook site.yml")
 	cmd.Stderr, cmd.WaitDelay = &said, time.Second
 	p.Must(cmd.Start())
 	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(100 * time.Millisecond) {
 		events, _ := os.ReadFile(p.Dir + "/recording.json")
-		if _, later, _ := strings.Cut(string(events), `"event":"result"`); strings.Contains(later, `"doing":"module"`) && strings.Contains(later, `"event":"working"`) {
+		if _, later, _ := strings.Cut(string(events), `"event":"result"`); strings.Contains(later, `"doing":"module"`) &&
+			strings.Contains(later, `"event":"working"`) {
 			break
 		} else if time.Now().After(deadline) {
 			t.Fatalf("the events do not arrive as they happen:\n%s", events)
@@ -107,7 +113,8 @@ func TestARunThatIsKilledSaysWhereItWasStuck(t *testing.T) {
 		t.Errorf("the events alone give:\n%s", text)
 	}
 	p.Must(cmd.Process.Signal(syscall.SIGTERM))
-	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() == 0 || !regexp.MustCompile(stuck).MatchString(said.String()) || strings.Contains(said.String(), "web1: still") {
+	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() == 0 || !regexp.MustCompile(stuck).MatchString(said.String()) ||
+		strings.Contains(said.String(), "web1: still") {
 		t.Errorf("%s:\n%s", cmd.ProcessState, &said)
 	}
 }
@@ -118,10 +125,12 @@ func TestThePlaybookRunsIfTheRecorderCannot(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "")
 	p.WriteText(oneTask)
-	if out, said := p.Sh(0, "eetune profile --out /no/such/folder/file -- ansible-playbook site.yml"); !strings.Contains(out, "ok=1") || !strings.Contains(said, "nothing is recorded") {
+	out, said := p.Sh(0, "eetune profile --out /no/such/folder/file -- ansible-playbook site.yml")
+	if !strings.Contains(out, "ok=1") || !strings.Contains(said, "nothing is recorded") {
 		t.Error(out, said)
 	}
-	if out, said := p.Sh(0, "eetune profile --out recording.json -- ansible-playbook site.yml --list-tasks"); !strings.Contains(out, "debug") || said != "" {
+	out, said = p.Sh(0, "eetune profile --out recording.json -- ansible-playbook site.yml --list-tasks")
+	if !strings.Contains(out, "debug") || said != "" {
 		t.Error(out, said)
 	}
 }
@@ -131,7 +140,8 @@ func TestARunWithoutATaskLeavesTheEarlierRecording(t *testing.T) {
 	p := newProject(t, "")
 	p.WriteText(oneTask + "-- broken.yml --\n- hosts: [\n-- base.json --\nearlier\n")
 	for playbook, status := range map[string]int{"mistyped.yml": 1, "broken.yml": 4} {
-		if _, said := p.Sh(status, "eetune profile --out base.json -- ansible-playbook "+playbook); !strings.Contains(said, "base.json is left as it was") {
+		_, said := p.Sh(status, "eetune profile --out base.json -- ansible-playbook "+playbook)
+		if !strings.Contains(said, "base.json is left as it was") {
 			t.Error(said)
 		}
 		p.Sh(0, `test "$(cat base.json*)" = earlier`)
@@ -143,7 +153,8 @@ func TestARunWithoutATaskLeavesTheEarlierRecording(t *testing.T) {
 func TestTheCallbackAloneWritesARecording(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "")
-	p.WriteText(oneTask + "-- slower.yml --\n- hosts: all\n  gather_facts: false\n  tasks: [debug: , {name: wait, pause: {seconds: 3}}]\n")
+	p.WriteText(oneTask + "-- slower.yml --\n- hosts: all\n  gather_facts: false\n  tasks: [debug: , {name: wait, pause: " +
+		"{seconds: 3}}]\n")
 	const record = "ANSIBLE_CALLBACKS_ENABLED=eetune.host.profile ansible-playbook "
 	p.Sh(0, "eetune collection install; "+record+"site.yml; EETUNE_RECORDING=slower.jsonl "+record+"slower.yml")
 	if out, said := p.Sh(0, "EETUNE_RECORDING=/dev/full "+record+"site.yml"); !strings.Contains(out, "ok=1") || said != "" {
@@ -152,7 +163,8 @@ func TestTheCallbackAloneWritesARecording(t *testing.T) {
 	if out, _ := p.Sh(0, "eetune report slower.jsonl --format json"); gjson.Get(out, "findings.0.[cause,where]").Raw != `["fixed-wait","slower.yml:3"]` || gjson.Get(out, "playbook.time_ms.startup").Float() < 100 {
 		t.Error(out)
 	}
-	if out, _ := p.Sh(3, "eetune report eetune-recording.jsonl slower.jsonl --exit-code"); !regexp.MustCompile(`new +[3-9]\.\d+ s +wait +slower.yml:3`).MatchString(out) {
+	out, _ := p.Sh(3, "eetune report eetune-recording.jsonl slower.jsonl --exit-code")
+	if !regexp.MustCompile(`new +[3-9]\.\d+ s +wait +slower.yml:3`).MatchString(out) {
 		t.Error(out)
 	}
 	p.Sh(0, "eetune report slower.jsonl slower.jsonl --exit-code")
@@ -163,7 +175,8 @@ func TestAQuietRunSaysWhichHostItWaitsFor(t *testing.T) {
 		t.Skip("it waits for half a minute; the package playbook tests that with a clock of its own")
 	}
 	p := newProject(t, "", "")
-	p.WriteText("-- site.yml --\n- hosts: all\n  gather_facts: false\n  tasks:\n    - {name: migrate, raw: \"[ $(hostname) = web1 ] || sleep 40\"}\n")
+	p.WriteText("-- site.yml --\n- hosts: all\n  gather_facts: false\n  tasks:\n    - {name: migrate, raw: " +
+		"\"[ $(hostname) = web1 ] || sleep 40\"}\n")
 	if _, said := p.profile(""); !regexp.MustCompile(`^eetune: waiting for web2, in "migrate" \(site.yml:4\), for 3\d\.\d s now.\n\n`).MatchString(said) {
 		t.Error(said)
 	}

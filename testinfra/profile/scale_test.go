@@ -15,7 +15,8 @@ func BenchmarkExplaining(b *testing.B) {
 		p := newProject(b)
 		file, err := os.Create(p.Dir + "/events")
 		p.Must(err)
-		p.Must(madeup.Run{Hosts: size[0], Tasks: size[1], Forks: 50, Module: func(task, host int) float64 { return float64(20 + task%7*400 + host%5*30) }}.Write(file))
+		p.Must(madeup.Run{Hosts: size[0], Tasks: size[1], Forks: 50,
+			Module: func(task, host int) float64 { return float64(20 + task%7*400 + host%5*30) }}.Write(file))
 		p.Must(file.Close())
 		b.Run(fmt.Sprintf("%d hosts by %d tasks", size[0], size[1]), func(b *testing.B) {
 			for b.Loop() {

@@ -50,7 +50,8 @@ func TestARecordingSaysWhatCausedTheControllersWork(t *testing.T) {
 				skipped = append(skipped, condition.Get("on").String()+" "+condition.Get("where").String())
 			}
 		}
-		if got := strings.Join(skipped, ", "); got != "task roles/common/tasks/main.yml:1, role site.yml:10, task blocks.yml:3, import site.yml:13" {
+		if got := strings.Join(skipped, ", "); got != "task roles/common/tasks/main.yml:1, role site.yml:10, "+
+			"task blocks.yml:3, import site.yml:13" {
 			t.Errorf("%s: the false conditions are on: %s", flags, got)
 		}
 		for path, want := range map[string]string{
@@ -60,7 +61,8 @@ func TestARecordingSaysWhatCausedTheControllersWork(t *testing.T) {
 			"tasks.#.tags":                 `[["web"],["plain"]]`,
 			`tasks.7.hosts.0.parts.#(kind=="template")#.[variable,where,count]`: `[["outer","site.yml:6",3]]`,
 			`tasks.8.hosts.0.parts.#(kind=="module").count`:                     "1",
-			"[controller.fast,tasks.0.hosts.0.no_worker]":                       map[string]string{"": "[]", "--fast": "[true,true]"}[flags],
+			"[controller.fast,tasks.0.hosts.0.no_worker]": map[string]string{"": "[]",
+				"--fast": "[true,true]"}[flags],
 		} {
 			if got := recording.Get("playbook").Get(path).Raw; got != want {
 				t.Errorf("%s: %s is %s, want %s", flags, path, got, want)
@@ -71,7 +73,8 @@ func TestARecordingSaysWhatCausedTheControllersWork(t *testing.T) {
 		for _, share := range recording.Get("playbook.controller_time").Array() {
 			times[share.Get("kind").String()] += share.Get("ms").Float()
 		}
-		for _, kind := range strings.Fields("fork variables template compile keywords plugins build include scheduling results callback") {
+		for _, kind := range strings.Fields("fork variables template compile keywords plugins build include scheduling " +
+			"results callback") {
 			if times[kind] == 0 || times["controller"] > whole/5 {
 				t.Errorf("%s: %s is missing from the controller's %.0f ms, or much is unnamed: %v", flags, kind, whole, times)
 			}

@@ -29,7 +29,8 @@ func boot(t *testing.T) guest {
 	lab.Need(t, "qemu-system-x86_64")
 	g, dir := guest{site.New(t)}, filepath.Join(os.Getenv("EETUNE_TOOLS"), "selinux")
 	console := filepath.Join(t.TempDir(), "console")
-	qemu := exec.Command("qemu-system-x86_64", "-accel", "tcg", "-m", "1024", "-display", "none", "-monitor", "none", "-no-reboot",
+	qemu := exec.Command("qemu-system-x86_64", "-accel", "tcg", "-m", "1024", "-display", "none",
+		"-monitor", "none", "-no-reboot",
 		"-serial", "file:"+console, "-kernel", dir+"/vmlinuz", "-initrd", dir+"/initrd",
 		"-append", "root=/dev/vda rw security=selinux console=ttyS0 quiet mitigations=off panic=-1 "+
 			"systemd.default_timeout_start_sec=600",
@@ -85,7 +86,8 @@ func TestUnderEnforcingSELinux(t *testing.T) {
 		const take = "cat /srv/app/root /home/lab/context; find " + files + " -printf '%p %Z %m %u\\n'; rm -r " + files
 		g.Sh(0, "ansible-playbook site.yml")
 		plain := g.asRoot(take)
-		if _, said := g.Sh(0, "EETUNE_FAST=require eetune run --fast -- ansible-playbook site.yml"); strings.Contains(said, "eetune:") {
+		_, said := g.Sh(0, "EETUNE_FAST=require eetune run --fast -- ansible-playbook site.yml")
+		if strings.Contains(said, "eetune:") {
 			t.Errorf("something fell back:\n%s", said)
 		}
 		g.asRoot("grep 'eetune fast connection' /run/who")

@@ -18,7 +18,8 @@ var PublicTarget = lab.Spec{Systemd: true, OwnNetwork: true}
 // A Public is a playbook of ours around the roles of a public project, which is not a part of this repository.
 type Public struct {
 	Name string
-	// Variable names the project's folder. Roles is where its roles are within that, and Config its own ansible.cfg, if it has one.
+	// Variable names the project's folder.
+	// Roles is where its roles are within that, and Config its own ansible.cfg, if it has one.
 	Variable, Roles, Config string
 	Hosts                   int
 	Flags                   string
@@ -48,7 +49,8 @@ func (p Public) Playbook() string {
 func (p Public) Exports() string {
 	folder := os.Getenv(p.Variable)
 	variables := []string{
-		"ANSIBLE_ROLES_PATH=" + filepath.Join(folder, p.Roles), "ANSIBLE_INVENTORY=hosts", "ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3",
+		"ANSIBLE_ROLES_PATH=" + filepath.Join(folder, p.Roles), "ANSIBLE_INVENTORY=hosts",
+		"ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3",
 		"ANSIBLE_CACHE_PLUGIN_CONNECTION=facts",
 	}
 	if p.Config != "" {

@@ -49,7 +49,8 @@ func (a *Ansible) Run(ctx context.Context, arguments, env []string, files ...*os
 	program, err := exec.LookPath(a.program())
 	switch {
 	case err != nil && a.Program != "":
-		return fmt.Errorf("there is no %s beside the playbook command; name Ansible's own ansible-playbook, not a wrapper", a.Program)
+		return fmt.Errorf("there is no %s beside the playbook command; name Ansible's own ansible-playbook, not a wrapper",
+			a.Program)
 	case err != nil:
 		return errors.New("the ansible command is not on PATH; install ansible-core, or activate the environment that has it")
 	}
@@ -59,7 +60,8 @@ func (a *Ansible) Run(ctx context.Context, arguments, env []string, files ...*os
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, fmt.Errorf("ansible did not finish within the time limit of %s; try `ansible-inventory --list`", timeLimit))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit,
+		fmt.Errorf("ansible did not finish within the time limit of %s; try `ansible-inventory --list`", timeLimit))
 	defer cancel()
 
 	var output bytes.Buffer

@@ -14,7 +14,8 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/ansible/bundle"
 )
 
-// A Question is for Python code that runs inside an ad hoc ansible command, which has then loaded the configuration and the inventory.
+// A Question is for Python code that runs inside an ad hoc ansible command, which has then loaded the configuration and
+// the inventory.
 type Question struct {
 	// Module names the module in the collection's plugin_utils/ask that answers.
 	Module string
@@ -48,7 +49,8 @@ func (a *Ansible) Ask(ctx context.Context, q Question, answer any) error {
 		return err
 	}
 	for flag, secret := range map[string]Secret{
-		"--vault-password-file": a.VaultPassword, "--connection-password-file": q.Password, "--become-password-file": q.BecomePassword,
+		"--vault-password-file": a.VaultPassword, "--connection-password-file": q.Password,
+		"--become-password-file": q.BecomePassword,
 	} {
 		if secret == "" {
 			continue

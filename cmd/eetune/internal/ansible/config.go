@@ -43,7 +43,8 @@ func (a *Ansible) Setting(ctx context.Context, name string, value any) error {
 func (a *Ansible) FirstCollectionPath(ctx context.Context) (string, error) {
 	var paths []string
 	if err := a.Setting(ctx, "COLLECTIONS_PATHS", &paths); len(paths) == 0 {
-		return "", fmt.Errorf("ansible-config does not say where collections go (%w); install ansible-core, or name a folder with -p", err)
+		return "", fmt.Errorf("ansible-config does not say where collections go (%w); install ansible-core, "+
+			"or name a folder with -p", err)
 	}
 	return paths[0], nil
 }

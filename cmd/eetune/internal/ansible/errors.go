@@ -35,7 +35,8 @@ func Explain(output string) error {
 		return fmt.Errorf("%s; %w", text, ErrVault)
 	}
 	if parseTrouble.MatchString(text) {
-		text += "; correct the inventory, name another with -i, or hide a file that is no inventory with inventory_ignore_patterns"
+		text += "; correct the inventory, name another with -i, or hide a file that is no inventory with " +
+			"inventory_ignore_patterns"
 	}
 	return errors.New(text)
 }

@@ -48,7 +48,8 @@ func (a *Ansible) AskVaultIDs(ask func(prompt string) (Secret, error)) (err erro
 			if a.Vault.passwords == nil {
 				a.Vault.passwords = map[string]Secret{}
 			}
-			if a.Vault.passwords[id], err = ask("Vault password (" + cmp.Or(strings.TrimSuffix(label, "@"), "default") + ")"); err != nil {
+			if a.Vault.passwords[id], err = ask("Vault password (" +
+				cmp.Or(strings.TrimSuffix(label, "@"), "default") + ")"); err != nil {
 				return err
 			} else if a.Vault.passwords[id] == "" {
 				return errors.New("the vault password is empty; type it, or give the id a file")

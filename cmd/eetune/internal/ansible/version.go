@@ -15,7 +15,8 @@ var tooOld = regexp.MustCompile(`^(?:ansible (?:\[core )?)?(1\.\d+|2\.(?:\d|1[0-
 // CheckVersion refuses an Ansible that is too old.
 func CheckVersion(version string) error {
 	if old := tooOld.FindStringSubmatch(version); old != nil {
-		return fmt.Errorf("this is Ansible %s, and eetune needs ansible-core %s or later; 2.16 is the last that reaches Python 2.7", old[1], oldestVersion)
+		return fmt.Errorf("this is Ansible %s, and eetune needs ansible-core %s or later; "+
+			"2.16 is the last that reaches Python 2.7", old[1], oldestVersion)
 	}
 	return nil
 }

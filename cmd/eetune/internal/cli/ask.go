@@ -96,7 +96,8 @@ func (u terminalUser) ask(ctx context.Context, question string) error {
 func askSecret(ctx context.Context, prompt string) (string, error) {
 	tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
 	if err != nil {
-		return "", fmt.Errorf("there is no terminal on which to ask for the %s; use a password file, or an inventory variable", prompt)
+		return "", fmt.Errorf("there is no terminal on which to ask for the %s; use a password file, or an inventory variable",
+			prompt)
 	}
 	defer tty.Close()
 	fd := int(tty.Fd())

@@ -19,7 +19,8 @@ import (
 
 func (a *app) findBackends() (err error) {
 	if a.backends == nil {
-		finder := launch.Finder{Builtin: builtin.Backends, Dirs: launch.Dirs(a.settings.PluginDirs), Specs: a.settings.Plugins, Timeout: a.settings.PluginTimeout, Log: a.log}
+		finder := launch.Finder{Builtin: builtin.Backends, Dirs: launch.Dirs(a.settings.PluginDirs), Specs: a.settings.Plugins,
+			Timeout: a.settings.PluginTimeout, Log: a.log}
 		a.backends, err = finder.Find()
 	}
 	return err
@@ -61,7 +62,8 @@ func (a *app) addProviderFlags(root *cobra.Command, args []string) error {
 	early.AddFlag(a.settingFlags.Lookup("plugin-dirs"))
 	early.AddFlag(a.settingFlags.Lookup("plugin-timeout"))
 	early.AddFlag(a.settingFlags.Lookup("log-level"))
-	if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--targets") }) || early.Parse(args) != nil {
+	if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--targets") }) ||
+		early.Parse(args) != nil {
 		return nil //nolint:nilerr // cobra reports it
 	}
 	if err := a.load(); err != nil {
@@ -124,7 +126,8 @@ func (a *app) listPlugins() error {
 	}
 	list := report.Plugins{Version: report.Version, Dirs: launch.Dirs(a.settings.PluginDirs)}
 	for _, p := range a.backends {
-		entry := report.Plugin{Info: p.Description().Info, Path: p.Path, State: "ready", Values: p.Options(), Targets: p.Description().Provides}
+		entry := report.Plugin{Info: p.Description().Info, Path: p.Path, State: "ready", Values: p.Options(),
+			Targets: p.Description().Provides}
 		if p.Path == "" {
 			entry.Version = bundle.Version()
 		}

@@ -76,7 +76,8 @@ an earlier copy there.`,
 				return report.WriteJSON(a.stdout, map[string]any{"version": report.Version, "path": dir})
 			}
 			a.out.Say("Installed eetune.host %s in %s", bundle.Version(), dir)
-			a.out.Command("To tune before a playbook, put this at its top:", "- ansible.builtin.import_playbook: eetune.host.tune")
+			a.out.Command("To tune before a playbook, put this at its top:",
+				"- ansible.builtin.import_playbook: eetune.host.tune")
 			return nil
 		},
 	}

@@ -21,7 +21,8 @@ changes that apply would make, with the time that each gave in a trial.
 
 PATTERN defaults to all. With no inventory, the host is this machine. Pass the
 -u and -b that your plays use, since another user may have other limits.`,
-		Example: "  eetune check -i inventory\n  eetune check web -i inventory -b -v\n  eetune check -i inventory --out plan.json",
+		Example: "  eetune check -i inventory\n  eetune check web -i inventory -b -v\n" +
+			"  eetune check -i inventory --out plan.json",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			j, err := a.newJob(args, a.user(report.Detail{}))
 			if err != nil {
@@ -31,7 +32,9 @@ PATTERN defaults to all. With no inventory, the host is this machine. Pass the
 			if err != nil {
 				return err
 			}
-			next := again(cmd, "apply", slices.DeleteFunc([]string{checked.Pattern}, func(word string) bool { return word == "" }))
+			next := again(cmd, "apply", slices.DeleteFunc([]string{checked.Pattern}, func(word string) bool {
+				return word == ""
+			}))
 			if out != "" && cmd.Context().Err() == nil {
 				if err := job.SavePlan(out, checked.Run, flagsToSave(cmd, args)); err != nil {
 					return err
@@ -42,7 +45,8 @@ PATTERN defaults to all. With no inventory, the host is this machine. Pass the
 				return a.print(checked.Run, report.Detail{}, "Nothing was changed. Next:", next)
 			}
 			if checked.Targets == "" {
-				return a.print(checked.Run, report.Detail{}, "This timed only the gathering of facts. For a whole playbook:", "eetune profile -- ansible-playbook site.yml")
+				return a.print(checked.Run, report.Detail{}, "This timed only the gathering of facts. For a whole playbook:",
+					"eetune profile -- ansible-playbook site.yml")
 			}
 			return a.print(checked.Run, report.Detail{})
 		},

@@ -116,7 +116,8 @@ func Main() int {
 
 func newApp() *app {
 	stdout := &output{File: os.Stdout}
-	return &app{stdout: stdout, settingFlags: config.Flags(), ansibleFlags: ansibleFlags(), out: report.NewTerminal(stdout), progress: report.NewProgress(os.Stderr)}
+	return &app{stdout: stdout, settingFlags: config.Flags(), ansibleFlags: ansibleFlags(), out: report.NewTerminal(stdout),
+		progress: report.NewProgress(os.Stderr)}
 }
 
 // exitStatus ends the command with a status, having said all that there is to say.
@@ -156,7 +157,8 @@ Start with one of these:
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.PersistentFlags().StringVar(&a.configFile, "config", os.Getenv("EETUNE_CONFIG"), "read settings from `FILE` (default: eetune.yaml here, else in your configuration folder)")
+	root.PersistentFlags().StringVar(&a.configFile, "config", os.Getenv("EETUNE_CONFIG"),
+		"read settings from `FILE` (default: eetune.yaml here, else in your configuration folder)")
 	a.show(root.PersistentFlags(), "format", "log-level")
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
@@ -167,7 +169,8 @@ Start with one of these:
 	}
 	group("Find what is slow:", a.profileCommand(), a.checkCommand(), a.reportCommand())
 	group("Make it faster:", a.runCommand(), a.enableCommand(), a.applyCommand())
-	group("See and undo what eetune did:", a.statusCommand(), a.undoCommand(), a.disableCommand(), a.settingsCommand(), a.disconnectCommand())
+	group("See and undo what eetune did:", a.statusCommand(), a.undoCommand(), a.disableCommand(),
+		a.settingsCommand(), a.disconnectCommand())
 	group("Look at hosts and their limits:", a.hostsCommand(), a.factsCommand(), loginconfcmd.New())
 	root.AddCommand(a.pluginsCommand(), a.collectionCommand(), a.versionCommand(), a.bridgeCommand())
 	return root

@@ -72,7 +72,8 @@ func (files) Objects(_ context.Context, q plugins.Query) (objects []plugins.Obje
 	entries, err := os.ReadDir(objectPath(""))
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), q.Pattern) {
-			objects = append(objects, plugins.Object{Name: entry.Name(), Measure: "restart", Facts: map[string]string{"kind": "file"}})
+			objects = append(objects, plugins.Object{Name: entry.Name(), Measure: "restart",
+				Facts: map[string]string{"kind": "file"}})
 		}
 	}
 	return objects, err
@@ -138,7 +139,8 @@ func TestSignals(t *testing.T) {
 				close(signals)
 			}()
 			leave := a.handleSignals(signals, func() { cancelled = true })
-			if !cancelled || leave != c.leave || !strings.Contains(said.String(), c.said) || !c.changing && strings.Contains(said.String(), "undo") {
+			if !cancelled || leave != c.leave || !strings.Contains(said.String(), c.said) || !c.changing &&
+				strings.Contains(said.String(), "undo") {
 				t.Errorf("%s: leaves: %t, and says %q", fmt.Sprint(c), leave, &said)
 			}
 		})

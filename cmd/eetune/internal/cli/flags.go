@@ -39,7 +39,8 @@ func ansibleFlags() *pflag.FlagSet {
 func ansibleAliases(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 	if usual, ok := map[string]string{
 		"inventory-file": "inventory", "key-file": "private-key", "ask-vault-password": "ask-vault-pass",
-		"vault-pass-file": "vault-password-file", "conn-pass-file": "connection-password-file", "become-pass-file": "become-password-file",
+		"vault-pass-file": "vault-password-file", "conn-pass-file": "connection-password-file",
+		"become-pass-file": "become-password-file",
 	}[name]; ok {
 		name = usual
 	}
@@ -81,7 +82,8 @@ func flagsToArgs(flags *pflag.FlagSet, keep func(name string) bool) (words []str
 func (a *app) selects(cmd *cobra.Command) {
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) > 1 {
-			return fmt.Errorf("one host pattern is taken, not %d; join them with commas, and name an inventory with -i", len(args))
+			return fmt.Errorf("one host pattern is taken, not %d; join them with commas, and name an inventory with -i",
+				len(args))
 		}
 		return nil
 	}
@@ -96,7 +98,8 @@ func (a *app) selects(cmd *cobra.Command) {
 func (a *app) connects(cmd *cobra.Command) {
 	a.selects(cmd)
 	a.show(cmd.Flags(), "forks", "jails", "system-ssh", "plugin-dirs", "plugin-timeout")
-	cmd.Flags().StringVar(&a.targets, "targets", "", "work on the objects of plugin `NAME` instead of hosts; its options become flags")
+	cmd.Flags().StringVar(&a.targets, "targets", "",
+		"work on the objects of plugin `NAME` instead of hosts; its options become flags")
 	cmd.Flags().StringArrayVarP(&a.backendOptions, "option", "o", nil, "set a backend's option, as `BACKEND.NAME=VALUE`")
 	cmd.Flags().CountVarP(&a.verbose, "verbose", "v", "list every host, with where its time goes; repeat it for a debug log")
 }
@@ -105,8 +108,10 @@ func (a *app) connects(cmd *cobra.Command) {
 func (a *app) plans(cmd *cobra.Command) {
 	a.connects(cmd)
 	a.show(cmd.Flags(), "backend", "nofile", "min-gain", "setup-timeout")
-	cmd.Flags().StringArrayVar(&a.playbooks, "playbook", nil, "take hosts, user, become and subset from the playbook `FILE`, and see which facts it uses")
-	cmd.Flags().BoolVar(&a.force, "force", false, "also edit files that another tool manages, and drop facts that the playbook uses")
+	cmd.Flags().StringArrayVar(&a.playbooks, "playbook", nil,
+		"take hosts, user, become and subset from the playbook `FILE`, and see which facts it uses")
+	cmd.Flags().BoolVar(&a.force, "force", false,
+		"also edit files that another tool manages, and drop facts that the playbook uses")
 }
 
 func (a *app) changes(cmd *cobra.Command) {
@@ -119,7 +124,8 @@ func again(cmd *cobra.Command, name string, args []string, without ...string) st
 	other, _, _ := cmd.Root().Find([]string{name})
 	words := append([]string{"eetune", name}, args...)
 	for _, word := range flagsToArgs(cmd.Flags(), func(flag string) bool {
-		known := other.Flags().Lookup(flag) != nil || flag == "config" || cmd.Flags().Lookup(flag).Annotations[providerFlag] != nil
+		known := other.Flags().Lookup(flag) != nil || flag == "config" ||
+			cmd.Flags().Lookup(flag).Annotations[providerFlag] != nil
 		return known && !slices.Contains(append(without, "yes", "verbose", "exit-code", "reason", "out"), flag)
 	}) {
 		flag, value, hasValue := strings.Cut(word, "=")

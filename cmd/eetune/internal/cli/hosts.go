@@ -46,7 +46,8 @@ func (a *app) printHosts(hosts []inventory.Host) error {
 			failed = exitStatus(report.ExitFailed)
 			continue
 		}
-		rows = append(rows, []string{h.Name, h.Connection, orDash(h.Address), orDash(h.Port), orDash(h.User), become, h.Interpreter})
+		rows = append(rows, []string{h.Name, h.Connection, orDash(h.Address), orDash(h.Port), orDash(h.User),
+			become, h.Interpreter})
 	}
 	if a.settings.Format == "text" {
 		a.out.Table(0, rows)

@@ -24,7 +24,8 @@ func (o *output) Write(data []byte) (int, error) {
 // lostOutput is the error of a command that did its work, and could not say so.
 func (a *app) lostOutput() error {
 	if a.changing.Load() {
-		return fmt.Errorf("the result cannot be written (%w); changes may have been made, and `eetune status` lists them", a.stdout.failure)
+		return fmt.Errorf("the result cannot be written (%w); changes may have been made, and `eetune status` lists them",
+			a.stdout.failure)
 	}
 	return fmt.Errorf("the result cannot be written: %w", a.stdout.failure)
 }

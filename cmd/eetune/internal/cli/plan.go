@@ -8,7 +8,8 @@ import (
 )
 
 // savedFlags decide the route and the verdict, and cannot hold a secret.
-var savedFlags = []string{"inventory", "user", "connection", "become", "become-method", "become-user", "playbook", "jails", "min-gain"}
+var savedFlags = []string{"inventory", "user", "connection", "become", "become-method", "become-user",
+	"playbook", "jails", "min-gain"}
 
 // planningFlags have done their work once a plan is saved.
 var planningFlags = []string{"backend", "nofile", "force", "limit"}

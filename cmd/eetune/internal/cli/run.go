@@ -62,7 +62,8 @@ eetune writes to stderr; the output, signals and exit status are the playbook's.
 	a.show(cmd.Flags(), "project", "forks", "system-ssh", "plugin-dirs", "plugin-timeout", "backend", "nofile", "min-gain",
 		"setup-timeout", "serial", "max-fail", "max-age", "budget")
 	a.fastFlags(cmd)
-	cmd.Flags().BoolVar(&options.CheckHosts, "check-hosts", false, "with --fast, also check the hosts first, and offer their fixes")
+	cmd.Flags().BoolVar(&options.CheckHosts, "check-hosts", false,
+		"with --fast, also check the hosts first, and offer their fixes")
 	a.changes(cmd)
 	cmd.Flags().StringArrayVarP(&a.backendOptions, "option", "o", nil, "set a backend's option, as `BACKEND.NAME=VALUE`")
 	cmd.Flags().BoolVar(&options.Again, "force", false, "time unchanged hosts again, and redo what was undone or reverted")

@@ -40,7 +40,8 @@ func (a *app) handleSignals(signals <-chan os.Signal, cancel func()) (leave bool
 	first := time.Now()
 	cancel()
 	if a.changing.Load() {
-		fmt.Fprintln(a.progress, "eetune: stopping: nothing new is started, and unproven changes are reverted. Press Ctrl-C again to leave at once.")
+		fmt.Fprintln(a.progress, "eetune: stopping: nothing new is started, and unproven changes are reverted. "+
+			"Press Ctrl-C again to leave at once.")
 	} else {
 		fmt.Fprintln(a.progress, "eetune: stopping. Nothing was changed.")
 	}

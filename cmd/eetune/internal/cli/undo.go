@@ -66,7 +66,8 @@ The records stay, on the hosts and in .eetune/history.json.`,
 			if err != nil {
 				return a.explainRefusal(err)
 			}
-			return a.print(run, report.Detail{Changes: true}, "To see what is left:", again(cmd, "status", args, "run", "backend"))
+			return a.print(run, report.Detail{Changes: true}, "To see what is left:",
+				again(cmd, "status", args, "run", "backend"))
 		},
 	}
 	a.filters(cmd)

@@ -23,7 +23,8 @@ func TestFlagBeatsEnvironmentBeatsFileBeatsDefault(t *testing.T) {
 	t.Setenv("EETUNE_NOFILE", "2000")
 	t.Setenv("EETUNE_FORKS", "2")
 	t.Setenv("EETUNE_INVENTORY", "a,b,")
-	s, err := load(t, "\uFEFFnofile: 3000\r\nforks: 3\r\nbudget: 3s\r\njails: yes\r\nserial: [1, 10%]\r\nbackend: a, b\r\n", "--nofile=1000")
+	s, err := load(t, "\uFEFFnofile: 3000\r\nforks: 3\r\nbudget: 3s\r\njails: yes\r\nserial: [1, 10%]\r\nbackend: a, b\r\n",
+		"--nofile=1000")
 	if err != nil || s.Nofile != 1000 || s.Forks != 2 || s.Budget != 3*time.Second || s.SetupTimeout != time.Minute || !s.Jails ||
 		s.Serial[1] != (fleet.Amount{N: 10, Percent: true}) || len(s.Backend) != 2 || s.Inventory[0] != "a,b," {
 		t.Errorf("got %+v, %v", s, err)
@@ -33,8 +34,10 @@ func TestFlagBeatsEnvironmentBeatsFileBeatsDefault(t *testing.T) {
 func TestScalarsAreReadByTheirText(t *testing.T) {
 	t.Setenv("EETUNE_SERIAL", "1,50%")
 	t.Setenv("EETUNE_FORKS", "010")
-	s, err := load(t, "log_level: debug\nreason: 42\nmax_fail: 3\nmin_gain: 20%\nsystem_ssh: off\nplugins: [{name: a, options: {n: 1}}]\n")
-	if err != nil || len(s.Serial) != 2 || s.Forks != 10 || s.LogLevel.String() != "debug" || s.Reason != "42" || s.MaxFail.N != 3 ||
+	s, err := load(t, "log_level: debug\nreason: 42\nmax_fail: 3\nmin_gain: 20%\nsystem_ssh: off\nplugins: [{name: a, "+
+		"options: {n: 1}}]\n")
+	if err != nil || len(s.Serial) != 2 || s.Forks != 10 || s.LogLevel.String() != "debug" || s.Reason != "42" ||
+		s.MaxFail.N != 3 ||
 		s.MinGain.Fraction != 0.2 || s.SystemSSH || s.Plugins[0].Options["n"] != "1" {
 		t.Errorf("got %+v, %v", s, err)
 	}

@@ -47,7 +47,8 @@ func (j *Job) Apply(ctx context.Context) (Applied, error) {
 	}
 	defer s.close()
 	if s.onlyThisMachine() {
-		return Applied{}, errors.New("there is no inventory; name one with -i, or change this machine with `eetune apply localhost`")
+		return Applied{},
+			errors.New("there is no inventory; name one with -i, or change this machine with `eetune apply localhost`")
 	}
 
 	plans := s.plan(ctx)

@@ -20,7 +20,8 @@ func (j *Job) Facts(ctx context.Context) (report.Run, error) {
 		return report.Run{}, err
 	}
 	defer s.close()
-	return s.document("facts", s.each(ctx, "facts", s.list, func(subject tune.Subject) result.Host { return t.Facts(ctx, subject) })), nil
+	return s.document("facts", s.each(ctx, "facts", s.list,
+		func(subject tune.Subject) result.Host { return t.Facts(ctx, subject) })), nil
 }
 
 // Checked is what a check found.

@@ -14,7 +14,8 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/store/journal"
 )
 
-// notePlainSSH says whom the causes on the controller concern, where the project has the fast connection. Hosts are timed without it.
+// notePlainSSH says whom the causes on the controller concern, where the project has the fast connection.
+// Hosts are timed without it.
 func (j *Job) notePlainSSH(run report.Run) report.Run {
 	ofProject, _ := j.fastChanges(false) // status reports records that cannot be read
 	ofUser, _ := j.fastChanges(true)
@@ -36,7 +37,8 @@ func (j *Job) RenewLoader(ctx context.Context) (*report.Run, error) {
 		return nil, err
 	}
 	folder := filepath.Join(filepath.Base(j.Project().Dir), playbook.LoaderFolder)
-	note := folder + " holds the plugins of an older eetune. A loader takes their place, which asks the installed eetune for its code."
+	note := folder + " holds the plugins of an older eetune. A loader takes their place, " +
+		"which asks the installed eetune for its code."
 	if err := (cureUser{j.Progress, j, t}).Agree(ctx, nil, []string{note}, "Replace them?"); err != nil {
 		return nil, err
 	}

@@ -117,7 +117,8 @@ func (j *Job) enterScript(ctx context.Context, script *playbook.Command, o *Cure
 	// eetune cannot know beforehand whether it will be able to stop the playbook.
 	// So this takes a person's answer, or a flag of its own.
 	if !o.RunScript && (o.Agreed || !j.User.Present()) {
-		return nil, nil, fmt.Errorf("%s was not run, as all that it does really acts, even a playbook that it starts without eetune's "+
+		return nil, nil, fmt.Errorf("%s was not run, as all that it does really acts, "+
+			"even a playbook that it starts without eetune's "+
 			"environment; give its ansible-playbook command after --, or pass --run-script with --yes", name)
 	}
 	if err := (cureUser{j.Progress, j, t}).Agree(ctx, nil, notes, "Run "+name+"?"); err != nil {
@@ -167,7 +168,8 @@ func (j *Job) cureRequest(t *tune.Tuner, playbooks []string, o CureOptions) cure
 }
 
 func (j *Job) newWriter(t *tune.Tuner, playbooks []string, agreed bool) cure.Writer {
-	w := cure.Writer{Project: j.Project(), Program: j.Selection.Program, Playbooks: playbooks, Stamp: t.Stamp, ReadOnly: t.ReadOnly}
+	w := cure.Writer{Project: j.Project(), Program: j.Selection.Program, Playbooks: playbooks,
+		Stamp: t.Stamp, ReadOnly: t.ReadOnly}
 	if !agreed { // --yes does not copy a file that may hold tokens into version control
 		w.AskCopy = func(ctx context.Context, question string) bool {
 			return cureUser{j.Progress, j, t}.Agree(ctx, nil, nil, question) == nil

@@ -24,7 +24,8 @@ type hostFixer struct {
 
 func (f *hostFixer) Plan(ctx context.Context) (hosts []string, err error) {
 	j, chosen := f.job, f.job.Settings.Backend
-	if len(chosen) > 0 && !slices.ContainsFunc(chosen, func(name string) bool { return j.Plugins.Named(name).Description().Plans }) {
+	if len(chosen) > 0 &&
+		!slices.ContainsFunc(chosen, func(name string) bool { return j.Plugins.Named(name).Description().Plans }) {
 		return nil, nil
 	}
 	f.keepDistinct(ctx)

@@ -49,10 +49,12 @@ func (j *Job) Enable(ctx context.Context, forUser bool) (report.Run, error) {
 			"So would an ansible.cfg that sets connection_plugins or home; in such a project, run `eetune enable`.")
 		return s.document("enable", nil, notes...), nil
 	}
-	notes = append(notes, "ANSIBLE_CONNECTION_PLUGINS would override it, and so would any other ansible.cfg, such as molecule's. "+
+	notes = append(notes, "ANSIBLE_CONNECTION_PLUGINS would override it, and so would any other ansible.cfg, "+
+		"such as molecule's. "+
 		"`eetune enable --user` holds in every folder, and under molecule.")
 	if written && len(s.config) > 0 {
-		notes = append(notes, fmt.Sprintf("To share it, commit %s and %s. Whoever has no eetune gets plain ssh.", s.config[0].File,
+		notes = append(notes, fmt.Sprintf("To share it, commit %s and %s. Whoever has no eetune gets plain ssh.",
+			s.config[0].File,
 			j.Project().Dir))
 	}
 	return s.document("enable", nil, notes...), nil

@@ -9,7 +9,8 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/host"
 )
 
-// A jailChoice is the part of a pattern or a limit that names jails as eetune prints them, JAIL@HOST. Ansible knows no such names.
+// A jailChoice is the part of a pattern or a limit that names jails as eetune prints them, JAIL@HOST.
+// Ansible knows no such names.
 type jailChoice struct {
 	named, excluded []string
 	// others is the rest, for Ansible.
@@ -43,7 +44,8 @@ func (c jailChoice) withHosts() string {
 // choose drops the jails that were excluded, and what was selected only as the host of a named jail.
 func (c jailChoice) choose(ctx context.Context, source inventory.Source, hosts []*host.Host) []*host.Host {
 	whole := func(string) bool { return len(c.named) == 0 }
-	if len(c.named) > 0 && slices.ContainsFunc(c.others, func(term string) bool { return term != "" && !strings.ContainsAny(term[:1], "!&") }) {
+	if len(c.named) > 0 &&
+		slices.ContainsFunc(c.others, func(term string) bool { return term != "" && !strings.ContainsAny(term[:1], "!&") }) {
 		if inv, err := source.Resolve(ctx, strings.Join(c.others, ","), false); err == nil { // it fails if they match no host
 			whole = func(name string) bool {
 				return slices.ContainsFunc(inv.Hosts, func(h inventory.Host) bool { return h.Name == name })

@@ -16,7 +16,8 @@ func TestJailsAreNamedAsTheyArePrinted(t *testing.T) {
 		"@retry.txt":     {"@retry.txt", nil, nil},
 		"~web@.*,&stage": {"~web@.*,&stage", nil, nil},
 	} {
-		if c := parseJailChoice(pattern); c.withHosts() != want.forAnsible || !slices.Equal(c.named, want.named) || !slices.Equal(c.excluded, want.excluded) {
+		if c := parseJailChoice(pattern); c.withHosts() != want.forAnsible || !slices.Equal(c.named, want.named) ||
+			!slices.Equal(c.excluded, want.excluded) {
 			t.Errorf("%s gives %q, %+v", pattern, c.withHosts(), c)
 		}
 	}

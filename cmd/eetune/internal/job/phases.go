@@ -14,7 +14,8 @@ import (
 )
 
 // each works on subjects side by side, and shows the progress. Once ctx ends, it starts nothing new.
-func (s *subjects) each(ctx context.Context, phase string, list []tune.Subject, work func(tune.Subject) result.Host) []result.Host {
+func (s *subjects) each(ctx context.Context, phase string, list []tune.Subject,
+	work func(tune.Subject) result.Host) []result.Host {
 	defer s.job.Progress.Start(phase, len(list))()
 	return parallel.Map(s.forks, list, func(subject tune.Subject) result.Host {
 		if ctx.Err() != nil {
@@ -53,7 +54,8 @@ func (s *subjects) apply(ctx context.Context, approved []tune.Approved) []tune.O
 		return outcome
 	})
 	if stopped {
-		s.notes = append(s.notes, "The roll-out was stopped, as more hosts failed than --max-fail allows, or a change broke its first host's login. The rest are unchanged.")
+		s.notes = append(s.notes, "The roll-out was stopped, as more hosts failed than --max-fail allows, "+
+			"or a change broke its first host's login. The rest are unchanged.")
 	}
 	return outcomes
 }

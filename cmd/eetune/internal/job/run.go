@@ -51,7 +51,8 @@ func (t TuningFailed) ExitCode() int { return t.Status }
 func (j *Job) BeforePlaybook(ctx context.Context, command *playbook.Command, o RunOptions) (*Applied, error) {
 	if !o.ChecksHosts() {
 		if o.Prefetch {
-			j.Log.Warn().Msg("facts are not prefetched: they come from a check of the hosts, which --fast makes only with --check-hosts")
+			j.Log.Warn().Msg("facts are not prefetched: they come from a check of the hosts, " +
+				"which --fast makes only with --check-hosts")
 		}
 		return nil, j.passSettings(ctx, command)
 	}

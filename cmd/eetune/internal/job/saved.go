@@ -81,7 +81,8 @@ func ReadPlan(path string) (*SavedPlan, error) {
 			plan.Fixes[cause], faithful = fix, faithful && plainID.MatchString(fix.Backend)
 		}
 		if !faithful {
-			return nil, fmt.Errorf("in %s, the change for %s is not the one that its diff shows; make the plan again", path, r.Name)
+			return nil, fmt.Errorf("in %s, the change for %s is not the one that its diff shows; make the plan again", path,
+				r.Name)
 		}
 		saved.plans[r.Name] = plan
 	}
@@ -96,7 +97,8 @@ func withExpectations(c plugins.Candidate, profile *setup.Profile) plugins.Candi
 	}
 	if c.Trial != nil && c.Trial.Nofile > 0 {
 		limit := strconv.FormatInt(c.Trial.Nofile, 10)
-		c.Expect = append(c.Expect, plugins.Expectation{What: "a new task's open-file limit", Field: "profile.nofile", Equals: limit})
+		c.Expect = append(c.Expect, plugins.Expectation{What: "a new task's open-file limit",
+			Field: "profile.nofile", Equals: limit})
 		c.Baseline = &plugins.Trial{Nofile: profile.Nofile}
 	}
 	c.Expect = append(c.Expect, plugins.Expectation{What: "the hard limit", Field: "facts.nofile_hard", Unchanged: true})
@@ -104,13 +106,15 @@ func withExpectations(c plugins.Candidate, profile *setup.Profile) plugins.Candi
 }
 
 // ApplySaved makes exactly the changes of a saved plan. With narrowed, the user has
-// selected among its hosts, and with agreed has said yes beforehand. It asks before it reads the inventory, as that may be a program which the plan names.
+// selected among its hosts, and with agreed has said yes beforehand.
+// It asks before it reads the inventory, as that may be a program which the plan names.
 func (j *Job) ApplySaved(ctx context.Context, saved *SavedPlan, narrowed, agreed bool) (Applied, error) {
 	if saved.run.Cured != nil {
 		return j.applySavedCures(ctx, saved, narrowed, agreed)
 	}
 	if saved.run.Targets != j.Selection.Targets {
-		return Applied{}, fmt.Errorf("%s was made with --targets %q; give apply the same, with the same options", saved.path, saved.run.Targets)
+		return Applied{}, fmt.Errorf("%s was made with --targets %q; give apply the same, with the same options",
+			saved.path, saved.run.Targets)
 	}
 	t, err := j.newPlanner()
 	if err != nil {

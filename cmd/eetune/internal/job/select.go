@@ -191,7 +191,8 @@ func (j *Job) resolve(ctx context.Context, secrets bool) (source inventory.Sourc
 		return source, nil, err
 	}
 	if inv.IgnoredConfig != "" {
-		j.Log.Warn().Msgf("Ansible ignores %s, as everyone can write to its folder; run `chmod o-w` on that folder", inv.IgnoredConfig)
+		j.Log.Warn().Msgf("Ansible ignores %s, as everyone can write to its folder; run `chmod o-w` on that folder",
+			inv.IgnoredConfig)
 	}
 	for _, part := range inv.Unmatched {
 		if j.Settings.Jails && strings.Contains(part, "@") {
@@ -229,7 +230,8 @@ func (s *subjects) settingsAdvice() (advice []string) {
 	}
 	settings, _ := s.site.Project.Read()
 	for _, file := range settings.GoneInventories() {
-		advice = append(advice, fmt.Sprintf("%s/settings.json has variables for the inventory file %s, which no longer exists. If it was renamed, correct its name there.", s.site.Project.Dir, file))
+		advice = append(advice, fmt.Sprintf("%s/settings.json has variables for the inventory file %s, "+
+			"which no longer exists. If it was renamed, correct its name there.", s.site.Project.Dir, file))
 	}
 	if !s.site.Inventory.ReadsSettings {
 		advice = append(advice, s.site.Inventory.SettingsAdvice(s.site.Project.Dir))

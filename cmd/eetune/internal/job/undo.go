@@ -62,7 +62,8 @@ func (j *Job) Undo(ctx context.Context, filter Filter) (report.Run, error) {
 	if err != nil {
 		return report.Run{}, err
 	}
-	for i, r := range s.each(ctx, "undo", changed, func(subject tune.Subject) result.Host { return s.tuner.Undo(ctx, subject, filter.Run) }) {
+	for i, r := range s.each(ctx, "undo", changed,
+		func(subject tune.Subject) result.Host { return s.tuner.Undo(ctx, subject, filter.Run) }) {
 		results[positions[i]] = r
 	}
 	return s.document("undo", results), nil
@@ -85,5 +86,6 @@ func (j *Job) listChanges(ctx context.Context, filter Filter) (*subjects, []resu
 		s = &subjects{job: j, tuner: t, forks: 1, notes: []string{"No host was looked at: " + err.Error()}}
 	}
 	s.config = config
-	return s, s.each(ctx, "status", s.list, func(subject tune.Subject) result.Host { return t.Status(ctx, subject, filter.Run) }), nil
+	return s, s.each(ctx, "status", s.list, func(subject tune.Subject) result.Host { return t.Status(ctx, subject, filter.Run) }),
+		nil
 }

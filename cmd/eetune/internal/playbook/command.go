@@ -50,7 +50,8 @@ func (c *Command) PassPasswords(line *cmdline.Line, installed *ansible.Ansible, 
 		secret                     ansible.Secret
 	}{
 		{cmdline.AskPassword, "--connection-password-file", "ANSIBLE_ASK_PASS", inv.AskPassword, inv.Password},
-		{cmdline.AskBecomePassword, "--become-password-file", "ANSIBLE_BECOME_ASK_PASS", inv.AskBecomePassword, inv.BecomePassword},
+		{cmdline.AskBecomePassword, "--become-password-file", "ANSIBLE_BECOME_ASK_PASS",
+			inv.AskBecomePassword, inv.BecomePassword},
 		{cmdline.AskVaultPassword, "--vault-password-file", "ANSIBLE_ASK_VAULT_PASS", installed.VaultPassword != "",
 			installed.VaultPassword},
 	} {

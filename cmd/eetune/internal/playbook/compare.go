@@ -57,7 +57,8 @@ func compareParts(before, after *play.Recording) []result.PartDifference {
 	if earlier, later := before.ControllerByKind(), after.ControllerByKind(); len(earlier) > 0 && len(later) > 0 {
 		for _, part := range slices.Clone(later).Add(earlier) {
 			parts = append(parts, result.PartDifference{
-				Name: string(part.Kind), OfController: true, Before: earlier.Time(part.Kind).Round(), After: later.Time(part.Kind).Round(),
+				Name: string(part.Kind), OfController: true, Before: earlier.Time(part.Kind).Round(),
+				After: later.Time(part.Kind).Round(),
 			})
 		}
 	}

@@ -89,7 +89,9 @@ func (e *Explainer) price(profile *result.Profile, offers []offer, base play.Wha
 		return base
 	}
 	wall := e.replay.Wall(base)
-	costs := parallel.Map(runtime.GOMAXPROCS(0), offers, func(o offer) play.Millis { return wall - e.replay.Wall(base.And(o.Cure)) })
+	costs := parallel.Map(runtime.GOMAXPROCS(0), offers, func(o offer) play.Millis {
+		return wall - e.replay.Wall(base.And(o.Cure))
+	})
 	for i, o := range offers {
 		if e.add(profile, o.backend, o.PlaybookFinding, costs[i]) {
 			base = base.And(o.Cure)
@@ -109,7 +111,8 @@ func (e *Explainer) add(profile *result.Profile, backend string, f plugins.Playb
 func addFinding(profile *result.Profile, backend string, f plugins.PlaybookFinding, cost play.Millis) {
 	profile.Findings = append(profile.Findings, result.PlaybookFinding{
 		Cause: f.Cause, Summary: f.Summary, Cost: cost.Round(), AtMost: f.AtMost, Where: f.Where,
-		Hosts: append([]string{}, f.Hosts...), Advice: f.Advice, CheckHosts: f.CheckHosts, Backend: backend, TakesList: f.TakesList,
+		Hosts: append([]string{}, f.Hosts...), Advice: f.Advice, CheckHosts: f.CheckHosts, Backend: backend,
+		TakesList: f.TakesList,
 	})
 	slices.SortStableFunc(profile.Findings, func(a, b result.PlaybookFinding) int { return cmp.Compare(b.Cost, a.Cost) })
 }

@@ -65,7 +65,8 @@ func (c *Command) pathsWith(ctx context.Context, folder string) (map[string]stri
 	}
 	settings, err := new(ansible.Ansible).Settings(ctx)
 	paths := map[string]string{}
-	for variable, setting := range map[string]string{connections: "DEFAULT_CONNECTION_PLUGIN_PATH", callbacks: "DEFAULT_CALLBACK_PLUGIN_PATH"} {
+	for variable, setting := range map[string]string{connections: "DEFAULT_CONNECTION_PLUGIN_PATH",
+		callbacks: "DEFAULT_CALLBACK_PLUGIN_PATH"} {
 		var own []string
 		if err = cmp.Or(err, json.Unmarshal(settings[setting], &own)); err != nil {
 			return nil, fmt.Errorf("cannot read Ansible's settings: %w", err)

@@ -67,11 +67,13 @@ func TestNoTimeIsNamedTwice(t *testing.T) {
 }
 
 func TestAHostsCauseIsPricedForEveryTask(t *testing.T) {
-	r := record(t, madeup.Run{Hosts: 2, Tasks: 10, Forks: 2, Module: func(_, host int) float64 { return float64(20 + 1000*host) }})
+	r := record(t, madeup.Run{Hosts: 2, Tasks: 10, Forks: 2,
+		Module: func(_, host int) float64 { return float64(20 + 1000*host) }})
 	var p result.Profile
 	NewExplainer(r, 100).AddHostCauses(&p, []result.Host{
 		{Name: "web0", Error: "refused"},
-		{Name: "web1", Findings: []result.Finding{{Finding: plugins.Finding{Cause: "slow-login", Cost: 900, PerTask: 900, Measure: plugins.MeasureTask}}}},
+		{Name: "web1", Findings: []result.Finding{{Finding: plugins.Finding{Cause: "slow-login", Cost: 900, PerTask: 900,
+			Measure: plugins.MeasureTask}}}},
 	})
 	if got := costs(p); got != "slow-login 9.00 s; " || len(p.Notes) != 1 {
 		t.Errorf("%s %q", got, p.Notes)
@@ -96,7 +98,8 @@ func TestCompareFindsTasksAfterTheirLinesHaveMoved(t *testing.T) {
 		Hosts: 2, Tasks: 11, Forks: 2, Name: func(task int) string { return fmt.Sprint("task ", task-1) },
 		Module: func(task, _ int) float64 { return map[int]float64{5: 3000}[task] + 20 },
 	})
-	if d := Compare(before, after, verdict.DefaultGain); len(d.Tasks) != 1 || d.Tasks[0].Name != "task 4" || d.Tasks[0].Where != "site.yml:8" {
+	if d := Compare(before, after, verdict.DefaultGain); len(d.Tasks) != 1 || d.Tasks[0].Name != "task 4" ||
+		d.Tasks[0].Where != "site.yml:8" {
 		t.Errorf("%+v", d)
 	}
 	if d := Compare(after, before, verdict.DefaultGain); d.Regressed() {
@@ -121,7 +124,8 @@ func TestAPartWithAFifthOfTheRunAlwaysHasAFinding(t *testing.T) {
 		return answers{{Cause: "cure", Cure: play.WhatIf{Without: []play.Removal{{Kinds: kinds, Share: share}}}}}
 	}
 	skipped := madeup.Run{Hosts: 1, Tasks: 500, Forks: 1, Status: func(int, int) string { return play.Skipped }}
-	slowModules := madeup.Run{Hosts: 1, Tasks: 20, Forks: 1, Module: func(task, _ int) float64 { return float64(20 + task%2*600) }}
+	slowModules := madeup.Run{Hosts: 1, Tasks: 20, Forks: 1,
+		Module: func(task, _ int) float64 { return float64(20 + task%2*600) }}
 	for name, c := range map[string]struct {
 		run     madeup.Run
 		backend answers
@@ -135,7 +139,8 @@ func TestAPartWithAFifthOfTheRunAlwaysHasAFinding(t *testing.T) {
 			"the modules' own work takes 50% of the run", "the connection takes 37% of the run",
 		}},
 		"a part that is cured": {slowModules, without(0.9, play.Module), []string{"the connection takes 37% of the run"}},
-		"the start-up":         {madeup.Run{Hosts: 1, Tasks: 1, Forks: 1, Status: skipped.Status}, answers{}, []string{"the start-up, "}},
+		"the start-up": {madeup.Run{Hosts: 1, Tasks: 1, Forks: 1, Status: skipped.Status}, answers{},
+			[]string{"the start-up, "}},
 	} {
 		var got []string
 		for _, f := range NewExplainer(record(t, c.run), 100).Explain(t.Context(), []Diagnoser{c.backend}).Findings {
@@ -152,7 +157,8 @@ func TestAPartWithAFifthOfTheRunAlwaysHasAFinding(t *testing.T) {
 func TestWhatFastAloneWouldSaveIgnoresOtherCures(t *testing.T) {
 	r := record(t, madeup.Run{Hosts: 1, Tasks: 10, Forks: 1})
 	everything := answers{{Cause: "all", Cure: play.WhatIf{Without: []play.Removal{{Share: 1}}}}}
-	if saving := NewExplainer(r, 0).Explain(t.Context(), []Diagnoser{everything}).FastSaving; saving <= play.FastShare*r.Time.Connection {
+	saving := NewExplainer(r, 0).Explain(t.Context(), []Diagnoser{everything}).FastSaving
+	if saving <= play.FastShare*r.Time.Connection {
 		t.Errorf("it saves %s of %+v, which leaves out the controller", saving, r.Time)
 	}
 	r.Controller.Fast = true
@@ -172,7 +178,8 @@ func TestCompareHasThePartsAndTheConnection(t *testing.T) {
 		}
 	}
 	after.Controller.Fast = true
-	if got := Compare(before, after, verdict.DefaultGain).FastOnly + " " + Compare(after, before, verdict.DefaultGain).FastOnly; got != "later earlier" {
+	got := Compare(before, after, verdict.DefaultGain).FastOnly + " " + Compare(after, before, verdict.DefaultGain).FastOnly
+	if got != "later earlier" {
 		t.Error(got)
 	}
 }
@@ -199,10 +206,12 @@ func TestAQuietRunSaysWhatItWaitsFor(t *testing.T) {
 		time.Sleep(20500 * time.Millisecond)
 		write(`"result","run":2`)
 		time.Sleep(70 * time.Second)
-		write(`"result","run":1`, `"result","run":3`, `"task","task":1,"about":{"action":"pause"}`, `"start","run":4,"task":1,"host":"web1"`)
+		write(`"result","run":1`, `"result","run":3`, `"task","task":1,"about":{"action":"pause"}`,
+			`"start","run":4,"task":1,"host":"web1"`)
 		time.Sleep(time.Hour)
 		stop()
-		if want := []string{"[web1 web3] migrate site.yml:4 51.0 s", "[web1 web3] migrate site.yml:4 82.0 s"}; !slices.Equal(said, want) {
+		want := []string{"[web1 web3] migrate site.yml:4 51.0 s", "[web1 web3] migrate site.yml:4 82.0 s"}
+		if !slices.Equal(said, want) {
 			t.Errorf("got %q, want %q", said, want)
 		}
 	})

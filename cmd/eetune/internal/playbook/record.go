@@ -52,7 +52,9 @@ func (c *Command) Record(ctx context.Context, path string) (*Recorder, error) {
 		if err := json.Unmarshal(settings[add.setting], &own); err != nil {
 			return nil, fmt.Errorf("cannot read Ansible's setting %s: %w", add.setting, err)
 		}
-		list := slices.DeleteFunc(slices.Concat([]string{add.first}, own, []string{add.last}), func(item string) bool { return item == "" })
+		list := slices.DeleteFunc(slices.Concat([]string{add.first}, own, []string{add.last}), func(item string) bool {
+			return item == ""
+		})
 		env, changed = append(env, add.variable+"="+strings.Join(list, add.separator)), append(changed, add.variable)
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o666)
@@ -65,7 +67,8 @@ func (c *Command) Record(ctx context.Context, path string) (*Recorder, error) {
 }
 
 func (r *Recorder) write(event string, status int) error {
-	_, err := fmt.Fprintf(r.file, `{"event":%q,"exit_status":%d,"ms":%.1f}`+"\n", event, status, float64(time.Now().UnixMicro())/1000)
+	_, err := fmt.Fprintf(r.file, `{"event":%q,"exit_status":%d,"ms":%.1f}`+"\n", event, status,
+		float64(time.Now().UnixMicro())/1000)
 	return err
 }
 

@@ -59,7 +59,8 @@ func (e *Explainer) parts(s play.Summary) (parts []largePart) {
 			"on the controller, " + part.Kind.Words(), part.Time, []play.Kind{part.Kind}, r.ControllerTime[first].File,
 		})
 	}
-	starting := []play.Kind{play.Loading, play.Inventory, play.InventoryHost, play.Include, play.YAML, play.Vault, play.Plugins, play.OnController}
+	starting := []play.Kind{play.Loading, play.Inventory, play.InventoryHost, play.Include, play.YAML, play.Vault,
+		play.Plugins, play.OnController}
 	modules := []play.Kind{play.Module}
 	return append(parts,
 		largePart{ledBy("the controller's work", r.ControllerByKind()), r.Time.Controller, play.ControllerKinds(), ""},

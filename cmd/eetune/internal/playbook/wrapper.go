@@ -68,7 +68,8 @@ func (c *Command) Unwrap(ctx context.Context) (w Wrapped, err error) {
 	// The signal comes first, or the script would go on to whatever follows a playbook that has failed.
 	c.removers = append(c.removers, func() { _ = script.Cancel(); stopped.Close(); end(); <-ended })
 	if err := json.NewDecoder(stopped).Decode(&w); err != nil || len(w.Argv) == 0 {
-		return w, fmt.Errorf("the ansible-playbook of %s did not say how it was started; give that command itself after --", c.Argv[0])
+		return w, fmt.Errorf("the ansible-playbook of %s did not say how it was started; give that command itself after --",
+			c.Argv[0])
 	}
 	for name, value := range own {
 		if before, wasSet := os.LookupEnv(name); w.Env[name] == value && wasSet {

@@ -40,7 +40,8 @@ func TestShareHasPagesAndCompletions(t *testing.T) {
 	if err := writeShare(dir); err != nil {
 		t.Fatal(err)
 	}
-	for _, name := range []string{"man/man1/eetune-apply.1", "bash-completion/completions/eetune", "ansible/collections/ansible_collections/eetune/host/MANIFEST.json"} {
+	for _, name := range []string{"man/man1/eetune-apply.1", "bash-completion/completions/eetune",
+		"ansible/collections/ansible_collections/eetune/host/MANIFEST.json"} {
 		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Size() == 0 {
 			t.Errorf("%s: %v", name, err)
 		}

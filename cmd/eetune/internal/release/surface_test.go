@@ -94,7 +94,8 @@ func surface(t *testing.T) (lines []string) {
 		options, rest, _ := strings.Cut(options, "\nattributes:")
 		_, returned, _ := strings.Cut(rest, "\nRETURN")
 		for _, m := range regexp.MustCompile(`(?m)^  (\w+):$`).FindAllStringSubmatch(options, -1) {
-			if add("module %s option %s", module, m[1]); m[1] != "executable" && !strings.Contains(string(files["plugins/plugin_utils/module/actions.py"]), `"`+m[1]+`": {`) {
+			if add("module %s option %s", module, m[1]); m[1] != "executable" &&
+				!strings.Contains(string(files["plugins/plugin_utils/module/actions.py"]), `"`+m[1]+`": {`) {
 				t.Errorf("%s documents the option %s, and does not take it", module, m[1])
 			}
 		}
@@ -107,7 +108,8 @@ func surface(t *testing.T) (lines []string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, block := range regexp.MustCompile(`(?ms)^(?:message|service) (\w+) \{(.*?)^\}`).FindAllStringSubmatch(string(proto), -1) {
+	for _, block := range regexp.MustCompile(`(?ms)^(?:message|service) (\w+) \{(.*?)^\}`).FindAllStringSubmatch(string(proto),
+		-1) {
 		for _, member := range regexp.MustCompile(`(?m)^  ([^/ ].*?);`).FindAllStringSubmatch(block[2], -1) {
 			add("protocol %s: %s", block[1], member[1])
 		}

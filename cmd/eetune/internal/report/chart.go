@@ -120,7 +120,8 @@ func (c *chart) choosePlace(place string) int {
 		return slices.ContainsFunc(run.Parts, func(p play.Part) bool { return p.Where == place })
 	}
 	return c.choose(place, func(r *play.Recording, t play.Task) bool {
-		places := []string{t.Where, play.FileOf(t.Where), t.ConditionAt, t.DependencyAt, t.IncludeLoopAt, r.Plays[t.PlayIndex].Where}
+		places := []string{t.Where, play.FileOf(t.Where), t.ConditionAt, t.DependencyAt, t.IncludeLoopAt,
+			r.Plays[t.PlayIndex].Where}
 		for _, condition := range t.Conditions {
 			places = append(places, condition.Where)
 		}

@@ -31,14 +31,17 @@ const (
 	Incomparable Verdict = "incomparable" // one run has no time, or they timed different things
 )
 
-var verdictWords = map[Verdict]string{Faster: "faster", Slower: "slower", Unproven: "no proven difference", Incomparable: "not comparable"}
+var verdictWords = map[Verdict]string{Faster: "faster", Slower: "slower", Unproven: "no proven difference",
+	Incomparable: "not comparable"}
 
 func compareVisits(name string, visits []Visit, minGain verdict.Gain) Comparison {
 	c := Comparison{Name: name, Earlier: visits[0], Later: last(visits), Verdict: Unproven}
 	was, is := c.Earlier.Timing, c.Later.Timing
-	// A check of a healthy host takes one sample, which proves nothing. But it can show that a gain which apply proved has lasted.
+	// A check of a healthy host takes one sample, which proves nothing.
+	// But it can show that a gain which apply proved has lasted.
 	lasts := func(v Visit) bool {
-		return v.Proven && v.Timing != nil && v.Timing.Measure == is.Measure && !is.AtLeast && verdict.Lasts(was.Median, v.Timing.Median, is.Median, minGain)
+		return v.Proven && v.Timing != nil && v.Timing.Measure == is.Measure && !is.AtLeast &&
+			verdict.Lasts(was.Median, v.Timing.Median, is.Median, minGain)
 	}
 	switch {
 	case was == nil || is == nil || was.Measure != is.Measure:

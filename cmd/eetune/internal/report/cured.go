@@ -144,14 +144,16 @@ func curedLabel(c *result.Cured) string {
 	}
 	label := fmt.Sprintf("Measured %s, on %s, in %s.", mode, hosts, english.Plural(c.Runs, "run", ""))
 	if c.StopsAt != "" {
-		label += fmt.Sprintf(" The task at %s fails only in check mode, so the tasks after it are neither timed nor proven.", c.StopsAt)
+		label += fmt.Sprintf(" The task at %s fails only in check mode, so the tasks after it are neither timed nor proven.",
+			c.StopsAt)
 	}
 	return label
 }
 
 func curedShares(c *result.Cured) (shares []timeShare) {
 	if c.SavedOnHosts > 0 {
-		shares = append(shares, timeShare{Name: "fixes on hosts", Remark: "saved this much, judging by a few runs", Time: c.SavedOnHosts})
+		shares = append(shares, timeShare{Name: "fixes on hosts",
+			Remark: "saved this much, judging by a few runs", Time: c.SavedOnHosts})
 	}
 	for _, cure := range c.Cures {
 		if cure.Saved > 0 {

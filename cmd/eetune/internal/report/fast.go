@@ -13,7 +13,8 @@ import (
 // FastUse lists the parts that were off, and the tasks that went without the fast connection.
 func (t *Terminal) FastUse(use result.FastUse) {
 	if !use.Loaded {
-		t.Say("eetune: no task used the fast connection, as the command did not load it; see whether it sets ANSIBLE_CONNECTION_PLUGINS itself.")
+		t.Say("eetune: no task used the fast connection, as the command did not load it; " +
+			"see whether it sets ANSIBLE_CONNECTION_PLUGINS itself.")
 	}
 	for _, part := range use.Off {
 		if !part.ByChoice {

@@ -21,23 +21,28 @@ func madeUpHost(i int) result.Host {
 	case 1, 4, 7:
 		r.Status, r.Before, r.After = result.Tuned, timed(slow+700, slow+720, slow+690), timed(700, 710, 695)
 		r.Findings = []result.Finding{{
-			Finding: plugins.Finding{Cause: "nofile", Summary: "Python 2.7.18 closes 1,048,576 possible descriptors for each command", Cost: slow,
+			Finding: plugins.Finding{Cause: "nofile",
+				Summary: "Python 2.7.18 closes 1,048,576 possible descriptors for each command", Cost: slow,
 				Evidence: []string{"the limit comes from /etc/security/limits.d/50-high.conf:1"}},
 			Backend: "pam-limits", PassedOver: []result.Passed{{Backend: "wrapper", Reason: "pam-limits ranks higher"}},
-			Fix: &result.Fix{State: result.FixKept, Summary: "cap the soft open-file limit of deploy at 65536", Notes: []string{"daemons that tasks start inherit it"},
-				Diff: "--- /etc/security/limits.conf\n+++ /etc/security/limits.conf\n@@ -1,2 +1,2 @@\n # limits\n-deploy soft nofile 1048576\n+deploy soft nofile 65536\n"},
+			Fix: &result.Fix{State: result.FixKept, Summary: "cap the soft open-file limit of deploy at 65536",
+				Notes: []string{"daemons that tasks start inherit it"},
+				Diff: "--- /etc/security/limits.conf\n+++ /etc/security/limits.conf\n@@ -1,2 +1,2 @@\n # limits\n" +
+					"-deploy soft nofile 1048576\n+deploy soft nofile 65536\n"},
 		}}
 	case 2:
 		return result.Host{Name: r.Name, Status: result.Unreachable, Error: "connection refused; check that sshd runs"}
 	case 3:
 		r.Status, r.Before = result.Advice, timed(slow+700)
-		r.Findings = []result.Finding{{Finding: plugins.Finding{Cause: "dead-mount", Summary: "the mount /srv/old does not answer in time", Cost: slow, Advice: "Unmount it:\numount -l /srv/old"}}}
+		r.Findings = []result.Finding{{Finding: plugins.Finding{Cause: "dead-mount",
+			Summary: "the mount /srv/old does not answer in time", Cost: slow, Advice: "Unmount it:\numount -l /srv/old"}}}
 	}
 	spent := r.Before.Median - 500
-	r.Profile = &setup.Profile{Wall: r.Before.Median, CPU: 480, Start: 60, Imports: 330, Exit: 20, Python: "2.7.18", Login: &setup.Login{Auth: 90, Shell: 8}, Collectors: []setup.Collector{
-		{Name: "hardware", Time: spent, Steps: []setup.Step{{Kind: setup.Command, Name: "lsblk", Count: 4, Time: spent * 0.8}}},
-		{Name: "network", Time: 80}, {Name: "env", Time: 10},
-	}}
+	r.Profile = &setup.Profile{Wall: r.Before.Median, CPU: 480, Start: 60, Imports: 330, Exit: 20, Python: "2.7.18",
+		Login: &setup.Login{Auth: 90, Shell: 8}, Collectors: []setup.Collector{
+			{Name: "hardware", Time: spent, Steps: []setup.Step{{Kind: setup.Command, Name: "lsblk", Count: 4, Time: spent * 0.8}}},
+			{Name: "network", Time: 80}, {Name: "env", Time: 10},
+		}}
 	return r
 }
 
@@ -93,7 +98,8 @@ func TestPageInChromium(t *testing.T) {
 		b.expectRows(3, "web1", "web2", "web3")
 		b.expectText("#saved", "2.00 s")
 		b.click("#hosts summary")
-		b.expectText("#hosts details", "3.9 times faster", "50-high.conf:1", "+deploy soft nofile 65536", "command lsblk, 4 calls", "against latest: faster")
+		b.expectText("#hosts details", "3.9 times faster", "50-high.conf:1", "+deploy soft nofile 65536",
+			"command lsblk, 4 calls", "against latest: faster")
 		b.screenshot("3-light")
 		light := b.eval("getComputedStyle(document.body).backgroundColor").String()
 		b.show(1280, "dark")
@@ -154,7 +160,8 @@ func TestPageInChromium(t *testing.T) {
 		r := madeUpHost(1)
 		f := &r.Findings[0]
 		r.Name, r.Error, r.Notes, r.Status = markup, markup, []string{"\x1b[2J\u202e" + strings.Repeat("long", 500)}, markup
-		f.Cause, f.Summary, f.Evidence, f.Advice, f.Backend, f.Fix.Diff = markup, markup, []string{markup}, markup+"\n"+markup, markup, "+"+markup
+		f.Cause, f.Summary, f.Evidence, f.Advice, f.Backend, f.Fix.Diff = markup, markup, []string{markup}, markup+"\n"+
+			markup, markup, "+"+markup
 		r.Profile.Python, r.Profile.Collectors[0].Name, r.Before.Measure = markup, markup, markup
 		run := runAt(1, markup, r, madeUpHost(2))
 		run.Notes = []string{markup}
@@ -165,7 +172,8 @@ func TestPageInChromium(t *testing.T) {
 		b.screenshot("markup")
 		b.search("<img")
 		b.expectRows(1, markup)
-		if got := b.eval(`[document.title, document.scripts.length, document.images.length].join()`).String(); got != "eetune report: 2 hosts,1,0" {
+		got := b.eval(`[document.title, document.scripts.length, document.images.length].join()`).String()
+		if got != "eetune report: 2 hosts,1,0" {
 			b.t.Errorf("the title and the numbers of scripts and images are %s", got)
 		}
 		b.expectQuiet()

@@ -84,7 +84,8 @@ func readPart(path string) (Merged, error) {
 	}
 	history, err := readHistory(path)
 	if err != nil {
-		return part, fmt.Errorf("%s is a merged run whose history cannot be read (%w); name it as a file, or merge its runs again", path, err)
+		return part, fmt.Errorf("%s is a merged run whose history cannot be read (%w); name it as a file, "+
+			"or merge its runs again", path, err)
 	}
 	for name := range part.History {
 		if len(history[name]) > 0 {
@@ -159,7 +160,8 @@ func merge(parts []Merged, minGain verdict.Gain) Merged {
 func (m *Merged) adopt(part Merged, current func(host string) bool, several bool) {
 	for _, shared := range part.Findings {
 		shared.Hosts = slices.DeleteFunc(slices.Clone(shared.Hosts), func(host string) bool { return !current(host) })
-		switch i := slices.IndexFunc(m.Findings, func(s Shared) bool { return likeness(s.Finding) == likeness(shared.Finding) }); {
+		switch i := slices.IndexFunc(m.Findings,
+			func(s Shared) bool { return likeness(s.Finding) == likeness(shared.Finding) }); {
 		case len(shared.Hosts) == 0:
 		case i < 0:
 			m.Findings = append(m.Findings, shared)

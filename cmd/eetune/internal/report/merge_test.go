@@ -24,7 +24,8 @@ func timed(samples ...setup.Millis) *result.Timing {
 }
 
 func runAt(day int, command string, hosts ...result.Host) Run {
-	return Run{Version: Version, Command: command, ID: fmt.Sprint("day", day), Time: time.Date(2026, 3, day, 9, 0, 0, 0, time.UTC), Hosts: hosts}
+	return Run{Version: Version, Command: command, ID: fmt.Sprint("day", day),
+		Time: time.Date(2026, 3, day, 9, 0, 0, 0, time.UTC), Hosts: hosts}
 }
 
 func saveDocument(t *testing.T, document any) string {
@@ -72,11 +73,14 @@ func TestMergeKeepsTheLatestInAnyOrderOrGrouping(t *testing.T) {
 
 func TestMergeJoinsSharedFindingsOfCurrentHosts(t *testing.T) {
 	slow := func(name string) result.Host {
-		return result.Host{Name: name, Status: result.OK, Findings: []result.Finding{{Finding: plugins.Finding{Cause: "connection", Summary: "no pipelining", Cost: 300, Shared: true}}}}
+		return result.Host{Name: name, Status: result.OK,
+			Findings: []result.Finding{{Finding: plugins.Finding{Cause: "connection", Summary: "no pipelining",
+				Cost: 300, Shared: true}}}}
 	}
 	slice := runAt(2, "apply", slow("c")).Public()
 	slice.Notes = []string{"Nothing was changed."}
-	m := mergeSaved(t, runAt(1, "check", slow("a"), slow("b")).Public(), slice, runAt(3, "check", result.Host{Name: "a", Status: result.OK}))
+	m := mergeSaved(t, runAt(1, "check", slow("a"), slow("b")).Public(), slice,
+		runAt(3, "check", result.Host{Name: "a", Status: result.OK}))
 	if len(m.Findings) != 1 || !slices.Equal(m.Findings[0].Hosts, []string{"b", "c"}) {
 		t.Errorf("the shared findings are %+v, want one for b and c", m.Findings)
 	}
@@ -87,7 +91,8 @@ func TestMergeJoinsSharedFindingsOfCurrentHosts(t *testing.T) {
 
 func TestMergeLeavesOutAPlansFiles(t *testing.T) {
 	r := madeUpHost(1)
-	r.Findings[0].Fix.Candidate = &plugins.Candidate{Change: plugins.Change{Files: []plugins.Edit{{Path: "/etc/private", Before: plugins.Text("private")}}}}
+	r.Findings[0].Fix.Candidate = &plugins.Candidate{Change: plugins.Change{Files: []plugins.Edit{{Path: "/etc/private",
+		Before: plugins.Text("private")}}}}
 	plan := runAt(1, "check", r)
 	plan.Plan = &Plan{}
 	if m := mergeSaved(t, plan); m.Plan != nil || m.Hosts[0].Findings[0].Fix.Candidate != nil {
@@ -166,8 +171,10 @@ func TestTheLeastGainDecidesAComparison(t *testing.T) {
 
 func TestChecksAroundKeptFixesShowTheSaving(t *testing.T) {
 	before := runAt(1, "check", result.Host{Name: "a", Status: result.Tunable, Before: timed(3000, 3100, 2900)})
-	for want, changes := range map[string][]journal.Entry{"2.30 s": {{State: journal.Kept}, {State: journal.Kept}}, "not measured": nil} {
-		m := mergeSaved(t, before, runAt(2, "check", result.Host{Name: "a", Status: result.OK, Before: timed(700), Changes: changes}))
+	for want, changes := range map[string][]journal.Entry{"2.30 s": {{State: journal.Kept}, {State: journal.Kept}},
+		"not measured": nil} {
+		m := mergeSaved(t, before, runAt(2, "check",
+			result.Host{Name: "a", Status: result.OK, Before: timed(700), Changes: changes}))
 		var page, text strings.Builder
 		must(t, WriteHTML(&page, m))
 		NewTerminal(&text).Summary(m)

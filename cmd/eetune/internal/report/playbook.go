@@ -39,7 +39,8 @@ func headline(r *play.Recording) string {
 			hosts[run.Name] = true
 		}
 	}
-	text := fmt.Sprintf("%s, for %s on %s", r.Wall, english.Plural(len(r.Tasks), "task", ""), english.Plural(len(hosts), "host", ""))
+	text := fmt.Sprintf("%s, for %s on %s", r.Wall, english.Plural(len(r.Tasks), "task", ""),
+		english.Plural(len(hosts), "host", ""))
 	if r.Controller.CheckMode {
 		text += ", under --check"
 	}
@@ -70,7 +71,8 @@ func stuck(r *play.Recording) (lines []string) {
 			}
 		}
 		for _, doing := range slices.Sorted(maps.Keys(hosts)) {
-			lines = append(lines, fmt.Sprintf("%s: still in %q (%s) after %s, %s", wording.List(hosts[doing]), taskName(task.TaskInfo),
+			lines = append(lines, fmt.Sprintf("%s: still in %q (%s) after %s, %s", wording.List(hosts[doing]),
+				taskName(task.TaskInfo),
 				r.Place(task.TaskInfo), r.Wall-since, doing))
 		}
 	}

@@ -12,7 +12,8 @@ import (
 func TestAProfileOnTheTerminal(t *testing.T) {
 	run := hardening(2, 70)
 	run.Module = nil
-	p := result.Profile{Playbook: recordingOf(t, run), FastSaving: 3000, SpeedUps: []result.SpeedUp{{Name: "forks", Off: "it does not fit"}}}
+	p := result.Profile{Playbook: recordingOf(t, run), FastSaving: 3000,
+		SpeedUps: []result.SpeedUp{{Name: "forks", Off: "it does not fit"}}}
 	for _, cause := range []string{result.NoKnownCure, "first", "second", "third", "fourth", "fifth"} {
 		p.Findings = append(p.Findings, result.PlaybookFinding{Cause: cause, Summary: "it is slow", Cost: 1000})
 	}

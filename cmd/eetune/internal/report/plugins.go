@@ -28,7 +28,8 @@ type Plugin struct {
 // Plugins writes the list.
 func (t *Terminal) Plugins(list Plugins) {
 	for _, p := range list.Plugins {
-		t.say(0, bold, "%s", strings.Join(strings.Fields(fmt.Sprintf("%s %s (%s, %s)", p.Name, p.Version, cmp.Or(p.Path, "built in"), p.State)), " "))
+		t.say(0, bold, "%s", strings.Join(strings.Fields(fmt.Sprintf("%s %s (%s, %s)", p.Name, p.Version,
+			cmp.Or(p.Path, "built in"), p.State)), " "))
 		if p.Error != "" {
 			t.say(2, red, "%s", p.Error)
 			continue

@@ -17,19 +17,22 @@ func (t *Terminal) profile(p *setup.Profile) {
 	}
 	if l := p.Login; l != nil {
 		row("connect", l.Connect, "once a connection")
-		row("login", l.KeyExchange+l.Auth+l.Session, fmt.Sprintf("key exchange %s, authentication %s, PAM and MOTD %s", l.KeyExchange, l.Auth, l.Session))
+		row("login", l.KeyExchange+l.Auth+l.Session,
+			fmt.Sprintf("key exchange %s, authentication %s, PAM and MOTD %s", l.KeyExchange, l.Auth, l.Session))
 		row("shell", l.Shell, "each command that Ansible sends")
 		if l.Become > 0 {
 			row("become", l.Become, "each task")
 		}
 	}
-	row("setup", p.Wall, fmt.Sprintf("CPU %s, Python %s, %.0f%% accounted for", p.CPU, p.Python, float64(100*p.Attributed()/p.Wall)))
+	row("setup", p.Wall, fmt.Sprintf("CPU %s, Python %s, %.0f%% accounted for", p.CPU, p.Python,
+		float64(100*p.Attributed()/p.Wall)))
 	row("  interpreter start", p.Start, "")
 	row("  imports", p.Imports, "")
 
 	var small int
 	var smallTime setup.Millis
-	for _, c := range slices.SortedStableFunc(slices.Values(p.Collectors), func(a, b setup.Collector) int { return cmp.Compare(b.Time, a.Time) }) {
+	for _, c := range slices.SortedStableFunc(slices.Values(p.Collectors),
+		func(a, b setup.Collector) int { return cmp.Compare(b.Time, a.Time) }) {
 		if c.Time < p.Wall/100 && len(c.Steps) == 0 && !c.Unfinished {
 			small, smallTime = small+1, smallTime+c.Time
 			continue

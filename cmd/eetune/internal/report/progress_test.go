@@ -18,7 +18,8 @@ func TestAPipeIsNeverSilentForLong(t *testing.T) {
 		time.Sleep(40 * time.Second)
 		p.Done(result.Host{Name: "web", Status: result.Tuned})
 		stop()
-		if want := "apply 0/1, 15s | web: timing before\napply 0/1, 30s | web: timing before\napply 1/1: web tuned\n"; pipe.String() != want {
+		want := "apply 0/1, 15s | web: timing before\napply 0/1, 30s | web: timing before\napply 1/1: web tuned\n"
+		if pipe.String() != want {
 			t.Errorf("it wrote:\n%s", &pipe)
 		}
 	})

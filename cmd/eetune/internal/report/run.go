@@ -113,13 +113,15 @@ func Read(path string) (run Run, err error) {
 	}
 	defer file.Close()
 	if info, err := file.Stat(); err == nil && info.Size() > maxRunSize {
-		return run, fmt.Errorf("%s is above the size limit of %d MiB for a saved run; split the inventory with --limit", path, maxRunSize>>20)
+		return run, fmt.Errorf("%s is above the size limit of %d MiB for a saved run; split the inventory with --limit", path,
+			maxRunSize>>20)
 	}
 	// A shell on Windows saves redirected output with a byte order mark.
 	decoder := json.NewDecoder(transform.NewReader(io.LimitReader(file, maxRunSize), unicode.BOMOverride(transform.Nop)))
 	switch err = decoder.Decode(&run); {
 	case run.Version > Version:
-		return run, fmt.Errorf("%s has format version %d, and this eetune reads version %d; upgrade eetune", path, run.Version, Version)
+		return run, fmt.Errorf("%s has format version %d, and this eetune reads version %d; upgrade eetune",
+			path, run.Version, Version)
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		return run, fmt.Errorf("%s is truncated; save the run again", path)
 	case err != nil:

@@ -53,7 +53,8 @@ func (t *Terminal) hosts(run Run, d Detail) {
 				t.say(0, faint, "and %d more alike; -v lists them", len(group)-i)
 				break
 			}
-			fmt.Fprintln(t.w, strings.TrimSpace(fmt.Sprintf("%s  %s  %s", t.paint(bold, fmt.Sprintf("%-*s", width, Safe(host.Name))),
+			fmt.Fprintln(t.w, strings.TrimSpace(fmt.Sprintf("%s  %s  %s",
+				t.paint(bold, fmt.Sprintf("%-*s", width, Safe(host.Name))),
 				t.paint(statusStyles[host.Status], string(host.Status)), Safe(d.headline(host)))))
 		}
 		t.host(group, d)
@@ -132,7 +133,8 @@ func Headline(r result.Host) string {
 	case r.Before.AtLeast:
 		return fmt.Sprintf("%s before never ended, after %s", measured(r.Before), r.After.Median)
 	}
-	return fmt.Sprintf("%s before %s, after %s, %.1f times faster", measured(r.Before), r.Before.Median, r.After.Median, float64(r.Before.Median/r.After.Median))
+	return fmt.Sprintf("%s before %s, after %s, %.1f times faster", measured(r.Before), r.Before.Median, r.After.Median,
+		float64(r.Before.Median/r.After.Median))
 }
 
 func measured(t *result.Timing) string {
@@ -266,7 +268,8 @@ func (t *Terminal) change(c journal.Entry) {
 		t.say(4, faint, "%s", stamp)
 	}
 	if c.State.Unfinished() {
-		t.say(4, red, "This was interrupted, or is still in flight. `eetune undo` takes it back, and `eetune apply` starts it afresh.")
+		t.say(4, red,
+			"This was interrupted, or is still in flight. `eetune undo` takes it back, and `eetune apply` starts it afresh.")
 		t.diff(6, journal.Diff(c.Change))
 	}
 	if c.Script != "" {

@@ -172,7 +172,8 @@ func failures(r *play.Recording) (lines []string) {
 			}
 			if len(hosts) > 0 {
 				lines = append(lines,
-					fmt.Sprintf("%s: %s at %q (%s)", wording.List(hosts), status, taskName(task.TaskInfo), r.Place(task.TaskInfo)))
+					fmt.Sprintf("%s: %s at %q (%s)", wording.List(hosts), status, taskName(task.TaskInfo),
+						r.Place(task.TaskInfo)))
 			}
 		}
 	}

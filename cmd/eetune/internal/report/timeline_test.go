@@ -135,7 +135,8 @@ func TestTheTimeline(t *testing.T) {
 	}
 	r.Tasks[7].Hosts[0].Parts[1].Where = "group_vars/all.yml:2"
 	var findings []result.PlaybookFinding
-	for _, place := range []string{"roles/os/tasks/part0.yml:1", "roles/os/tasks/main.yml:7", "group_vars/all.yml:2", "site.yml:1", "cmdb.sh"} {
+	for _, place := range []string{"roles/os/tasks/part0.yml:1", "roles/os/tasks/main.yml:7", "group_vars/all.yml:2",
+		"site.yml:1", "cmdb.sh"} {
 		findings = append(findings, result.PlaybookFinding{Cause: "some-cause", Summary: "it is slow", Cost: 4000, Where: place})
 	}
 	open := func() { b.timeline(r, nil, findings...) }
@@ -152,7 +153,8 @@ func TestTheTimeline(t *testing.T) {
 		if !b.draws("critical") || !b.draws("skipped") {
 			b.t.Error("the critical path and the skipped tasks should be marked")
 		}
-		b.expectWhole("timeline", longName, "Every host skipped 600 of the 700 tasks", "compiling Jinja", "by the file that caused",
+		b.expectWhole("timeline", longName, "Every host skipped 600 of the 700 tasks", "compiling Jinja",
+			"by the file that caused",
 			"By task file", "By module", "By tag", "2,100 runs")
 		b.search("sshd_config")
 		b.show(390, "light")
@@ -170,8 +172,9 @@ func TestTheTimeline(t *testing.T) {
 			b.eval(`byId("next").id = ""`)
 		}
 		for text, tasks := range map[string][]play.Task{
-			"roles/os/tasks/part0.yml:1": r.Tasks[:1], "roles/os/tasks/main.yml:7": r.Tasks[100:110], "group_vars/all.yml:2": r.Tasks[7:8],
-			"site.yml:1": r.Tasks, "site": r.Tasks, "os": r.Tasks[:234], longName: r.Tasks[21:22],
+			"roles/os/tasks/part0.yml:1": r.Tasks[:1], "roles/os/tasks/main.yml:7": r.Tasks[100:110],
+			"group_vars/all.yml:2": r.Tasks[7:8],
+			"site.yml:1":           r.Tasks, "site": r.Tasks, "os": r.Tasks[:234], longName: r.Tasks[21:22],
 			"roles/os/tasks/part1.yml": r.Tasks[50:100], "file": r.Tasks,
 		} {
 			click(text)
@@ -246,7 +249,8 @@ func TestTheTimeline(t *testing.T) {
 		before, _ := b.view()
 		x, y = b.at("web2", r.Wall/2)
 		for i, kind := range []input.DispatchTouchEventType{"touchStart", "touchMove", "touchMove", "touchEnd"} {
-			touch := input.DispatchTouchEventParams{Type: kind, TouchPoints: []*input.TouchPoint{{X: x - 30*float64(min(i, 2)), Y: y}}}
+			touch := input.DispatchTouchEventParams{Type: kind,
+				TouchPoints: []*input.TouchPoint{{X: x - 30*float64(min(i, 2)), Y: y}}}
 			_, err := chromedp.Call(b.ctx, input.DispatchTouchEvent, touch)
 			must(b.t, err)
 		}
@@ -293,22 +297,29 @@ func TestTheTimeline(t *testing.T) {
 		after := hardening(3, 30)
 		after.Module = nil
 		cured := &result.Cured{
-			Playbooks: []string{"site.yml"}, Hosts: []string{"web0"}, HostCount: 1, CheckMode: true, Runs: 4, Tasks: 30, Config: "ansible.cfg",
-			Before: 45800, After: 5060, RecordingBefore: recordingOf(b.t, hardening(3, 30)), RecordingAfter: recordingOf(b.t, after),
-			Unproven: []result.Unproven{{Name: longName, Where: "roles/os/tasks/part0.yml:22", Why: result.SkippedByCheck}},
+			Playbooks: []string{"site.yml"}, Hosts: []string{"web0"}, HostCount: 1, CheckMode: true, Runs: 4,
+			Tasks: 30, Config: "ansible.cfg",
+			Before: 45800, After: 5060, RecordingBefore: recordingOf(b.t, hardening(3, 30)),
+			RecordingAfter: recordingOf(b.t, after),
+			Unproven:       []result.Unproven{{Name: longName, Where: "roles/os/tasks/part0.yml:22", Why: result.SkippedByCheck}},
 			Cures: []result.Cure{{
-				Backend: "fast-connection", Summary: strings.Repeat("use eetune's connection, ", 12), Caution: "sudo logs one command", Saved: 39900,
-				Diff:        "--- ansible.cfg\n+++ ansible.cfg\n+connection_plugins = " + strings.Repeat("/usr/share/ansible/plugins/connection:", 4) + "\n",
-				Differences: []result.DifferentResult{{Name: "id", Where: "site.yml:4", Host: "web0", Field: "stdout", Accepted: true}},
-				Before:      []play.Millis{45700, 45900}, After: []play.Millis{5000, 5120},
+				Backend: "fast-connection", Summary: strings.Repeat("use eetune's connection, ", 12),
+				Caution: "sudo logs one command", Saved: 39900,
+				Diff: "--- ansible.cfg\n+++ ansible.cfg\n+connection_plugins = " +
+					strings.Repeat("/usr/share/ansible/plugins/connection:", 4) + "\n",
+				Differences: []result.DifferentResult{{Name: "id", Where: "site.yml:4", Host: "web0",
+					Field: "stdout", Accepted: true}},
+				Before: []play.Millis{45700, 45900}, After: []play.Millis{5000, 5120},
 			}, {Backend: "pipelining", State: result.CureRefused, Why: "sudo has requiretty there"}},
 		}
-		for state, written := range map[result.CureState]string{result.CureKept: "been written to ansible.cfg", result.CureProven: "wrote nothing"} {
+		for state, written := range map[result.CureState]string{result.CureKept: "been written to ansible.cfg",
+			result.CureProven: "wrote nothing"} {
 			cured.Cures[0].State = state
 			var page bytes.Buffer
 			must(b.t, WriteTimelines(&page, cured))
 			b.open(page.Bytes())
-			b.expectWhole("cures", written, "40.7 s", "saved 39.9 s", "sudo logs one command", "+connection_plugins", "sudo has requiretty",
+			b.expectWhole("cures", written, "40.7 s", "saved 39.9 s", "sudo logs one command",
+				"+connection_plugins", "sudo has requiretty",
 				"1 of 30 tasks could not be compared", result.SkippedByCheck, "in one run with the cures", "45.7 s, 45.9 s",
 				"id (site.yml:4) gives another stdout on web0, as you accepted")
 		}
@@ -321,7 +332,8 @@ func TestTheTimeline(t *testing.T) {
 		const hostile = `</script><img src=x onerror="document.title='broken'">`
 		run := madeup.Run{Hosts: 1, Tasks: 2, Forks: 5, Name: func(int) string { return hostile }}
 		run.Where = func(int) (string, string) { return hostile, hostile + ":1" }
-		b.timeline(recordingOf(b.t, run), nil, result.PlaybookFinding{Summary: hostile, Where: hostile + ":1", Advice: "Do this:\n<b>so</b>"})
+		b.timeline(recordingOf(b.t, run), nil,
+			result.PlaybookFinding{Summary: hostile, Where: hostile + ":1", Advice: "Do this:\n<b>so</b>"})
 		b.expectText("#findings", hostile, "<b>so</b>")
 		b.click("#findings .find")
 		b.click("#matches button")

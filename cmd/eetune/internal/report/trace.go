@@ -44,7 +44,8 @@ func WriteTrace(w io.Writer, r *play.Recording) error {
 				threads[run.Name] = len(threads) + 2
 				track(threads[run.Name], run.Name)
 			}
-			args := map[string]any{"play": task.Play, "where": r.Place(task.TaskInfo), "status": run.Status, "critical": run.Critical}
+			args := map[string]any{"play": task.Play, "where": r.Place(task.TaskInfo), "status": run.Status,
+				"critical": run.Critical}
 			for _, part := range run.Parts {
 				args[string(part.Kind)+"_ms"] = play.Parts(run.Parts).Time(part.Kind).Round()
 			}

@@ -21,7 +21,8 @@ var Backend plugins.Backend = backend{}
 type backend struct{}
 
 func (backend) Info() plugins.Info {
-	return plugins.Info{Name: "connection", Summary: "turns on pipelining and ssh connection sharing, on the controller", Fixes: []string{"connection"}, Rank: 10}
+	return plugins.Info{Name: "connection", Summary: "turns on pipelining and ssh connection sharing, on the controller",
+		Fixes: []string{"connection"}, Rank: 10}
 }
 
 const sharing = "-o ControlMaster=auto -o ControlPersist=60s"
@@ -53,11 +54,13 @@ func extraCommands(s plugins.Subject) []plugins.Finding {
 	faults := pipeliningFaults(route)
 	if len(faults) > 0 {
 		f.Cost += setup.Millis(commands-1) * login.Shell
-		f.Evidence = append(f.Evidence, fmt.Sprintf("a task sends %d commands instead of 1, and each takes about %s", commands, login.Shell))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("a task sends %d commands instead of 1, and each takes about %s",
+			commands, login.Shell))
 	}
 	if !route.Multiplexed {
 		f.Cost, floor = f.Cost+setup.Millis(commands)*login.PerConnection(), s.Preferences.MinGain
-		faults = append(faults, fault{"ssh_args has no ControlPersist", settingAdvice(route.SSHArgsSetBy, "add `"+sharing+"` to ssh_args", "add `"+sharing+"` to %s")})
+		faults = append(faults, fault{"ssh_args has no ControlPersist",
+			settingAdvice(route.SSHArgsSetBy, "add `"+sharing+"` to ssh_args", "add `"+sharing+"` to %s")})
 		f.Evidence = append(f.Evidence, fmt.Sprintf("every command logs in anew, which takes about %s", login.PerConnection()))
 	}
 	if askedFor(route) && commands > 1 {
@@ -68,7 +71,8 @@ func extraCommands(s plugins.Subject) []plugins.Finding {
 	}
 	var summaries, advice []string
 	for _, fault := range faults {
-		summaries, advice = append(summaries, fault.summary), append(advice, strings.ToUpper(fault.advice[:1])+fault.advice[1:]+".")
+		summaries, advice = append(summaries, fault.summary), append(advice,
+			strings.ToUpper(fault.advice[:1])+fault.advice[1:]+".")
 	}
 	f.Summary = strings.Join(summaries, ", and ") + "; the cost is an estimate, and every task pays it"
 	f.Advice = strings.Join(advice, " ")
@@ -103,13 +107,16 @@ func (backend) Plan(ctx context.Context, s plugins.Subject, _ plugins.Finding) (
 		if leaveAlone.MatchString(s.Route.SSHArgs) {
 			obstacles = append(obstacles, "ssh_args has Control or proxy options of your own, and is left to you")
 		} else {
-			change.Vars["ansible_ssh_args"], steps = strings.TrimSpace(s.Route.SSHArgs+" "+sharing), append(steps, "share one ssh connection")
-			change.Notes = []string{"this copies ssh_args for the host, so later edits to them will not reach it until you undo; the advice below avoids that"}
+			change.Vars["ansible_ssh_args"], steps = strings.TrimSpace(s.Route.SSHArgs+" "+sharing), append(steps,
+				"share one ssh connection")
+			change.Notes = []string{"this copies ssh_args for the host, " +
+				"so later edits to them will not reach it until you undo; the advice below avoids that"}
 		}
 	}
 	if change.Empty() {
 		return nil, plugins.Decline("%s", strings.Join(obstacles, "; "))
 	}
-	change.Summary, change.Notes = strings.Join(steps, ", and "), append(append(change.Notes, obstacles...), "apply times it with real Ansible on up to three hosts")
+	change.Summary, change.Notes = strings.Join(steps, ", and "), append(append(change.Notes, obstacles...),
+		"apply times it with real Ansible on up to three hosts")
 	return []plugins.Candidate{{Change: change, Expect: []plugins.Expectation{limitcap.HardLimitStays}}}, nil
 }

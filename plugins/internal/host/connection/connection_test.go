@@ -23,12 +23,17 @@ func TestAdviceNamesWhatDecides(t *testing.T) {
 		route        plugins.Route
 		advice, plan string
 	}{
-		"off":         {plugins.Route{}, "in ansible.cfg, set pipelining = true", "map[ansible_pipelining:true]"},
-		"variable":    {plugins.Route{PipeliningSetBy: "ansible_ssh_pipelining"}, "Set the variable ansible_ssh_pipelining to true", "map[ansible_ssh_pipelining:true]"},
-		"environment": {plugins.Route{PipeliningSetBy: "ANSIBLE_PIPELINING"}, "environment variable ANSIBLE_PIPELINING", "map[ansible_pipelining:true]"},
-		"kept files":  {plugins.Route{Pipelining: true, PipeliningBlocker: plugins.BlockedByKeptFiles}, "Turn off keep_remote_files", "keep_remote_files prevents"},
-		"terminal":    {plugins.Route{Pipelining: true, PipeliningBlocker: plugins.BlockedByTerminal}, "RequestTTY", "ask for a terminal"},
-		"doas":        {plugins.Route{Become: "doas", PipeliningBlocker: plugins.BlockedByBecome}, "ansible_doas_allow_pipelining", "doas prevents"},
+		"off": {plugins.Route{}, "in ansible.cfg, set pipelining = true", "map[ansible_pipelining:true]"},
+		"variable": {plugins.Route{PipeliningSetBy: "ansible_ssh_pipelining"},
+			"Set the variable ansible_ssh_pipelining to true", "map[ansible_ssh_pipelining:true]"},
+		"environment": {plugins.Route{PipeliningSetBy: "ANSIBLE_PIPELINING"}, "environment variable ANSIBLE_PIPELINING",
+			"map[ansible_pipelining:true]"},
+		"kept files": {plugins.Route{Pipelining: true, PipeliningBlocker: plugins.BlockedByKeptFiles},
+			"Turn off keep_remote_files", "keep_remote_files prevents"},
+		"terminal": {plugins.Route{Pipelining: true, PipeliningBlocker: plugins.BlockedByTerminal},
+			"RequestTTY", "ask for a terminal"},
+		"doas": {plugins.Route{Become: "doas", PipeliningBlocker: plugins.BlockedByBecome},
+			"ansible_doas_allow_pipelining", "doas prevents"},
 		"su":          {plugins.Route{Become: "su", PipeliningBlocker: plugins.BlockedByBecome}, "", ""},
 		"on, with su": {plugins.Route{Become: "su", Pipelining: true}, "Become by sudo", "never pipelines through su"},
 		"ignored":     {plugins.Route{PipeliningBlocker: plugins.BlockedByIgnoredConfig}, "chmod o-w", "ignores that file"},

@@ -15,10 +15,12 @@ func pipeliningFaults(route plugins.Route) (faults []fault) {
 	if route.Become == "su" && !askedFor(route) { // no setting would help
 		return nil
 	} else if route.Become == "su" {
-		return []fault{{"pipelining is on, and Ansible never pipelines through su", "become by sudo, or use eetune's fast connection"}}
+		return []fault{{"pipelining is on, and Ansible never pipelines through su",
+			"become by sudo, or use eetune's fast connection"}}
 	}
 	if !askedFor(route) {
-		faults = append(faults, fault{"pipelining is off", settingAdvice(route.PipeliningSetBy, "set pipelining = true", "set %s to true")})
+		faults = append(faults, fault{"pipelining is off",
+			settingAdvice(route.PipeliningSetBy, "set pipelining = true", "set %s to true")})
 	}
 	if route.PipeliningBlocker != "" {
 		faults = append(faults, blocker(route))
@@ -34,11 +36,14 @@ func askedFor(route plugins.Route) bool {
 func blocker(route plugins.Route) fault {
 	switch route.PipeliningBlocker {
 	case plugins.BlockedByKeptFiles:
-		return fault{"keep_remote_files prevents pipelining", "turn off keep_remote_files, in ansible.cfg or ANSIBLE_KEEP_REMOTE_FILES"}
+		return fault{"keep_remote_files prevents pipelining",
+			"turn off keep_remote_files, in ansible.cfg or ANSIBLE_KEEP_REMOTE_FILES"}
 	case plugins.BlockedByIgnoredConfig:
-		return fault{"./ansible.cfg turns pipelining on, and Ansible ignores that file, as everyone can write to its folder", "run `chmod o-w .`"}
+		return fault{"./ansible.cfg turns pipelining on, and Ansible ignores that file, as everyone can write to its folder",
+			"run `chmod o-w .`"}
 	case plugins.BlockedByTerminal:
-		return fault{"ssh's arguments ask for a terminal, which prevents pipelining", "take -t and RequestTTY out of Ansible's ssh arguments"}
+		return fault{"ssh's arguments ask for a terminal, which prevents pipelining",
+			"take -t and RequestTTY out of Ansible's ssh arguments"}
 	}
 	advice := "see whether that plugin has an option that allows it"
 	if route.Become == "doas" {

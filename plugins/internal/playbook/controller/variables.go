@@ -54,7 +54,8 @@ func manyVariables(s play.Summary) (findings []plugins.PlaybookFinding) {
 			Cure: playbook.Without(play.Removal{Kinds: []play.Kind{play.Variables, play.YAML}, Name: part.Name, Share: 1}),
 			Summary: fmt.Sprintf("Ansible copies the variables of %s for each task on each host, whether they are read or not; "+
 				"they are %.0f%% of its work on variables", part.Name, float64(100*part.Time/all.Time(play.Variables))),
-			Advice: "Take out those that no task reads. Those that few tasks read can go below one key, or into a file that those tasks look up.",
+			Advice: "Take out those that no task reads. Those that few tasks read can go below one key, " +
+				"or into a file that those tasks look up.",
 		})
 	}
 	// Ansible keeps no copy of a file in vars_files, nor of one that is included again and again.
@@ -63,9 +64,11 @@ func manyVariables(s play.Summary) (findings []plugins.PlaybookFinding) {
 			!slices.ContainsFunc(findings, func(f plugins.PlaybookFinding) bool { return f.Where == u.Name }) {
 			findings = append(findings, plugins.PlaybookFinding{
 				Cause: "many-variables", Where: u.Name, AtMost: true,
-				Cure:    playbook.Without(play.Removal{Kinds: []play.Kind{play.YAML}, Name: u.Name, Share: 1 - 1/float64(u.Count)}),
+				Cure: playbook.Without(play.Removal{Kinds: []play.Kind{play.YAML}, Name: u.Name,
+					Share: 1 - 1/float64(u.Count)}),
 				Summary: fmt.Sprintf("Ansible read %s %s", u.Name, u.times()),
-				Advice:  "A file in vars_files is read for each task on each host. Load it once, with include_vars, or move it to group_vars.",
+				Advice: "A file in vars_files is read for each task on each host. Load it once, with include_vars, " +
+					"or move it to group_vars.",
 			})
 		}
 	}

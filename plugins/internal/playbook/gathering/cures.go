@@ -60,7 +60,8 @@ func planSmart(p plugins.Project) (*plugins.PlaybookChange, error) {
 	return &plugins.PlaybookChange{
 		Summary:  "gather each host's facts once in a run",
 		Settings: []plugins.ConfigSetting{{Section: "defaults", Key: "gathering", Value: "smart"}},
-		Cure:     findings[0].Cure, MaySkipGathering: true, Unsafe: needsFactsAgain(p, slices.Max(findings[0].Cure.Without[0].Tasks)),
+		Cure:     findings[0].Cure, MaySkipGathering: true,
+		Unsafe: needsFactsAgain(p, slices.Max(findings[0].Cure.Without[0].Tasks)),
 		Caution: "In every playbook of this project, a later play then gets the facts of the first, " +
 			"and not what has changed since.",
 	}, nil

@@ -45,7 +45,8 @@ func noPipelining(s play.Summary) []plugins.PlaybookFinding {
 	overSSH := copiedModules(s, func(t play.TaskSummary) bool { return t.Local == 0 && t.PipeliningOn == 0 })
 	local := copiedModules(s, func(t play.TaskSummary) bool { return t.Local > 0 && t.PipeliningOn == 0 })
 	for i := range local {
-		local[i].Advice = "Turn it on in ansible.cfg. The local connection does not read the section for ssh.\n[connection]\npipelining = true"
+		local[i].Advice = "Turn it on in ansible.cfg. The local connection does not read the section for ssh.\n[connection]\n" +
+			"pipelining = true"
 	}
 	defeated := copiedModules(s, func(t play.TaskSummary) bool { return t.PipeliningOn > 0 })
 	for i := range defeated {

@@ -90,7 +90,8 @@ func includeLoops(s play.Summary) []plugins.PlaybookFinding {
 			Advice: "Include it once, and put the loop on its task.",
 		}
 		if different > 1 {
-			f.AtMost, f.Advice = true, "Include it once, and put the loop on each task that needs it, if they may run in that order."
+			f.AtMost, f.Advice = true, "Include it once, and put the loop on each task that needs it, "+
+				"if they may run in that order."
 		}
 		return f
 	})
@@ -98,7 +99,8 @@ func includeLoops(s play.Summary) []plugins.PlaybookFinding {
 
 // forEachTask is what the controller does once for a task, or far more quickly for its further items.
 var forEachTask = []play.Kind{
-	play.OnController, play.Fork, play.Variables, play.Facts, play.FactCache, play.Keywords, play.Plugins, play.Include, play.YAML,
+	play.OnController, play.Fork, play.Variables, play.Facts, play.FactCache, play.Keywords, play.Plugins,
+	play.Include, play.YAML,
 	play.Scheduling, play.Results, play.Action,
 }
 
@@ -115,13 +117,16 @@ func delegatedLoops(s play.Summary) []plugins.PlaybookFinding {
 		}
 		turns := math.Ceil(float64(t.Runs-t.Skipped)/forks) * items
 		f := &plugins.PlaybookFinding{
-			Cause: "delegated-loop", Cure: playbook.Without(play.Removal{Tasks: []int{i}, Share: 1 - math.Ceil(items/forks)/turns}),
-			Summary: fmt.Sprintf("%s is delegated to %.0f hosts one after the other, and takes %s on each", playbook.Name(t), items,
+			Cause: "delegated-loop", Cure: playbook.Without(play.Removal{Tasks: []int{i},
+				Share: 1 - math.Ceil(items/forks)/turns}),
+			Summary: fmt.Sprintf("%s is delegated to %.0f hosts one after the other, and takes %s on each",
+				playbook.Name(t), items,
 				t.Parts.Time(append(play.ConnectionKinds(), play.Module)...)/play.Millis(t.Items)),
 			Advice: "Move it to a play of those hosts, without the loop and delegate_to, so that they work side by side.",
 		}
 		if t.Gathers() {
-			f.Advice = "Have each host gather its own facts, side by side, in a play before this one.\n- hosts: THOSE_HOSTS\n  gather_facts: true"
+			f.Advice = "Have each host gather its own facts, side by side, in a play before this one.\n- hosts: THOSE_HOSTS\n" +
+				"  gather_facts: true"
 		}
 		return f
 	})

@@ -92,7 +92,8 @@ func (g group) finding(s play.Summary) plugins.PlaybookFinding {
 	var spared []int
 	for _, i := range g.tasks {
 		written[s.Tasks[i].Where], plays[s.Tasks[i].PlayIndex] = true, true
-		if s.Tasks[i].Where != s.Tasks[g.tasks[0]].Where || len(written) == 1 && i != g.tasks[0] || g.on == dependency || g.on == ownWhens {
+		if s.Tasks[i].Where != s.Tasks[g.tasks[0]].Where || len(written) == 1 && i != g.tasks[0] || g.on == dependency ||
+			g.on == ownWhens {
 			spared = append(spared, i)
 		}
 	}
@@ -101,7 +102,8 @@ func (g group) finding(s play.Summary) plugins.PlaybookFinding {
 		count, again = len(written), ", in "+english.Plural(len(plays), "play", "")
 	}
 	f := plugins.PlaybookFinding{
-		Cause: "skipped-tasks", Where: g.where, Cure: playbook.Without(play.Removal{Tasks: spared, Status: play.Skipped, Share: 1}),
+		Cause: "skipped-tasks", Where: g.where,
+		Cure:    playbook.Without(play.Removal{Tasks: spared, Status: play.Skipped, Share: 1}),
 		Summary: fmt.Sprintf("one `when` is passed on to %d tasks, which are then skipped one by one%s", count, again),
 	}
 	const tags = " Its tags then no longer pass to the tasks within."
@@ -109,7 +111,8 @@ func (g group) finding(s play.Summary) plugins.PlaybookFinding {
 	case "import":
 		f.Advice = "Use include_tasks or include_role there, which is skipped once." + tags
 	case "role":
-		f.Advice = "Bring the role in with include_role, which is skipped once. Its tags then no longer pass to the tasks within, " +
+		f.Advice = "Bring the role in with include_role, which is skipped once. " +
+			"Its tags then no longer pass to the tasks within, " +
 			"and other roles no longer see its variables."
 	case "block":
 		f.Advice = "Move the block's tasks to a file, and put the `when` on an include_tasks, which is skipped once." + tags

@@ -47,11 +47,13 @@ func inventory(s play.Summary) (findings []plugins.PlaybookFinding) {
 func inventoryAdvice(plugin string) (advice string, atMost bool) {
 	switch {
 	case slices.Contains(plainFiles, plugin):
-		return "No cache helps, as Ansible only parses and builds it. Split it, and name only the part that a run needs, with -i.", true
+		return "No cache helps, as Ansible only parses and builds it. Split it, " +
+			"and name only the part that a run needs, with -i.", true
 	case plugin == "script":
 		return "Ansible keeps no script's answer. Have the script keep it in a file; it can then be out of date.", false
 	}
-	return "Let it keep its answer; a cached inventory can be out of date. An inventory plugin does so with this in ansible.cfg:\n" +
+	return "Let it keep its answer; a cached inventory can be out of date. " +
+		"An inventory plugin does so with this in ansible.cfg:\n" +
 		"[inventory]\ncache = true\ncache_plugin = jsonfile\ncache_connection = ~/.ansible/inventory-cache", false
 }
 

@@ -94,7 +94,8 @@ func unpackIn(parent string) (Folder, error) {
 	}
 	others, _ := filepath.Glob(filepath.Join(parent, prefix+"????????????????????????"))
 	for _, other := range others {
-		if info, err := os.Stat(other); err == nil && (other == folder && !isWhole(Folder(other)) || time.Since(info.ModTime()) > keepUnused) {
+		if info, err := os.Stat(other); err == nil &&
+			(other == folder && !isWhole(Folder(other)) || time.Since(info.ModTime()) > keepUnused) {
 			os.RemoveAll(other)
 		}
 	}

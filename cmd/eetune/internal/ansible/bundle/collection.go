@@ -46,7 +46,8 @@ func Collection() (map[string][]byte, error) {
 				return fs.SkipDir
 			}
 		case d.IsDir():
-			listing = append(listing, map[string]any{"name": path, "ftype": "dir", "chksum_type": nil, "chksum_sha256": nil, "format": 1})
+			listing = append(listing, map[string]any{"name": path, "ftype": "dir", "chksum_type": nil,
+				"chksum_sha256": nil, "format": 1})
 		default:
 			files[path], err = fs.ReadFile(source.Files, path)
 			listing = append(listing, entry(path, files[path]))
@@ -54,7 +55,8 @@ func Collection() (map[string][]byte, error) {
 		return err
 	})
 	files["FILES.json"], _ = json.Marshal(map[string]any{"files": listing, "format": 1}) // plain data always encodes
-	manifest := map[string]any{"collection_info": info, "file_manifest_file": entry("FILES.json", files["FILES.json"]), "format": 1}
+	manifest := map[string]any{"collection_info": info,
+		"file_manifest_file": entry("FILES.json", files["FILES.json"]), "format": 1}
 	files["MANIFEST.json"], _ = json.Marshal(manifest)
 	return files, err
 }

@@ -28,7 +28,8 @@ func TestAnsibleReadsItsOwnCommandLine(t *testing.T) {
 		"the playbooks": {line.Playbooks, "[" + playbook + "]"},
 		"the rest":      {[]any{line.Forks, line.Prompts(), line.Has(Check), line.ListsOnly()}, "[7 true true false]"},
 		"without -K": {line.Replace([]string{AskBecomePassword}, "--x"),
-			"[ansible-playbook --verbose --become --module-path=lib --limit=web --forks=7 --start-at-task=x --extra-vars=a=1 --check --x -- my.col.site]"},
+			"[ansible-playbook --verbose --become --module-path=lib --limit=web --forks=7 --start-at-task=x --extra-vars=a=1 " +
+				"--check --x -- my.col.site]"},
 	} {
 		if got := fmt.Sprint(pair[0]); got != pair[1] {
 			t.Errorf("%s: got %s, want %s", what, got, pair[1])

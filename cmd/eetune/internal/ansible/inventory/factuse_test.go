@@ -26,7 +26,8 @@ func TestFactUse(t *testing.T) {
 		t.Fatal(err)
 	}
 	analyse := func(playbook string) *FactUse {
-		use, err := Source{Ansible: &ansible.Ansible{Arguments: []string{"--inventory=inventory"}}, Playbooks: []string{playbook}}.FactUse(t.Context())
+		use, err := Source{Ansible: &ansible.Ansible{Arguments: []string{"--inventory=inventory"}},
+			Playbooks: []string{playbook}}.FactUse(t.Context())
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -43,7 +44,8 @@ func TestFactUse(t *testing.T) {
 	if strings.Contains(read, "never") || len(use.Unknown) > 0 {
 		t.Errorf("it reads %s, and cannot tell at %q", read, use.Unknown)
 	}
-	for name, want := range map[string]string{"ansible_seen_inner_template": "roles/base/templates/inner.j2:2", "ansible_seen_group_vars": "inventory/group_vars/all.yml:1"} {
+	for name, want := range map[string]string{"ansible_seen_inner_template": "roles/base/templates/inner.j2:2",
+		"ansible_seen_group_vars": "inventory/group_vars/all.yml:1"} {
 		if use.Read[name] != want {
 			t.Errorf("%s is read at %q, want %s", name, use.Read[name], want)
 		}

@@ -42,7 +42,8 @@ type Host struct {
 	// Subset is what eetune's role and --prefetch gather instead, and UsesSubset says that this run is one of those.
 	Subset     []string `json:"subset"`
 	UsesSubset bool     `json:"-"`
-	// Exclude lists the collectors that are left out in the playbooks ExcludeIn. ExcludeReaches says that this run's are among them.
+	// Exclude lists the collectors that are left out in the playbooks ExcludeIn.
+	// ExcludeReaches says that this run's are among them.
 	Exclude        []string `json:"exclude"`
 	ExcludeIn      []string `json:"exclude_in"`
 	ExcludeReaches bool     `json:"exclude_reaches"`
@@ -101,7 +102,8 @@ type SSH struct {
 }
 
 // WithoutPassword is the part of [SSH.BuiltArguments] that the plugin would leave out if it had a password.
-const WithoutPassword = "-o KbdInteractiveAuthentication=no -o PreferredAuthentications=gssapi-with-mic,gssapi-keyex,hostbased,publickey -o PasswordAuthentication=no"
+const WithoutPassword = "-o KbdInteractiveAuthentication=no -o " +
+	"PreferredAuthentications=gssapi-with-mic,gssapi-keyex,hostbased,publickey -o PasswordAuthentication=no"
 
 // Kind is the connection plugin's short name.
 func (h *Host) Kind() string {

@@ -22,7 +22,8 @@ func (s Source) ignoredFile(ctx context.Context, folders []string) error {
 		}
 		for _, entry := range entries {
 			if strings.HasSuffix(entry.Name(), ".ini") && slices.Contains(endings, ".ini") {
-				return fmt.Errorf("this Ansible passes over files that end in .ini in an inventory folder; name the file itself, with -i %s, or take .ini off its name", filepath.Join(folder, entry.Name()))
+				return fmt.Errorf("this Ansible passes over files that end in .ini in an inventory folder; "+
+					"name the file itself, with -i %s, or take .ini off its name", filepath.Join(folder, entry.Name()))
 			}
 		}
 	}

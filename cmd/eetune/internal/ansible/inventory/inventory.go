@@ -98,7 +98,8 @@ func (s Source) Resolve(ctx context.Context, pattern string, secrets bool) (*Inv
 	case inventory.Implicit:
 		return nil, fmt.Errorf("no host matches %q, as there is no inventory; name one with -i", pattern)
 	}
-	return nil, cmp.Or(s.ignoredFile(ctx, inventory.Sources), fmt.Errorf("no host matches %q in %s; `eetune hosts` lists them all", pattern, strings.Join(inventory.Sources, ", ")))
+	return nil, cmp.Or(s.ignoredFile(ctx, inventory.Sources),
+		fmt.Errorf("no host matches %q in %s; `eetune hosts` lists them all", pattern, strings.Join(inventory.Sources, ", ")))
 }
 
 func (s Source) resolve(ctx context.Context, pattern string, r request) (*Inventory, error) {
@@ -117,5 +118,6 @@ func (s Source) question(r request, arguments ...string) (q ansible.Question, er
 	if r.SettingsDir, err = filepath.Abs(s.SettingsDir); err != nil {
 		return q, err
 	}
-	return ansible.Question{Module: "resolve", Request: r, Arguments: arguments, Env: []string{"_EETUNE_SETTINGS_DIR=" + r.SettingsDir}}, nil
+	return ansible.Question{Module: "resolve", Request: r, Arguments: arguments,
+		Env: []string{"_EETUNE_SETTINGS_DIR=" + r.SettingsDir}}, nil
 }

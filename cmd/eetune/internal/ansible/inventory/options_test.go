@@ -48,7 +48,8 @@ func resolve(t *testing.T, hosts string) map[string]Host {
 	if err := os.WriteFile(dir+"/hosts", []byte(hosts), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	inventory, err := Source{Ansible: &ansible.Ansible{Arguments: []string{"-i", dir + "/hosts"}}, SettingsDir: dir}.Resolve(t.Context(), "all", true)
+	inventory, err := Source{Ansible: &ansible.Ansible{Arguments: []string{"-i", dir + "/hosts"}},
+		SettingsDir: dir}.Resolve(t.Context(), "all", true)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -77,7 +78,8 @@ func TestAnUnknownOptionIsLeftToAnsible(t *testing.T) {
 	lab.Need(t, "ansible")
 	dir := t.TempDir()
 	program, _ := exec.LookPath("ansible")
-	if out, err := exec.Command(filepath.Join(filepath.Dir(program), "python3"), "-c", standInPlugins, dir).CombinedOutput(); err != nil {
+	out, err := exec.Command(filepath.Join(filepath.Dir(program), "python3"), "-c", standInPlugins, dir).CombinedOutput()
+	if err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	t.Setenv("ANSIBLE_CONNECTION_PLUGINS", dir+"/connection")
@@ -88,7 +90,8 @@ func TestAnUnknownOptionIsLeftToAnsible(t *testing.T) {
 	}
 	h := hosts["novel"]
 	if args := h.SSH.BuiltArguments; h.SSH.UnknownOption != "novelty" || h.Escalation.UnknownOption != "novelty" ||
-		!strings.Contains(args, "-b 127.0.0.7") || !strings.Contains(args, `User="app"`) || !strings.Contains(args, WithoutPassword) {
+		!strings.Contains(args, "-b 127.0.0.7") || !strings.Contains(args, `User="app"`) ||
+		!strings.Contains(args, WithoutPassword) {
 		t.Errorf("got %+v", h)
 	}
 }
@@ -121,7 +124,8 @@ terminal ansible_ssh_extra_args=-tt
 careful ansible_become=true ansible_become_method=careful
 allowed ansible_become=true ansible_become_method=careful ansible_doas_allow_pipelining=true
 `)
-	if h := hosts["overridden"]; h.Pipelining || h.SSH.PipeliningSetBy != "ansible_ssh_pipelining" || h.SSH.ArgsSetBy != "ansible_ssh_args" {
+	if h := hosts["overridden"]; h.Pipelining || h.SSH.PipeliningSetBy != "ansible_ssh_pipelining" ||
+		h.SSH.ArgsSetBy != "ansible_ssh_args" {
 		t.Errorf("got %+v", h)
 	}
 	if h := hosts["plain"]; !h.Pipelining || h.SSH.PipeliningSetBy != "ANSIBLE_PIPELINING" || h.SSH.ArgsSetBy != "" {

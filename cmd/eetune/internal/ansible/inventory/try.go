@@ -100,7 +100,8 @@ func (s Source) Run(ctx context.Context, t Task) ([]setup.Millis, []error) {
 // playKeywords returns, as variables, the parts of a host's route that a play may have set. An ad hoc task has no play.
 func (h *Host) playKeywords() map[string]any {
 	vars := map[string]any{"ansible_become": h.Become}
-	for name, value := range map[string]*string{"ansible_user": h.User, "ansible_become_user": h.BecomeUser, "ansible_become_method": h.BecomeMethod} {
+	for name, value := range map[string]*string{"ansible_user": h.User, "ansible_become_user": h.BecomeUser,
+		"ansible_become_method": h.BecomeMethod} {
 		if value != nil {
 			vars[name] = *value
 		}
@@ -115,7 +116,8 @@ func names(hosts []*Host) (list []string) {
 	return list
 }
 
-// patternFor returns a pattern that selects at least these hosts. Their names cannot be used, as they may hold colons or brackets.
+// patternFor returns a pattern that selects at least these hosts.
+// Their names cannot be used, as they may hold colons or brackets.
 func patternFor(hosts []*Host) string {
 	parts := []string{"all"}
 	if slices.Contains(names(hosts), "localhost") { // an implicit localhost is not in all

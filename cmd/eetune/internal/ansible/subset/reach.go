@@ -52,5 +52,6 @@ func Reach(playbooks []string) string {
 	case slices.Contains(playbooks, Everywhere):
 		return "every play of every playbook uses it"
 	}
-	return "every play of " + strings.Join(playbooks, " and ") + " uses it, and other playbooks gather all facts; after you edit one, `eetune check --playbook` looks again"
+	return "every play of " + strings.Join(playbooks, " and ") +
+		" uses it, and other playbooks gather all facts; after you edit one, `eetune check --playbook` looks again"
 }

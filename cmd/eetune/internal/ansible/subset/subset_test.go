@@ -24,20 +24,24 @@ func TestDanger(t *testing.T) {
 		"the same, and the fact stays":   {"ansible_kernel", "", nil, ""},
 		"the same, and it is not a fact": {"ansible_host", "", nil, ""},
 	} {
-		use := &inventory.FactUse{Read: map[string]string{c.read: "site.yml:1"}, Variables: []string{"ansible_host"}, Unknown: strings.Fields(c.unknown)}
-		if got := Danger(use, c.before, after, c.before != nil); !strings.HasPrefix(got, c.want) || (got == "") != (c.want == "") {
+		use := &inventory.FactUse{Read: map[string]string{c.read: "site.yml:1"}, Variables: []string{"ansible_host"},
+			Unknown: strings.Fields(c.unknown)}
+		if got := Danger(use, c.before, after, c.before != nil); !strings.HasPrefix(got, c.want) ||
+			(got == "") != (c.want == "") {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
 }
 
 func TestExtend(t *testing.T) {
-	h := &inventory.Host{PlaySetup: ansible.SetupArguments{GatherSubset: []string{"all", "!network"}}, Exclude: []string{"local"}, ExcludeIn: []string{"old.yml"}}
+	h := &inventory.Host{PlaySetup: ansible.SetupArguments{GatherSubset: []string{"all", "!network"}}, Exclude: []string{"local"},
+		ExcludeIn: []string{"old.yml"}}
 	for subset, want := range map[string]string{
 		"all,!network,!local":           "local in old.yml:site.yml",
 		"all,!network,!local,!hardware": "hardware,local in site.yml", // old.yml was not shown safe for that
 	} {
-		if vars := Extend(map[string]string{Variable: subset}, h, []string{"site.yml"}); vars[excludeVariable]+" in "+vars[playbooksVariable] != want {
+		vars := Extend(map[string]string{Variable: subset}, h, []string{"site.yml"})
+		if vars[excludeVariable]+" in "+vars[playbooksVariable] != want {
 			t.Errorf("%s gives %v", subset, vars)
 		}
 	}

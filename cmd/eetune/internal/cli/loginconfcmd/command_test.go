@@ -38,16 +38,19 @@ func TestAnswers(t *testing.T) {
 		name, text, args, stdout, stderr string
 		status                           int
 	}{
-		{"root", conf, "login.conf --uid 0 --format json", `{"class":"root","record":"root","soft":"infinity","hard":"infinity"`, `line 6: tc= names "gone"`, 0},
+		{"root", conf, "login.conf --uid 0 --format json", `{"class":"root","record":"root","soft":"infinity","hard":"infinity"`,
+			`line 6: tc= names "gone"`, 0},
 		{"no limit set", conf, "login.conf --uid 5 --class bare --format json", `"soft":null,"hard":null`, "", 0},
-		{"as text", conf, "login.conf --uid 5 --class nosuch", "class   \"default\"\nrecord  \"default\"\nsoft    infinity\n", "", 0},
+		{"as text", conf, "login.conf --uid 5 --class nosuch",
+			"class   \"default\"\nrecord  \"default\"\nsoft    infinity\n", "", 0},
 		{"locked out", conf, "login.conf --uid 5 --class lost --format json", `{"error":"tc_unresolved"}`, "cannot log in", 2},
 		{"empty file", "", "login.conf --uid 0 --format json", `{"error":"no_default"}`, "no class", 2},
 		{"too large", strings.Repeat("#", 1<<20+1), "login.conf", "", "larger than 1 MiB", 1},
 		{"endless", "", "/dev/zero", "", "larger than 1 MiB", 1},
 		{"missing", "", "nosuch.conf", "", "no such file", 1},
 		{"half an edit", conf, "login.conf --nofile 1024", "", "output", 1},
-		{"useless limit", conf, "login.conf --nofile 0 --output new --format json", `{"error":"cannot_cap"}`, "choose 16 or more", 2},
+		{"useless limit", conf, "login.conf --nofile 0 --output new --format json", `{"error":"cannot_cap"}`,
+			"choose 16 or more", 2},
 		{"unwritable", conf, "login.conf --nofile 1024 --output no/such/dir", "", "--output", 1},
 	}
 	for _, test := range tests {

@@ -104,7 +104,8 @@ func (t *trials) openingNotes(whyAll string) []string {
 		stillAct,
 	}
 	if t.AskEach && !t.Writer.ReadOnly {
-		notes = append(notes, "You are asked again before the cures are tried. With --out FILE they are tried, and nothing is written.")
+		notes = append(notes, "You are asked again before the cures are tried. With --out FILE they are tried, "+
+			"and nothing is written.")
 	}
 	return notes
 }
@@ -128,7 +129,8 @@ func (t *trials) checkBaseline(r *run) error {
 			return t.failsAsItIs(r, o)
 		case cause == maybeCheckMode:
 			t.tellComplaint(o)
-			return fmt.Errorf("%s fails under --check, perhaps only because the tasks before it did not act. Nothing was changed; "+
+			return fmt.Errorf("%s fails under --check, perhaps only because the tasks before it did not act. "+
+				"Nothing was changed; "+
 				"run the playbook once and try again, with --for-real if it still fails here", r.describe(o))
 		}
 		t.stopsAt = o.Where

@@ -37,7 +37,8 @@ func TestOnlyWhatARealRunMayDoOtherwiseIsUnproven(t *testing.T) {
 	for _, task := range out.Cured.Unproven {
 		got += fmt.Sprintf("%s %.7s, ", task.Where, task.Why)
 	}
-	if want := "site.yml:2 skipped, site.yml:3 skipped, site.yml:4 skipped, site.yml:7 no_log, site.yml:8 its sta, "; got != want || out.Cured.Tasks != 10 {
+	want := "site.yml:2 skipped, site.yml:3 skipped, site.yml:4 skipped, site.yml:7 no_log, site.yml:8 its sta, "
+	if got != want || out.Cured.Tasks != 10 {
 		t.Errorf("of %d tasks, got %s", out.Cured.Tasks, got)
 	}
 	s.matches(fmt.Sprint(out.Notes), "--for-real proves more")
@@ -96,9 +97,13 @@ func (s *script) expectRealRuns(want int) {
 }
 
 func TestForRealJudgesByTheRealRun(t *testing.T) {
-	s := forReal(t, at(1, changes(always)), at(1, func(_ scriptedRun, r *playbook.Result) { r.Action = "group_by" }), at(2, probe),
-		at(3, changes(func(run scriptedRun) bool { return run.Check })), at(3, func(_ scriptedRun, r *playbook.Result) { r.Words = []string{"probe"} }),
-		at(9, changes(func(run scriptedRun) bool { return run.Check })), at(9, func(_ scriptedRun, r *playbook.Result) { r.Handler = true }))
+	s := forReal(t, at(1, changes(always)), at(1, func(_ scriptedRun, r *playbook.Result) { r.Action = "group_by" }),
+		at(2, probe),
+		at(3, changes(func(run scriptedRun) bool { return run.Check })),
+		at(3, func(_ scriptedRun, r *playbook.Result) { r.Words = []string{"probe"} }),
+		at(9, changes(func(run scriptedRun) bool { return run.Check })), at(9, func(_ scriptedRun, r *playbook.Result) {
+			r.Handler = true
+		}))
 	if out, _ := s.expect(result.CureKept, ""); out.Cured.CheckMode || out.Cured.Unproven != nil {
 		t.Errorf("%+v", out.Cured.Unproven)
 	}

@@ -101,7 +101,8 @@ func (w *Writer) diff(config configFile, text string, offers ...*offer) string {
 		}
 		for _, f := range o.folders(nil) {
 			if len(f.files) > 0 {
-				added += fmt.Sprintf("+++ %s/, with %d files that %s\n", filepath.Join(w.Project.Dir, f.name), len(f.files), f.does)
+				added += fmt.Sprintf("+++ %s/, with %d files that %s\n",
+					filepath.Join(w.Project.Dir, f.name), len(f.files), f.does)
 			}
 		}
 	}

@@ -21,10 +21,12 @@ func TestEachStateOfEachCure(t *testing.T) {
 	stories := map[string]func(s *script){
 		"planned and kept": func(s *script) {
 			out, c := s.expect(result.CureKept, "")
-			if shown := s.plans[0].Cures[0]; shown.State != result.CurePlanned || !strings.Contains(shown.Diff, settingOf[s.slowness]) {
+			if shown := s.plans[0].Cures[0]; shown.State != result.CurePlanned ||
+				!strings.Contains(shown.Diff, settingOf[s.slowness]) {
 				s.Errorf("the user was shown %+v", shown)
 			}
-			if out.Cured.After >= out.Cured.Before || c.Saved != out.Cured.Before-out.Cured.After || out.Cured.Runs != len(s.runs) {
+			if out.Cured.After >= out.Cured.Before || c.Saved != out.Cured.Before-out.Cured.After ||
+				out.Cured.Runs != len(s.runs) {
 				s.Errorf("%s before, %s after, %s saved, in %d runs", out.Cured.Before, out.Cured.After, c.Saved, out.Cured.Runs)
 			}
 			if last := s.runs[len(s.runs)-1]; last.config != s.config() {
@@ -60,7 +62,8 @@ func TestEachStateOfEachCure(t *testing.T) {
 		},
 		"refused for a value": func(s *script) {
 			s.edit = at(7, func(run scriptedRun, r *playbook.Result) { r.Values["stdout"] = run.cured })
-			s.expect(result.CureRefused, `is \d\.\d times as fast with it, but 1 result differs: "task 7" \(site.yml:7\) on web1 gives another stdout`)
+			s.expect(result.CureRefused,
+				`is \d\.\d times as fast with it, but 1 result differs: "task 7" \(site.yml:7\) on web1 gives another stdout`)
 		},
 		"refused for a failure": func(s *script) {
 			s.edit = at(2, func(run scriptedRun, r *playbook.Result) {
@@ -111,9 +114,11 @@ func TestACureThatThePlaybookMayNeedUndoneTakesForce(t *testing.T) {
 		survey inventory.Survey
 		why    string
 	}{
-		"smart-gathering":   {inventory.Survey{ReadLater: map[string]string{"ansible_uptime_seconds": "a.j2:3"}}, "gathered again: a.j2:3"},
-		"no-fact-injection": {inventory.Survey{Names: map[string]string{"ansible_hostname": "a.j2:3"}}, "a.j2:3 reads the injected fact"},
-		"fewer-facts":       {inventory.Survey{FactUse: inventory.FactUse{Read: map[string]string{"ansible_memtotal_mb": "a.j2:3"}}}, "reads ansible_memtotal_mb"},
+		"smart-gathering": {inventory.Survey{ReadLater: map[string]string{"ansible_uptime_seconds": "a.j2:3"}},
+			"gathered again: a.j2:3"},
+		"no-fact-injection": {inventory.Survey{Names: map[string]string{"ansible_hostname": "a.j2:3"}},
+			"a.j2:3 reads the injected fact"},
+		"fewer-facts": {inventory.Survey{FactUse: inventory.FactUse{Read: map[string]string{"ansible_memtotal_mb": "a.j2:3"}}}, "reads ansible_memtotal_mb"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScript(t, name)
@@ -131,9 +136,12 @@ func TestBackendsDeclineWhatTheUserHasSetElsewhere(t *testing.T) {
 		project   plugins.Project
 	}{
 		{"pipelining", "no host is reached by ssh", plugins.Project{Routes: []plugins.Route{{Connection: "local"}}}},
-		{"pipelining", "ansible_pipelining overrides", plugins.Project{Routes: []plugins.Route{{Connection: "ssh", PipeliningSetBy: "ansible_pipelining"}}}},
-		{"pipelining", "would not pipeline", plugins.Project{Routes: []plugins.Route{{Connection: "ssh", PipeliningBlocker: "terminal"}}}},
-		{"connection-sharing", "of your own", plugins.Project{Routes: []plugins.Route{{Connection: "ssh", SSHArgs: "-o ControlMaster=no"}}}},
+		{"pipelining", "ansible_pipelining overrides",
+			plugins.Project{Routes: []plugins.Route{{Connection: "ssh", PipeliningSetBy: "ansible_pipelining"}}}},
+		{"pipelining", "would not pipeline", plugins.Project{Routes: []plugins.Route{{Connection: "ssh",
+			PipeliningBlocker: "terminal"}}}},
+		{"connection-sharing", "of your own",
+			plugins.Project{Routes: []plugins.Route{{Connection: "ssh", SSHArgs: "-o ControlMaster=no"}}}},
 		{"more-forks", "--forks on the command line", plugins.Project{ForksTyped: true}},
 		{"more-forks", "no memory for more than 5", plugins.Project{Memory: 512 << 20}},
 	} {
@@ -147,7 +155,8 @@ func TestEachCureIsTriedOnTopOfThoseThatWereProven(t *testing.T) {
 	s := newScript(t, "pipelining")
 	s.pause = 200_000
 	out, _ := s.expect(result.CureKept, "")
-	if cures := out.Cured.Cures; cures[0].Backend != "first" || cures[0].Saved+cures[1].Saved != out.Cured.Before-out.Cured.After {
+	if cures := out.Cured.Cures; cures[0].Backend != "first" ||
+		cures[0].Saved+cures[1].Saved != out.Cured.Before-out.Cured.After {
 		t.Errorf("%+v", cures)
 	}
 	if last := s.runs[len(s.runs)-1]; last.config != s.config() || !strings.Contains(last.config, firstCure) {

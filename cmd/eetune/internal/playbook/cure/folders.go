@@ -29,14 +29,17 @@ func (o *offer) folders(playbooks []string) (all []folder) {
 		all = append(all, folder{key: "vars_plugins"})
 	}
 	if o.change.AddsLoader {
-		all = append(all, folder{"connection_plugins", playbook.LoaderFolder, "load the installed eetune", playbook.LoaderFiles()})
+		all = append(all, folder{"connection_plugins", playbook.LoaderFolder, "load the installed eetune",
+			playbook.LoaderFiles()})
 	}
 	if len(o.change.LeaveOut) > 0 {
 		rule := "exclude-" + project.Hash(strings.Join(playbooks, "\n"))[:8] + ".json"
-		all = append(all, folder{"action_plugins", ".facts", "leave facts out when these playbooks gather them", map[string][]byte{
-			"gather_facts.py": bundle.Settings.Files()[".actions/gather_facts.py"],
-			rule:              append(ansible.JSON(map[string][]string{"collectors": o.change.LeaveOut, "playbooks": playbooks}), '\n'),
-		}})
+		all = append(all, folder{"action_plugins", ".facts",
+			"leave facts out when these playbooks gather them", map[string][]byte{
+				"gather_facts.py": bundle.Settings.Files()[".actions/gather_facts.py"],
+				rule: append(ansible.JSON(map[string][]string{"collectors": o.change.LeaveOut, "playbooks": playbooks}),
+					'\n'),
+			}})
 	}
 	return all
 }

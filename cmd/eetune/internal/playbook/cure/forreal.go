@@ -34,7 +34,8 @@ func (t *trials) runForReal(ctx context.Context, checked *run) (*run, error) {
 	if changes := t.unacceptedChanges(first); len(changes) > 0 {
 		notes = nil
 		for _, o := range changes {
-			notes = append(notes, fmt.Sprintf("%s reported a change in the real run, and may do so in every run.", first.describe(o)))
+			notes = append(notes, fmt.Sprintf("%s reported a change in the real run, and may do so in every run.",
+				first.describe(o)))
 		}
 		if !t.AskEach || t.User.Agree(ctx, nil, notes, "Go on, and let these tasks act in every run?") != nil {
 			return nil, changedInRealRun(first, changes)
@@ -51,21 +52,25 @@ func (t *trials) realRunNotes(checked *run) (notes []string, err error) {
 		if checked.failureCause(o) == thePlaybook {
 			return nil, t.failsAsItIs(checked, o)
 		}
-		notes = append(notes, fmt.Sprintf("--check stopped at %s, so nothing is known of the tasks after it.", checked.describe(o)))
+		notes = append(notes, fmt.Sprintf("--check stopped at %s, so nothing is known of the tasks after it.",
+			checked.describe(o)))
 	}
 	checked.followCheckMode()
 	// A handler only follows another task's change.
 	changes := slices.DeleteFunc(t.unacceptedChanges(checked), func(o *outcome) bool { return o.Handler })
 	certain := slices.DeleteFunc(slices.Clone(changes), func(o *outcome) bool { return o.doubt != noDoubt })
 	if len(certain) > 0 && !t.AskEach {
-		return nil, fmt.Errorf("--for-real needs hosts on which the playbook changes nothing, and under --check %s reports a change; "+
+		return nil, fmt.Errorf("--for-real needs hosts on which the playbook changes nothing, "+
+			"and under --check %s reports a change; "+
 			"run the playbook first or, if that is so in every run, pass %s", checked.describe(certain[0]), acceptFlag(changeIDs(certain)))
 	}
 	for _, o := range changes {
 		if o.doubt == noDoubt {
-			notes = append(notes, fmt.Sprintf("Under --check, %s reports a change, which will now really be made.", checked.describe(o)))
+			notes = append(notes, fmt.Sprintf("Under --check, %s reports a change, which will now really be made.",
+				checked.describe(o)))
 		} else {
-			notes = append(notes, fmt.Sprintf("Under --check, %s reports a change, perhaps only because a task before it was skipped.",
+			notes = append(notes, fmt.Sprintf("Under --check, %s reports a change, "+
+				"perhaps only because a task before it was skipped.",
 				checked.describe(o)))
 		}
 	}

@@ -61,7 +61,8 @@ func (t *trials) fixHosts(ctx context.Context) error {
 	if why != "" {
 		t.hostVariables = nil
 		if undoErr := t.Hosts.TakeBack(ctx, why); undoErr != nil {
-			return &failure{reason: fmt.Sprintf("%s; the hosts' fixes could not be taken back: %v; run `eetune undo`", why, undoErr)}
+			return &failure{reason: fmt.Sprintf("%s; the hosts' fixes could not be taken back: %v; run `eetune undo`", why,
+				undoErr)}
 		}
 		if failed, ok := errors.AsType[*failure](err); ok {
 			return failed

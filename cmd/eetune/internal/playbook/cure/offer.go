@@ -116,7 +116,8 @@ func (w *Writer) planEdit(o *offer, config configFile) error {
 			o.plan.Needs = append(o.plan.Needs, s)
 			continue
 		} else if says.OverriddenBy != "" {
-			return fmt.Errorf("the environment variable %s overrides ansible.cfg; unset it, or change it there", says.OverriddenBy)
+			return fmt.Errorf("the environment variable %s overrides ansible.cfg; unset it, or change it there",
+				says.OverriddenBy)
 		}
 		s.Comment, comment = comment, ""
 		prior, found, _ := cfgfile.Get(config.text, s.Section, s.Key) // Set reports a file that cannot be read

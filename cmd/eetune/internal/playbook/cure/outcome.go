@@ -13,7 +13,8 @@ import (
 // heading says what is tried, and how.
 func (t *trials) heading() result.Cured {
 	cured := result.Cured{
-		Playbooks: t.Playbook.Names, Hosts: t.hosts, HostCount: len(t.Playbook.Hosts), CheckMode: t.base.Check, StopsAt: t.stopsAt,
+		Playbooks: t.Playbook.Names, Hosts: t.hosts, HostCount: len(t.Playbook.Hosts),
+		CheckMode: t.base.Check, StopsAt: t.stopsAt,
 		Runs: t.count,
 	}
 	if t.config.path != "" {

@@ -22,7 +22,8 @@ func Patch(findings []result.PlaybookFinding) (patch string) {
 	lines := map[string][]int{}
 	for _, f := range findings {
 		colon := strings.LastIndexByte(f.Where, ':')
-		if line, err := strconv.Atoi(f.Where[colon+1:]); f.TakesList && colon > 0 && err == nil && filepath.IsLocal(f.Where[:colon]) {
+		if line, err := strconv.Atoi(f.Where[colon+1:]); f.TakesList && colon > 0 && err == nil &&
+			filepath.IsLocal(f.Where[:colon]) {
 			files, lines[f.Where[:colon]] = append(files, f.Where[:colon]), append(lines[f.Where[:colon]], line)
 		}
 	}

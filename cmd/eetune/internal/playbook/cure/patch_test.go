@@ -12,7 +12,8 @@ import (
 func TestGitTakesThePatchForALoop(t *testing.T) {
 	const task = "- name: Install\n  apt:\n    name: \"{{ item }}\"\n    state: present\n"
 	for loop, want := range map[string]string{
-		"  loop:\n    - git # ours\n    - vim\n":  "- name: Install\n  apt:\n    name:\n      - git # ours\n      - vim\n    state: present\n",
+		"  loop:\n    - git # ours\n    - vim\n": "- name: Install\n  apt:\n    name:\n      - git # ours\n      - vim\n" +
+			"    state: present\n",
 		"  loop: \"{{ packages }}\"":              "- name: Install\n  apt:\n    name: \"{{ packages }}\"\n    state: present\n",
 		"  with_items: \"{{ lists }}\"\n":         "",
 		"  loop: [a, b]\n  register: done\n":      "",

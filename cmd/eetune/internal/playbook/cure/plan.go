@@ -47,7 +47,8 @@ func (t *trials) tryCures(ctx context.Context) error {
 	for proven := -1; proven < len(t.proven); {
 		proven = len(t.proven)
 		queue := t.plan(ctx)
-		if err := t.consent(ctx, slices.DeleteFunc(slices.Clone(queue), func(c *candidate) bool { return c.agreed })); err != nil {
+		if err := t.consent(ctx, slices.DeleteFunc(slices.Clone(queue),
+			func(c *candidate) bool { return c.agreed })); err != nil {
 			return err
 		}
 		for _, c := range queue {
@@ -95,23 +96,27 @@ func (t *trials) judgeProposal(c *candidate, declined error, r *play.Recording) 
 	case c.AllHosts && t.base.Hosts != nil && len(t.Playbook.Hosts) > r.Controller.Forks:
 		return result.CureOffered, fmt.Sprintf("only runs on all %d hosts can show it; pass --backend %s", len(t.Playbook.Hosts),
 			c.Name)
-	case c.change != nil && c.change.AddsLoader && slices.ContainsFunc(r.Summary().Hosts, func(h play.HostSummary) bool { return h.Fast }):
+	case c.change != nil && c.change.AddsLoader &&
+		slices.ContainsFunc(r.Summary().Hosts, func(h play.HostSummary) bool { return h.Fast }):
 		if !expected {
 			return "", ""
 		}
-		return result.CureUnneeded, "the playbook runs over it already; to compare it with plain ssh, first run `eetune disable`, " +
-			"or `eetune disable --user`"
+		return result.CureUnneeded,
+			"the playbook runs over it already; to compare it with plain ssh, first run `eetune disable`, " +
+				"or `eetune disable --user`"
 	case !worth && !expected:
 		return "", ""
 	case !worth && len(t.proven) > 0:
-		return result.CureUnneeded, fmt.Sprintf("the cures above leave it too little to save; `--backend %s` tries it without them",
-			c.Name)
+		return result.CureUnneeded,
+			fmt.Sprintf("the cures above leave it too little to save; `--backend %s` tries it without them",
+				c.Name)
 	case c.change == nil:
 		return result.CureRefused, "the run shows nothing for it to cure"
 	case c.change.Unsafe != "" && !t.Force:
 		return result.CureRefused, c.change.Unsafe
 	case !worth:
-		return result.CureRefused, fmt.Sprintf("it would save about %s of %s, which is below --min-gain (%s)", c.predicted, r.Wall,
+		return result.CureRefused, fmt.Sprintf("it would save about %s of %s, which is below --min-gain (%s)", c.predicted,
+			r.Wall,
 			t.MinGain)
 	}
 	return result.CurePlanned, ""
@@ -134,7 +139,8 @@ func (t *trials) consent(ctx context.Context, fresh []*candidate) (err error) {
 	if len(fresh) == 0 || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	err = t.User.Agree(ctx, t.planOf(fresh...), t.trialNotes(fresh), fmt.Sprintf("Try %s?", english.Plural(len(fresh), "cure", "")))
+	err = t.User.Agree(ctx, t.planOf(fresh...), t.trialNotes(fresh),
+		fmt.Sprintf("Try %s?", english.Plural(len(fresh), "cure", "")))
 	if err != nil && (len(t.proven) == 0 || ctx.Err() != nil) {
 		return err
 	}
@@ -182,7 +188,8 @@ func (t *trials) trialNotes(candidates []*candidate) []string {
 	notes := []string{fmt.Sprintf("That takes about %d runs and %s, and up to %d runs if the times are unsteady.",
 		usualRuns*len(candidates), roughly(took), mostRuns*len(candidates))}
 	if len(candidates) > 1 {
-		notes = append(notes, "The savings may overlap. The largest is tried first, and the others only if enough is left for them.")
+		notes = append(notes, "The savings may overlap. The largest is tried first, "+
+			"and the others only if enough is left for them.")
 	}
 	if i := slices.IndexFunc(candidates, func(c *candidate) bool { return c.offer.change.EveryRoute }); i >= 0 {
 		notes = append(notes, fmt.Sprintf("For %s, eetune also logs in to every host, and uses become, "+

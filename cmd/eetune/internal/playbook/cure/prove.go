@@ -58,7 +58,8 @@ func (t *trials) takeTurns(ctx context.Context, c *candidate) (why string, err e
 		}
 	}
 	compare := func() comparison {
-		return comparison{without: t.latest(), with: p.with, gathersOnce: change.MaySkipGathering, mayLoseFacts: len(change.LeaveOut) > 0}
+		return comparison{without: t.latest(), with: p.with, gathersOnce: change.MaySkipGathering,
+			mayLoseFacts: len(change.LeaveOut) > 0}
 	}
 	for {
 		with, err := t.run(ctx, t.base, "with "+c.Name, c.offer)

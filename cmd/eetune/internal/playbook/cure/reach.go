@@ -57,7 +57,8 @@ func (t *trials) probeRoutes(ctx context.Context, trial Trial, what string, more
 	}
 	if o := r.first(func(o *outcome) bool { return o.sharesRemoteTmp }); o != nil {
 		why = fmt.Sprintf("the task at %s has the same remote_tmp on %s with become as without. "+
-			"With pipelining, the become user would create that folder on a new host, and the login user could no longer use it; "+
+			"With pipelining, the become user would create that folder on a new host, "+
+			"and the login user could no longer use it; "+
 			"give each user a remote_tmp of their own", o.Where, o.Host)
 	}
 	r.keepOnly(func(o *outcome) bool { return o.Action == routeAction && o.broke() })
@@ -84,7 +85,8 @@ func (t *trials) askAboutUnproven(ctx context.Context, name string, r *run, brok
 		return why + "; to keep it all the same, pass " + acceptFlag(open)
 	}
 	if len(places) > 0 {
-		t.notes = append(t.notes, fmt.Sprintf("%s is unproven for the tasks at %s, as you have accepted.", name, wording.List(places)))
+		t.notes = append(t.notes, fmt.Sprintf("%s is unproven for the tasks at %s, as you have accepted.",
+			name, wording.List(places)))
 	}
 	return ""
 }

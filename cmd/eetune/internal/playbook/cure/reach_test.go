@@ -59,7 +59,8 @@ func TestACureIsRunOnceOnTheHostsThatTheTrialsLeftOut(t *testing.T) {
 		}
 		out, c := s.expect(state, "")
 		s.matches(c.Why+fmt.Sprint(out.Notes), "on web9 cannot reach its host|unproven on web9")
-		if first, last := s.runs[0].Hosts, s.runs[len(s.runs)-1].Hosts; len(first) != fewHosts || !slices.Equal(last, []string{"web9"}) {
+		if first, last := s.runs[0].Hosts, s.runs[len(s.runs)-1].Hosts; len(first) != fewHosts ||
+			!slices.Equal(last, []string{"web9"}) {
 			t.Errorf("the first run had %v, and the last %v", first, last)
 		}
 	}
@@ -101,9 +102,10 @@ func TestAHostFixStaysOnlyIfItChangesNoResult(t *testing.T) {
 		forReal bool
 		why     string
 	}{
-		"nothing":       {edit: func(scriptedRun, *playbook.Result) {}},
-		"a status":      {edit: changes(always), why: "is changed, where it was ok"},
-		"a value":       {edit: func(_ scriptedRun, r *playbook.Result) { r.Values["stdout"] = "other" }, why: "gives another stdout"},
+		"nothing":  {edit: func(scriptedRun, *playbook.Result) {}},
+		"a status": {edit: changes(always), why: "is changed, where it was ok"},
+		"a value": {edit: func(_ scriptedRun, r *playbook.Result) { r.Values["stdout"] = "other" },
+			why: "gives another stdout"},
 		"a failure":     {edit: fails("command"), why: "site.yml:3.* fails"},
 		"a real change": {edit: changes(always), forReal: true, why: "reported a change in a real run"},
 	} {
@@ -121,7 +123,8 @@ func TestAHostFixStaysOnlyIfItChangesNoResult(t *testing.T) {
 					t.Errorf("the fix is in force: %t", fix.inForce)
 				}
 				last := s.runs[len(s.runs)-1]
-				if !c.forReal && (last.config != s.config() || slices.Contains(last.Env, "ANSIBLE_VARS_PLUGINS=.eetune") != fix.inForce) {
+				if !c.forReal &&
+					(last.config != s.config() || slices.Contains(last.Env, "ANSIBLE_VARS_PLUGINS=.eetune") != fix.inForce) {
 					t.Errorf("the last trial had %v and\n%s\nand ansible.cfg is\n%s", last.Env, last.config, s.config())
 				}
 			})

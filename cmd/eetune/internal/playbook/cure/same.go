@@ -93,7 +93,8 @@ func (c comparison) varies() func(was, now *outcome, path string) bool {
 		varying := varyingFields(c.without)
 		return func(_, now *outcome, path string) bool { return varying[now.key.ofTask()].covers(path) }
 	}
-	// One run cannot show what varies, and the change itself may make a field vary. So only digits may, as in a time or a counter.
+	// One run cannot show what varies, and the change itself may make a field vary.
+	// So only digits may, as in a time or a counter.
 	varying := varyingFields(c.with)
 	return func(was, now *outcome, path string) bool {
 		a, inFirst := was.fields[path]
@@ -148,7 +149,8 @@ func (c comparison) differingFacts(after *outcome) (found []difference) {
 	}
 	for _, path := range setup.Changed(old, []setup.Facts{now}) {
 		parts := strings.Split(path, ".")
-		found = append(found, difference{field: fieldName(parts), path: path, was: valueAt(old[0], parts), now: valueAt(now, parts)})
+		found = append(found, difference{field: fieldName(parts), path: path, was: valueAt(old[0], parts),
+			now: valueAt(now, parts)})
 	}
 	return found
 }

@@ -69,7 +69,8 @@ const (
 
 // settingOf has, for each cure, words that it writes to ansible.cfg.
 var settingOf = map[string]string{
-	"pipelining": "pipelining = true", "connection-sharing": "ControlPersist=60s", "fast-connection": ":.eetune/.", "more-forks": "forks = 20",
+	"pipelining": "pipelining = true", "connection-sharing": "ControlPersist=60s", "fast-connection": ":.eetune/.",
+	"more-forks":      "forks = 20",
 	"smart-gathering": "gathering = smart", "fewer-facts": ":.eetune/.facts", "no-fact-injection": "inject_facts_as_vars = false",
 	"inventory-cache": "cache = true",
 }
@@ -102,7 +103,8 @@ func newScript(t *testing.T, slowness string) *script {
 	s.write("site.yml", "- hosts: all\n")
 	s.Request = Request{
 		Options: Options{MinGain: verdict.DefaultGain, Named: []string{slowness}}, User: s,
-		Writer: Writer{Project: project.In("."), Playbooks: []string{"site.yml"}, Stamp: journal.Stamp{Run: "test"}, askAnsible: s.askAnsible},
+		Writer: Writer{Project: project.In("."), Playbooks: []string{"site.yml"}, Stamp: journal.Stamp{Run: "test"},
+			askAnsible: s.askAnsible},
 		Playbook: Playbook{
 			Names: []string{"site.yml"}, Forks: 5, Survey: &inventory.Survey{}, Run: s.run,
 			Project: plugins.Project{Routes: []plugins.Route{{Connection: "ssh"}}, InventoryCache: "memory"},
@@ -158,7 +160,8 @@ func (s *script) askAnsible(_ context.Context, _ string, wanted []option.Wanted)
 	}
 	for _, w := range wanted {
 		value, found, _ := cfgfile.Get(s.config(), w.Section, w.Key)
-		o := option.Option{Variable: "ANSIBLE_" + strings.ToUpper(w.Key), OverriddenBy: s.overriddenBy, Separator: " ", InForce: value == w.Value}
+		o := option.Option{Variable: "ANSIBLE_" + strings.ToUpper(w.Key), OverriddenBy: s.overriddenBy, Separator: " ",
+			InForce: value == w.Value}
 		if strings.HasSuffix(w.Key, "_plugins") {
 			o.Separator, w.Value = ":", s.Writer.Project.Relative(w.Value)
 		}
@@ -214,7 +217,8 @@ func (s *script) run(_ context.Context, trial Trial, each func(playbook.Result))
 			r := playbook.Result{Host: on.Name, Where: task.Where, Action: task.Action, Implicit: task.Implicit, Status: "ok"}
 			r.Values = map[string]any{"rc": 0, "stdout": "as ever", "start": fmt.Sprint("12:00:0", run.number)}
 			if task.Implicit {
-				facts := map[string]any{"ansible_hostname": on.Name, "ansible_memtotal_mb": 512, "ansible_uptime_seconds": run.number}
+				facts := map[string]any{"ansible_hostname": on.Name, "ansible_memtotal_mb": 512,
+					"ansible_uptime_seconds": run.number}
 				if r.Values = map[string]any{"ansible_facts": facts}; run.cured && s.slowness == "fewer-facts" {
 					delete(facts, "ansible_memtotal_mb")
 				}
@@ -241,8 +245,10 @@ func (s *script) record(run scriptedRun) *play.Recording {
 		r.Wall, startup = 8300, append(startup, play.Part{Kind: play.Inventory, Name: "cloud.yml", Time: 8000})
 	}
 	for i := range 10 {
-		task := play.Task{TaskInfo: play.TaskInfo{PlayIndex: i / 5, Name: fmt.Sprint("task ", i), Action: "command", Where: fmt.Sprint("site.yml:", i)}}
-		on := play.Run{Status: "ok", Step: i, Parts: []play.Part{{Kind: play.Module, Time: 195}, {Kind: play.Login, Time: 5, Count: 1}}}
+		task := play.Task{TaskInfo: play.TaskInfo{PlayIndex: i / 5, Name: fmt.Sprint("task ", i), Action: "command",
+			Where: fmt.Sprint("site.yml:", i)}}
+		on := play.Run{Status: "ok", Step: i,
+			Parts: []play.Part{{Kind: play.Module, Time: 195}, {Kind: play.Login, Time: 5, Count: 1}}}
 		add := func(when bool, kind play.Kind, took play.Millis) {
 			if when {
 				on.Parts = append(on.Parts, play.Part{Kind: kind, Time: took, Count: 1})
@@ -264,7 +270,8 @@ func (s *script) record(run scriptedRun) *play.Recording {
 		if on.Unshared = slow("connection-sharing"); slow("no-fact-injection") {
 			on.FactsBytes = 1 << 20
 		}
-		took := play.Parts(on.Parts).Time(play.Module, play.Login, play.Pause, play.Upload, play.Transfer, play.Overhead, play.Variables)
+		took := play.Parts(on.Parts).Time(play.Module, play.Login, play.Pause, play.Upload, play.Transfer,
+			play.Overhead, play.Variables)
 		for j, host := range run.Hosts {
 			on.Name, on.Start, on.Before = host, r.Wall+took*play.Millis(j/r.Controller.Forks), nil
 			if on.End = on.Start + took; i+j == 0 {

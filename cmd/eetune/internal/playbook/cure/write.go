@@ -61,7 +61,8 @@ func hashes(paths []string) map[string]string {
 func (w *Writer) Review(ctx context.Context, saved result.Cured) (result.Cured, error) {
 	for path, hash := range hashes(w.Playbooks) {
 		if hash != saved.PlaybookHashes[path] {
-			return saved, fmt.Errorf("%s is not as it was when the plan was made, so nothing was changed; make the plan again", path)
+			return saved, fmt.Errorf("%s is not as it was when the plan was made, so nothing was changed; make the plan again",
+				path)
 		}
 	}
 	saved.Cures = slices.Clone(saved.Cures)

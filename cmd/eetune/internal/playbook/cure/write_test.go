@@ -25,7 +25,8 @@ func TestASavedPlanIsWrittenOnlyAsItWasProven(t *testing.T) {
 	}
 	s.write(configName, firstConfig+"own = 1\n")
 	reviewed, err := s.Writer.Review(t.Context(), plan.Cured)
-	if out := s.Writer.Write(t.Context(), reviewed); err != nil || !out.Cured.Has(result.CureKept) || !plan.Cured.Has(result.CureProven) {
+	if out := s.Writer.Write(t.Context(), reviewed); err != nil || !out.Cured.Has(result.CureKept) ||
+		!plan.Cured.Has(result.CureProven) {
 		t.Errorf("%+v, %v", out.Cured.Cures, err)
 	}
 	s.write("site.yml", "- hosts: others\n")
@@ -66,7 +67,8 @@ func TestAnAnsibleCfgOutsideTheProjectIsOnlyCopied(t *testing.T) {
 	}
 	out, _ := s.expect(result.CureProven, "")
 	s.matches(out.Cured.Lines+fmt.Sprint(out.Notes), "pipelining = true.*Nothing was written")
-	if env := s.runs[1].Env; !slices.Contains(env, "ANSIBLE_INVENTORY=/hosts") || strings.Contains(fmt.Sprint(env), trialConfigPrefix) {
+	if env := s.runs[1].Env; !slices.Contains(env, "ANSIBLE_INVENTORY=/hosts") ||
+		strings.Contains(fmt.Sprint(env), trialConfigPrefix) {
 		t.Errorf("a trial had %v", env)
 	}
 	s.Writer.AskCopy = func(context.Context, string) bool { return true }

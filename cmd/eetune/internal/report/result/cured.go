@@ -29,7 +29,8 @@ type Cured struct {
 	Unproven []Unproven `json:"unproven,omitempty"`
 	Tasks    int        `json:"tasks"`
 
-	// Config is the ansible.cfg in force, and Diff what was written to it. Lines are for the user to put there, where eetune may not.
+	// Config is the ansible.cfg in force, and Diff what was written to it.
+	// Lines are for the user to put there, where eetune may not.
 	Config string `json:"config,omitempty"`
 	Diff   string `json:"diff,omitempty"`
 	Lines  string `json:"lines,omitempty"`
@@ -65,7 +66,8 @@ type Cure struct {
 	LostFacts []string       `json:"lost_facts,omitempty"`
 	// Differences has the results that a faster cure changes.
 	Differences []DifferentResult `json:"differences,omitempty"`
-	// Change is what is written, and PriorHash stands for the values that its settings must still have. Only saved plans show them.
+	// Change is what is written, and PriorHash stands for the values that its settings must still have.
+	// Only saved plans show them.
 	Change    *plugins.PlaybookChange `json:"change,omitempty"`
 	PriorHash string                  `json:"prior_hash,omitempty"`
 }
@@ -156,7 +158,8 @@ func (c *Cured) SkipsMuch() bool {
 // ChangePlanned is the state of a [ConfigChange] that the user is asked about.
 const ChangePlanned journal.State = "planned"
 
-// A ConfigChange is one of eetune's changes to the project's ansible.cfg or, with ForUser, the loader for all of a user's projects.
+// A ConfigChange is one of eetune's changes to the project's ansible.cfg or, with ForUser, the loader for all of a user's
+// projects.
 type ConfigChange struct {
 	journal.Entry
 	File    string `json:"file"`

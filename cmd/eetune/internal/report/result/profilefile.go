@@ -53,7 +53,8 @@ func ReadProfile(path string) (profile Profile, err error) {
 	}
 	defer file.Close()
 	if info, err := file.Stat(); err == nil && info.Size() > maxFileSize {
-		return profile, fmt.Errorf("%s is above the size limit of %d MiB for a recording; record fewer hosts, with --limit", path, maxFileSize>>20)
+		return profile, fmt.Errorf("%s is above the size limit of %d MiB for a recording; record fewer hosts, with --limit", path,
+			maxFileSize>>20)
 	}
 	if start, _ := reader.Peek(100); play.AreEvents(start) {
 		profile.Playbook, err = play.ReadEvents(reader)
@@ -89,7 +90,8 @@ func decodeProfile(r io.Reader) (Profile, error) {
 	_, broken := errors.AsType[*json.SyntaxError](err)
 	switch cut := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF); {
 	case profile.Version > ProfileVersion:
-		return profile, fmt.Errorf("it has format version %d, and this eetune reads version %d; upgrade eetune", profile.Version, ProfileVersion)
+		return profile, fmt.Errorf("it has format version %d, and this eetune reads version %d; upgrade eetune",
+			profile.Version, ProfileVersion)
 	case broken:
 		return profile, fmt.Errorf("it is damaged after byte %d (%w); record the playbook again", d.InputOffset(), err)
 	case err != nil && !cut:

@@ -29,12 +29,14 @@ func TestAFileIsReadAsFarAsItGoes(t *testing.T) {
 		}
 		return ReadProfile(path)
 	}
-	if p, err := read("\uFEFF" + string(whole)); err != nil || !reflect.DeepEqual(p.Playbook.Summary(), saved.Playbook.Summary()) || p.Findings == nil {
+	if p, err := read("\uFEFF" + string(whole)); err != nil ||
+		!reflect.DeepEqual(p.Playbook.Summary(), saved.Playbook.Summary()) || p.Findings == nil {
 		t.Errorf("it changed on the way: %v", err)
 	}
 	for cut := 40; cut < len(whole)-2; cut += 11 {
 		p, err := read(string(whole[:cut]))
-		if tasks := strings.Count(string(whole[:cut]), `}]},{"play"`); tasks > 0 && (err != nil || len(p.Playbook.Tasks) < tasks || p.Findings != nil || p.Playbook.Time.Total() != p.Playbook.Wall) {
+		if tasks := strings.Count(string(whole[:cut]), `}]},{"play"`); tasks > 0 &&
+			(err != nil || len(p.Playbook.Tasks) < tasks || p.Findings != nil || p.Playbook.Time.Total() != p.Playbook.Wall) {
 			t.Fatalf("cut at %d: %+v, %v", cut, p.Playbook, err)
 		}
 	}

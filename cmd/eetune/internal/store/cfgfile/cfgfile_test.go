@@ -98,7 +98,8 @@ for old, new in json.load(sys.stdin):
 
 func TestOnlyTheSettingChangesAndUndoRestoresEveryByte(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	lines := []string{"[ssh_connection]", "[defaults]", "[other] ; x", "", "  ", "# forks = 1", "; x", "forks=5", "FORKS : 7 ; x", "ssh_args = -4", `ssh_args = "-4"`, "ssh_args = '-4", " -q'", `ssh_args = ""`, "ssh_args=", "a = b;c", " more", "\tk = é"}
+	lines := []string{"[ssh_connection]", "[defaults]", "[other] ; x", "", "  ", "# forks = 1", "; x", "forks=5", "FORKS : 7 ; x",
+		"ssh_args = -4", `ssh_args = "-4"`, "ssh_args = '-4", " -q'", `ssh_args = ""`, "ssh_args=", "a = b;c", " more", "\tk = é"}
 	var pairs [][2]string
 	for len(pairs) < 3000 {
 		chosen := []string{lines[random.IntN(3)]}

@@ -90,7 +90,8 @@ func TestAnEditAndItsUndoKeepTheACLOfAnsibleCfg(t *testing.T) {
 	root := t.TempDir()
 	p, path := In(root), filepath.Join(root, "ansible.cfg")
 	acl := func() string { out, _ := exec.Command("getfacl", "-n", path).Output(); return string(out) }
-	if err := errors.Join(os.WriteFile(path, []byte(oldConfig), 0o600), exec.Command("setfacl", "-m", "u:1:r", path).Run()); err != nil {
+	err := errors.Join(os.WriteFile(path, []byte(oldConfig), 0o600), exec.Command("setfacl", "-m", "u:1:r", path).Run())
+	if err != nil {
 		t.Fatal(err)
 	}
 	want := acl()

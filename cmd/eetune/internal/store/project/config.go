@@ -128,7 +128,8 @@ func (p Project) CheckFiles(files map[string][]byte) error {
 		now, readErr := os.ReadFile(filepath.Join(p.Dir, name))
 		if readErr == nil && Hash(now) != Hash(data) &&
 			!slices.ContainsFunc(records, func(c ConfigChange) bool { return c.Files[name] == Hash(now) }) {
-			return fmt.Errorf("%s is not as eetune wrote it; remove it, or restore it from version control", filepath.Join(p.Dir, name))
+			return fmt.Errorf("%s is not as eetune wrote it; remove it, or restore it from version control",
+				filepath.Join(p.Dir, name))
 		}
 	}
 	return err
@@ -267,7 +268,8 @@ func (p Project) undoEdits(change ConfigChange, others []ConfigChange) error {
 			continue
 		}
 		if text, err = cfgfile.Undo(text, e); err != nil {
-			return fmt.Errorf("the change cannot be taken out of %s, as %w; correct the file, and run `eetune undo` again", change.File,
+			return fmt.Errorf("the change cannot be taken out of %s, as %w; correct the file, and run `eetune undo` again",
+				change.File,
 				err)
 		}
 	}

@@ -53,7 +53,9 @@ func TestTheFolderMayBeOnAnotherFileSystem(t *testing.T) {
 	defer os.RemoveAll(elsewhere)
 	root := t.TempDir()
 	p := In(root)
-	if err := errors.Join(os.Symlink(elsewhere, p.Dir), p.EditConfig(filepath.Join(root, "ansible.cfg"), "", []ConfigPlan{setting("a")})); err != nil {
+	err = errors.Join(os.Symlink(elsewhere, p.Dir),
+		p.EditConfig(filepath.Join(root, "ansible.cfg"), "", []ConfigPlan{setting("a")}))
+	if err != nil {
 		t.Fatal(err)
 	}
 	if changes, err := p.ConfigChanges(); err != nil || len(changes) != 1 || len(p.Drift(changes[0])) > 0 {
@@ -68,7 +70,8 @@ func TestHostVariablesComeAndGoBesideChangesToAnsibleCfg(t *testing.T) {
 	err := p.EditConfig(filepath.Join(root, "ansible.cfg"), "", []ConfigPlan{setting("a")})
 	for _, state := range []journal.State{journal.Kept, journal.Undone} {
 		if err == nil {
-			err = p.Set([]HostKey{{Host: "web"}}, journal.Record{Backend: "b", Change: plugins.Change{Vars: map[string]string{"a": "b"}}}, state)
+			err = p.Set([]HostKey{{Host: "web"}},
+				journal.Record{Backend: "b", Change: plugins.Change{Vars: map[string]string{"a": "b"}}}, state)
 		}
 	}
 	if changes, _ := p.ConfigChanges(); err != nil || len(changes) != 1 || len(p.Drift(changes[0])) > 0 {
@@ -78,13 +81,15 @@ func TestHostVariablesComeAndGoBesideChangesToAnsibleCfg(t *testing.T) {
 
 func TestAnAnsibleCfgThatIsNotOursToEditIsLeftAlone(t *testing.T) {
 	root, outside := t.TempDir(), filepath.Join(t.TempDir(), "ansible.cfg")
-	for _, err := range []error{os.WriteFile(outside, nil, 0o644), os.Symlink(outside, root+"/link.cfg"), os.WriteFile(root+"/edited.cfg", []byte("[x]\n"), 0o644)} {
+	for _, err := range []error{os.WriteFile(outside, nil, 0o644), os.Symlink(outside, root+"/link.cfg"),
+		os.WriteFile(root+"/edited.cfg", []byte("[x]\n"), 0o644)} {
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
 	for name, why := range map[string]string{"link.cfg": "outside the project", "edited.cfg": "changed just now"} {
-		if err := In(root).EditConfig(filepath.Join(root, name), "", []ConfigPlan{setting("a")}); err == nil || !strings.Contains(err.Error(), why) {
+		if err := In(root).EditConfig(filepath.Join(root, name), "", []ConfigPlan{setting("a")}); err == nil ||
+			!strings.Contains(err.Error(), why) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

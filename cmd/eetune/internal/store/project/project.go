@@ -199,7 +199,8 @@ func (s *Snapshot) Entries(key HostKey) (entries []journal.Entry) {
 		i := slices.IndexFunc(entries, func(e journal.Entry) bool { return e.Backend == h.Backend })
 		if i < 0 {
 			i = len(entries)
-			entries = append(entries, journal.Entry{Record: journal.Record{Version: journal.Version, ID: h.Backend, Backend: h.Backend,
+			entries = append(entries, journal.Entry{Record: journal.Record{Version: journal.Version,
+				ID: h.Backend, Backend: h.Backend,
 				Cause: h.Cause, Summary: h.Summary}})
 		}
 		entries[i].State, entries[i].Change = journal.Kept, plugins.Change{Summary: h.Summary, Vars: h.Vars}

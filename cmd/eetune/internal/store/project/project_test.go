@@ -24,7 +24,9 @@ func TestSettingsDoNotDependOnOrderOrTime(t *testing.T) {
 		var group sync.WaitGroup
 		for i := range 10 {
 			group.Go(func() {
-				if err := p.Set([]HostKey{{Host: fmt.Sprint("h", i)}}, varsRecord(map[string]string{"x": "1", "y": "2"}), journal.Kept); err != nil {
+				err := p.Set([]HostKey{{Host: fmt.Sprint("h", i)}},
+					varsRecord(map[string]string{"x": "1", "y": "2"}), journal.Kept)
+				if err != nil {
 					t.Error(err)
 				}
 			})
@@ -55,7 +57,8 @@ func TestSettingsFollowTheirChanges(t *testing.T) {
 			t.Fatal(err)
 		}
 		s, err := p.Read()
-		if err != nil || !maps.Equal(s.Vars(key), step.want) || s.Entries(key)[0].State != step.shown || len(s.Vars(HostKey{"web", "staging"})) > 0 {
+		if err != nil || !maps.Equal(s.Vars(key), step.want) || s.Entries(key)[0].State != step.shown ||
+			len(s.Vars(HostKey{"web", "staging"})) > 0 {
 			t.Errorf("after %s %v: %v %v %v", step.state, step.vars, s.Vars(key), s.Entries(key), err)
 		}
 	}
@@ -67,7 +70,8 @@ func TestLostFactsAddUpUntilUndone(t *testing.T) {
 		lost  string
 		state journal.State
 		want  string
-	}{{"a", journal.Kept, "[a]"}, {"b", journal.Kept, "[a b]"}, {"c", journal.Reverted, "[a b]"}, {"b", journal.Undone, "[b]"}, {"d", journal.Kept, "[d]"}} {
+	}{{"a", journal.Kept, "[a]"}, {"b", journal.Kept, "[a b]"}, {"c", journal.Reverted, "[a b]"}, {"b", journal.Undone,
+		"[b]"}, {"d", journal.Kept, "[d]"}} {
 		r := varsRecord(map[string]string{"subset": step.lost})
 		r.LostFacts = []string{step.lost}
 		if err := p.Set(keys, r, step.state); err != nil {
@@ -96,14 +100,16 @@ func TestSettingsOfARenamedInventoryAreListedAndUndone(t *testing.T) {
 	p := In(root)
 	for _, name := range []string{"old", "staging"} {
 		_ = os.WriteFile(filepath.Join(root, name), nil, 0o644)
-		if err := p.Set([]HostKey{p.Key("web", filepath.Join(root, name))}, varsRecord(map[string]string{"a": name}), journal.Kept); err != nil {
+		err := p.Set([]HostKey{p.Key("web", filepath.Join(root, name))}, varsRecord(map[string]string{"a": name}), journal.Kept)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
 	_ = os.Rename(filepath.Join(root, "old"), filepath.Join(root, "new"))
 	key := p.Key("web", filepath.Join(root, "new"))
 	s, _ := p.Read()
-	if entries := s.Entries(key); len(entries) != 1 || !strings.Contains(entries[0].Drift, "-inventory: old") || len(s.Vars(key)) > 0 || fmt.Sprint(s.GoneInventories()) != "[old]" {
+	if entries := s.Entries(key); len(entries) != 1 || !strings.Contains(entries[0].Drift, "-inventory: old") ||
+		len(s.Vars(key)) > 0 || fmt.Sprint(s.GoneInventories()) != "[old]" {
 		t.Errorf("it lists %+v", entries)
 	}
 	_ = p.Set([]HostKey{key}, varsRecord(nil), journal.Undone)

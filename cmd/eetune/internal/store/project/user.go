@@ -37,7 +37,8 @@ func (u UserPlugin) Change() (*UserChange, error) {
 	}
 	var change UserChange
 	if err := readJSON(u.recordPath(), &change, &change.Version); err != nil {
-		return nil, fmt.Errorf("%s cannot be read by this eetune; upgrade eetune, or remove that file and %s", u.recordPath(), u.Path)
+		return nil, fmt.Errorf("%s cannot be read by this eetune; upgrade eetune, or remove that file and %s",
+			u.recordPath(), u.Path)
 	}
 	return &change, nil
 }
@@ -97,7 +98,8 @@ func (u UserPlugin) Undo() error {
 	}
 	if !isAbsent(u.Path) {
 		if u.Drift(change) != "" {
-			return fmt.Errorf("%s is not as eetune wrote it, and Ansible still loads it; move it away, and run the command again", u.Path)
+			return fmt.Errorf("%s is not as eetune wrote it, and Ansible still loads it; move it away, and run the command again",
+				u.Path)
 		} else if err := os.Remove(u.Path); err != nil {
 			return err
 		}

@@ -30,14 +30,18 @@ func TestAUserPluginIsUndoneAroundWhatIsNotItsOwn(t *testing.T) {
 			plugin := UserPlugin{home + "/a/b/eetune.py"}
 			plant(c.before)
 			for _, text := range []string{"older", "newer"} {
-				if err := plugin.Write(journal.Record{Version: journal.Version}, []byte(text)); err != nil || !plugin.Has([]byte(text)) {
+				if err := plugin.Write(journal.Record{Version: journal.Version}, []byte(text)); err != nil ||
+					!plugin.Has([]byte(text)) {
 					t.Fatalf("%s was not written: %v", text, err)
 				}
 			}
 			plant(c.since)
 			err := plugin.Undo()
 			var left []string
-			_ = fs.WalkDir(os.DirFS(home), ".", func(name string, _ fs.DirEntry, _ error) error { left = append(left, name); return nil })
+			_ = fs.WalkDir(os.DirFS(home), ".", func(name string, _ fs.DirEntry, _ error) error {
+				left = append(left, name)
+				return nil
+			})
 			if err != nil || !slices.Equal(left[1:], c.left) {
 				t.Errorf("%q is left, want %q (%v)", left[1:], c.left, err)
 			}

@@ -31,7 +31,8 @@ func TestDataIsReadOnlyWithItsKeyInTimeAndInTheSameCircumstances(t *testing.T) {
 			if err := box.Write(secret, same); err != nil {
 				t.Fatal(err)
 			}
-			if stored, _ := os.ReadFile(box.path()); len(stored) == 0 || bytes.Contains(stored, secret) || bytes.Contains(stored, same) {
+			if stored, _ := os.ReadFile(box.path()); len(stored) == 0 || bytes.Contains(stored, secret) ||
+				bytes.Contains(stored, same) {
 				t.Errorf("the cache holds %q", stored)
 			}
 			c.meanwhile()
