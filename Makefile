@@ -161,7 +161,7 @@ bench:
 bench-projects:
 	@testinfra/setup.sh projects
 	$(BUILD) -o bin/ ./cmd/eetune
-	$(FOR_PROJECTS) MITOGEN="$${MITOGEN:-$$(echo '$(NEWEST)'/../lib/python3.*/site-packages/ansible_mitogen | cut -d' ' -f1)}" go run ./testinfra/bench bin/eetune projects
+	$(FOR_PROJECTS) MITOGEN="$${MITOGEN:-$$(echo '$(NEWEST)'/../lib/python3.*/site-packages/ansible_mitogen | cut -d' ' -f1)}" go run ./testinfra/bench bin/eetune $(or $(BENCH),projects)
 
 bench-profile:
 	@testinfra/setup.sh test

@@ -18,7 +18,8 @@ var benchmarks = []struct {
 	name string
 	run  func(*bench)
 }{
-	{"playbook", playbook}, {"playbook-first", playbookFirst}, {"playbook-role", playbookRole}, {"playbook25", playbook25},
+	{"playbook", playbook}, {"playbook-far", playbookFar}, {"playbook-first", playbookFirst},
+	{"playbook-role", playbookRole}, {"playbook25", playbook25},
 	{"projects", projects}, {"projects-far", projectsFar}, {"projects10", projectsTen}, {"projects10-far", projectsTenFar},
 	{"controller", controller},
 	{"relay500", relay500}, {"resident", resident}, {"copy", largeCopy},

@@ -19,21 +19,17 @@ var replayPlugin string
 
 const latency = 30 * time.Millisecond
 
-func playbook(b *bench) {
-	b.project(site.Playbook())
-	for _, roundTrip := range []time.Duration{0, latency} {
-		targets := b.targets(4, roundTrip, "")
-		b.racePlaybook(targets[:1], roundTrip, "")
-		b.racePlaybook(targets, roundTrip, "")
-	}
-}
+func playbook(b *bench)    { b.raceEveryday(1, 0, "") }
+func playbookFar(b *bench) { b.raceEveryday(1, latency, "") }
+func playbook25(b *bench)  { b.raceEveryday(25, latency, "") }
 
 func playbookFirst(b *bench) {
+	b.raceEveryday(1, 0, "rm -rf /opt/app /home/app /home/deploy; userdel deploy; userdel app; groupdel app; true")
+}
+
+func (b *bench) raceEveryday(hosts int, roundTrip time.Duration, undo string) {
 	b.project(site.Playbook())
-	for _, roundTrip := range []time.Duration{0, latency} {
-		const undo = "rm -rf /opt/app /home/app /home/deploy; userdel deploy; userdel app; groupdel app; true"
-		b.racePlaybook(b.targets(1, roundTrip, ""), roundTrip, undo)
-	}
+	b.racePlaybook(b.targets(hosts, roundTrip, ""), roundTrip, undo)
 }
 
 func playbookRole(b *bench) {
@@ -43,11 +39,6 @@ func playbookRole(b *bench) {
 		b.racePlaybook(targets, roundTrip, "")
 		b.racePlaybook(targets, roundTrip, "rm -f /etc/sensu/*")
 	}
-}
-
-func playbook25(b *bench) {
-	b.project(site.Playbook())
-	b.racePlaybook(b.targets(25, latency, ""), latency, "")
 }
 
 func (b *bench) project(files fs.FS) {
