@@ -1788,6 +1788,7 @@ type Removal struct {
 	Variable      string                 `protobuf:"bytes,7,opt,name=variable,proto3" json:"variable,omitempty"`
 	Share         float64                `protobuf:"fixed64,8,opt,name=share,proto3" json:"share,omitempty"`
 	PerModuleMs   float64                `protobuf:"fixed64,9,opt,name=per_module_ms,json=perModuleMs,proto3" json:"per_module_ms,omitempty"`
+	NoWorker      bool                   `protobuf:"varint,10,opt,name=no_worker,json=noWorker,proto3" json:"no_worker,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1883,6 +1884,13 @@ func (x *Removal) GetPerModuleMs() float64 {
 		return x.PerModuleMs
 	}
 	return 0
+}
+
+func (x *Removal) GetNoWorker() bool {
+	if x != nil {
+		return x.NoWorker
+	}
+	return false
 }
 
 type Trial struct {
@@ -2754,7 +2762,7 @@ const file_v1_proto_rawDesc = "" +
 	"\x05forks\x18\x02 \x01(\x05R\x05forks\x12 \n" +
 	"\vcontrollers\x18\x03 \x01(\x05R\vcontrollers\x12\x1b\n" +
 	"\tone_batch\x18\x04 \x03(\x05R\boneBatch\x12#\n" +
-	"\rtypical_hosts\x18\x05 \x03(\tR\ftypicalHosts\"\xe3\x01\n" +
+	"\rtypical_hosts\x18\x05 \x03(\tR\ftypicalHosts\"\x80\x02\n" +
 	"\aRemoval\x12\x14\n" +
 	"\x05tasks\x18\x01 \x03(\x05R\x05tasks\x12\x14\n" +
 	"\x05hosts\x18\x02 \x03(\tR\x05hosts\x12\x16\n" +
@@ -2764,7 +2772,9 @@ const file_v1_proto_rawDesc = "" +
 	"\x04name\x18\x06 \x01(\tR\x04name\x12\x1a\n" +
 	"\bvariable\x18\a \x01(\tR\bvariable\x12\x14\n" +
 	"\x05share\x18\b \x01(\x01R\x05share\x12\"\n" +
-	"\rper_module_ms\x18\t \x01(\x01R\vperModuleMs\"D\n" +
+	"\rper_module_ms\x18\t \x01(\x01R\vperModuleMs\x12\x1b\n" +
+	"\tno_worker\x18\n" +
+	" \x01(\bR\bnoWorker\"D\n" +
 	"\x05Trial\x12\x16\n" +
 	"\x06nofile\x18\x01 \x01(\x03R\x06nofile\x12#\n" +
 	"\rgather_subset\x18\x02 \x03(\tR\fgatherSubset\"\xfd\x01\n" +
