@@ -18,7 +18,7 @@ import (
 )
 
 // These differ between two fresh targets, or between two runs on one.
-const ofTheTarget = `\b10\.\d+\.\d+\.\d+|\d{4}-\d\d-\d\d[ @T][\d:]+|\.\d+\.\*~|/tmp/tmp\w+`
+const ofTheTarget = `\b10\.\d+\.\d+\.\d+|\d{4}-\d\d-\d\d[ @T][\d:]+|\.\d+\.\*~|/tmp/tmp\w+|'(inode|dev)': \d+`
 
 // systemd's counters, and the facts, are those of a moment. What the roles make of the facts is compared.
 var ofTheMoment = []string{"status", "cache_update_time", "ansible_facts", "invocation"}
