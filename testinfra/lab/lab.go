@@ -77,7 +77,7 @@ Host *
   GlobalKnownHostsFile /dev/null
   StrictHostKeyChecking yes
   UpdateHostKeys no
-  KexAlgorithms curve25519-sha256
+  KexAlgorithms curve25519-sha256,curve25519-sha256@libssh.org
 `, l.Dir, l.Key, l.KnownHosts)
 	if err := errors.Join(l.appendTo(l.SSHConfig, config), l.appendTo(l.KnownHosts, "")); err != nil {
 		return err
