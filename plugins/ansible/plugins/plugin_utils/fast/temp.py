@@ -16,19 +16,20 @@ from .. import cache
 from . import notes
 
 # A shell takes these paths as they are.
-PATH = r"/[\w@%+=:,./-]*"
-NEW_FOLDER = re.compile(rf"({PATH})/(ansible-tmp-[\d.-]+)", re.ASCII)
+PATH = re.compile(r"/[\w@%+=:,./-]*", re.ASCII)
+NEW_FOLDER = re.compile(rf"({PATH.pattern})/(ansible-tmp-[\d.-]+)", re.ASCII)
+HOME = re.compile(r"~[\w.-]*")
 MODES = {"u+x": 0o100, "u+rwx": 0o700}
 
 
 def step(shell: Any, command: str) -> dict[str, Any] | None:
     """Guesses what a command does, and has the shell plugin confirm it by building the same command."""
     words = command.split(" ")
-    if command == shell.expand_user(words[-1]) and re.fullmatch(r"~[\w.-]*", words[-1]):
+    if command == shell.expand_user(words[-1]) and HOME.fullmatch(words[-1]):
         return {"do": "home", "paths": [words[-1]]}
     if (new := NEW_FOLDER.search(command)) and command == shell.mkdtemp(basefile=new[2], tmpdir=new[1]):
         return {"do": "mkdir", "paths": [new[0]], "prints": f"{new[2]}={new[0]}\n"}
-    paths = [word for word in words if re.fullmatch(PATH, word, re.ASCII)]
+    paths = [word for word in words if PATH.fullmatch(word)]
     for mode, bits in MODES.items():
         if paths and command == shell.chmod(paths, mode):
             return {"do": "chmod", "paths": paths, "mode": bits}
@@ -46,7 +47,7 @@ def try_commands(shell: Any) -> str:
     def mode(path: str) -> int:
         return stat.S_IMODE(os.stat(path).st_mode) if os.path.exists(path) else -1
 
-    usable = re.fullmatch(PATH, C.DEFAULT_LOCAL_TMP, re.ASCII)
+    usable = PATH.fullmatch(C.DEFAULT_LOCAL_TMP)
     with tempfile.TemporaryDirectory(dir=C.DEFAULT_LOCAL_TMP if usable else "/tmp") as scratch:
         parent, name = scratch + "/new", "ansible-tmp-1"
         folder, mkdir = f"{parent}/{name}", shell.mkdtemp(basefile=name, tmpdir=parent)
