@@ -93,9 +93,9 @@ func TestARunThatIsKilledSaysWhereItWasStuck(t *testing.T) {
 	p := newProject(t, "", "")
 	p.WriteText("-- site.yml --\n- hosts: all\n  gather_facts: false\n  tasks:\n    - {name: migrate, raw: " +
 		"\"[ $(hostname) = web1 ] || sleep 600\"}\n")
-	var said strings.Builder
+	var printed, said strings.Builder
 	cmd := p.Script("exec eetune profile --out recording.json -- ansible-playbook site.yml")
-	cmd.Stderr, cmd.WaitDelay = &said, time.Second
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &printed, &said, time.Second
 	p.Must(cmd.Start())
 	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(100 * time.Millisecond) {
 		events, _ := os.ReadFile(p.Dir + "/recording.json")
@@ -113,7 +113,10 @@ func TestARunThatIsKilledSaysWhereItWasStuck(t *testing.T) {
 		t.Errorf("the events alone give:\n%s", text)
 	}
 	p.Must(cmd.Process.Signal(syscall.SIGTERM))
-	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() == 0 || !regexp.MustCompile(stuck).MatchString(said.String()) ||
+	_ = cmd.Wait()
+	// At this signal, core 2.19 only fails its last worker's task, and ends the run in the usual way.
+	wasCutShort := !strings.Contains(printed.String(), "PLAY RECAP")
+	if cmd.ProcessState.ExitCode() == 0 || regexp.MustCompile(stuck).MatchString(said.String()) != wasCutShort ||
 		strings.Contains(said.String(), "web1: still") {
 		t.Errorf("%s:\n%s", cmd.ProcessState, &said)
 	}
