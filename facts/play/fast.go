@@ -35,7 +35,8 @@ func (s Summary) WithSpeedUps() WhatIf {
 	}
 	all := []Removal{
 		{Kinds: []Kind{Plugins, Compile}, Share: 0.8},
-		{Kinds: []Kind{Build, Facts, FactCache}, Share: 0.9},
+		{Kinds: []Kind{Build, Facts}, Share: 0.9},
+		{Kinds: []Kind{FactCache}, Share: 0.9 * s.decodingShare()},
 		{Kinds: []Kind{Action}, Share: 0.3},
 	}
 	if s.Controller.tagsVariables() {
@@ -65,6 +66,22 @@ func (s Summary) WithSpeedUps() WhatIf {
 		all = append(all, withoutWorker(Removal{Tasks: skipped, Status: Skipped})...)
 	}
 	return WhatIf{Without: all}
+}
+
+// decodingShare is Ansible's own share of the fact cache's time. The rest is the cache plugin's, which no speed-up spares.
+func (s Summary) decodingShare() float64 {
+	var own, all Millis
+	for _, t := range s.Tasks {
+		for _, part := range t.Parts {
+			if part.Kind != FactCache {
+				continue
+			}
+			if all += part.Time; part.Name == "" {
+				own += part.Time
+			}
+		}
+	}
+	return float64(own / max(all, 1))
 }
 
 // tagsVariables is true since core 2.19, which copies each variable for each task in order to tag it.

@@ -103,6 +103,8 @@ var plantedCauses = map[string][]planted{
 		"Take it out", 0, 0.85}},
 	"variable-in-loop": {{"slow-template site.yml:6 the variable listing was worked out in 1 task, 50 times", "set_fact", 0,
 		0.65}},
+	"fact-cache":     {{"slow-fact-cache Ansible takes a host's facts from its cache", "fact_caching = memory", 0, 0.9}},
+	"vars-file":      {{"many-variables users.yml Ansible read users.yml", "include_vars", 0, 0.9}},
 	"false-import":   {{"skipped-tasks site.yml:6 one `when` is passed on to 60 tasks", "include_tasks", 0, 0.45}},
 	"delegated-loop": {{`delegated-loop site.yml:4 "setup" is delegated to 4 hosts`, "gather its own facts", 3 * 3.3, 0}},
 	"three-at-once": {
@@ -241,6 +243,13 @@ func TestNeitherForksNorSlicesAreAdvisedForAFewHostsThatFillTheCores(t *testing.
 func TestFastPromisesLittleForSlowModules(t *testing.T) {
 	r := recorded(t, "delegated-loop")
 	if saves := play.NewReplay(r).Saving(r.Summary().WithFast()); r.Time.Modules < 4*2700 || saves > r.Wall/6 {
+		t.Errorf("of %+v, --fast would save %s", r.Time, saves)
+	}
+}
+
+func TestFastPromisesLittleForASlowCachePlugin(t *testing.T) {
+	r := recorded(t, "fact-cache")
+	if saves := play.NewReplay(r).Saving(r.Summary().WithFast()); saves > r.Wall/10 {
 		t.Errorf("of %+v, --fast would save %s", r.Time, saves)
 	}
 }

@@ -61,6 +61,9 @@ func (e *Explainer) parts(s play.Summary) (parts []largePart) {
 	}
 	starting := []play.Kind{play.Loading, play.Inventory, play.InventoryHost, play.Include, play.YAML, play.Vault,
 		play.Plugins, play.OnController}
+	if len(s.Startup) > 0 { // a cure for that kind is one for the start-up too
+		starting = append(starting, largest(s.Startup))
+	}
 	modules := []play.Kind{play.Module}
 	return append(parts,
 		largePart{ledBy("the controller's work", r.ControllerByKind()), r.Time.Controller, play.ControllerKinds(), ""},
@@ -77,8 +80,11 @@ func ledBy(name string, parts play.Parts) string {
 	if len(parts) < 2 {
 		return name
 	}
-	largest := slices.MaxFunc(parts, func(a, b play.Part) int { return cmp.Compare(a.Time, b.Time) })
-	return fmt.Sprintf("%s, most of all %s,", name, largest.Kind.Words())
+	return fmt.Sprintf("%s, most of all %s,", name, largest(parts).Words())
+}
+
+func largest(parts play.Parts) play.Kind {
+	return slices.MaxFunc(parts, func(a, b play.Part) int { return cmp.Compare(a.Time, b.Time) }).Kind
 }
 
 // mostOf returns the place of the task that has the most of some kinds of work.

@@ -185,6 +185,9 @@ class Watch:
             with contextlib.suppress(Exception):
                 if loader.subdir == "lookup_plugins":
                     self.time(type(found[0]), "run", self.looking_up)
+                elif loader.subdir == "cache_plugins":  # since core 2.19, type() would give a proxy's class
+                    for method in ("get", "set"):
+                        self.time(found[0].__class__, method, lambda plugin, *a, **k: ("fact-cache", plugin_name(plugin)))
                 elif loader.subdir == "inventory_plugins":
                     self.time(type(found[0]), "parse", self.reading_inventory)
                     self.time(type(found[0]), "get_host_variables", lambda *a, **k: ("inventory-host", self.source))

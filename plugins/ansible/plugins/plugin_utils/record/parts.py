@@ -28,7 +28,7 @@ ENCLOSING = {
     "build": ("connection",),
     "yaml": ("vault",),
     "facts": (),
-    "fact-cache": (),
+    "fact-cache": ("fact-cache",),
     "module": ("login",),
     "login": (),
     "upload": (),
