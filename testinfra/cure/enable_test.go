@@ -51,6 +51,10 @@ func TestEnableForAProjectAndDisableLeaveItAsItWas(t *testing.T) {
 	p.expectState(before)
 	p.says(0, "eetune enable --yes", `\+connection_plugins = mine:.eetune/.connection.*is in force here.*commit ansible.cfg`)
 	p.says(0, whoRuns, overEetune)
+	const elsewhere = "The project in .* was not looked at.*--project"
+	p.says(0, "inventory=$PWD/hosts; cd /; eetune status -i $inventory", elsewhere)
+	p.says(0, "mkdir below; cd below; eetune disable --yes; eetune undo --yes; rmdir ../below",
+		"nothing was changed.*"+elsewhere+".*no inventory.*"+elsewhere)
 	p.says(0, "eetune disable --yes", "undone")
 	p.expectState(before)
 }

@@ -136,6 +136,10 @@ func TestThePlaybookRunsIfTheRecorderCannot(t *testing.T) {
 	if !strings.Contains(out, "debug") || said != "" {
 		t.Error(out, said)
 	}
+	_, said = p.Sh(0, "ANSIBLE_INVENTORY=/dev/null eetune profile --out recording.json -- ansible-playbook site.yml")
+	if !strings.Contains(said, "no task ran on any host") || strings.Contains(said, "no-known-cure") {
+		t.Error(said)
+	}
 }
 
 func TestARunWithoutATaskLeavesTheEarlierRecording(t *testing.T) {

@@ -138,8 +138,8 @@ func (a *app) commands() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "eetune",
 		Short: "Find why Ansible is slow, make it faster, and prove the gain",
-		Long: `eetune finds why Ansible is slow, and makes it faster. It keeps a change only if
-it has measured the gain, and it can undo every change.
+		Long: `eetune finds why Ansible is slow, and makes it faster. It keeps a cure only if it
+has measured the gain, and it can undo every change.
 
 Start with one of these:
 

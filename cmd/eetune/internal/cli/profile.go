@@ -62,7 +62,7 @@ holds names, places and times, and no arguments, results or values of variables.
 				stopFollowing = recording.Follow(a.out.Waiting)
 			}
 			code, err := command.Run()
-			if stopFollowing(); a.settings.Format != "json" { // the recording has them
+			if stopFollowing(); err == nil && a.settings.Format != "json" { // the recording has them
 				code = a.sayFastUse(command, code)
 			}
 			if recording != nil {

@@ -55,7 +55,10 @@ eetune writes to stderr; the output, signals and exit status are the playbook's.
 			}
 			a.stopTrapping()
 			code, err := command.Run()
-			return cmp.Or(err, status(a.sayFastUse(command, code)))
+			if err != nil {
+				return err
+			}
+			return status(a.sayFastUse(command, code))
 		},
 	}
 	cmd.Flags().SetInterspersed(false)

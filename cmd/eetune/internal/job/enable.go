@@ -67,7 +67,7 @@ func (s *subjects) enableProject(ctx context.Context, change plugins.PlaybookCha
 	}
 	w := s.job.newWriter(s.tuner, nil, true)
 	written, err = w.Enable(ctx, fastBackend, change, func(file, diff string) error {
-		return s.agreeToEnable(ctx, change, result.ConfigChange{File: file, Lines: diff}, "in this project")
+		return s.agreeToEnable(ctx, change, result.ConfigChange{File: file, Lines: diff})
 	})
 	return written || renewed != nil, err
 }
@@ -85,22 +85,29 @@ func (s *subjects) enableUser(ctx context.Context, change plugins.PlaybookChange
 		return false, err
 	}
 	planned := result.ConfigChange{File: loader.Path, ForUser: true, Lines: "+++ a loader, which starts the installed eetune\n"}
-	if err := s.agreeToEnable(ctx, change, planned, "for all your playbooks"); err != nil {
+	if err := s.agreeToEnable(ctx, change, planned); err != nil {
 		return false, err
 	}
 	return true, loader.Write(journal.NewRecord(s.tuner.Stamp, fastBackend, "", plugins.Change{Summary: change.Summary}), text)
 }
 
-func (s *subjects) agreeToEnable(
-	ctx context.Context, change plugins.PlaybookChange, planned result.ConfigChange, where string,
-) error {
+func enabledFor(forUser bool) string {
+	if forUser {
+		return "for all your playbooks"
+	}
+	return "in this project"
+}
+
+func (s *subjects) agreeToEnable(ctx context.Context, change plugins.PlaybookChange, planned result.ConfigChange) error {
 	planned.State, planned.Backend, planned.Summary = result.ChangePlanned, fastBackend, change.Summary
 	plan := s.document("enable", nil, "With the fast connection, "+change.Caution,
 		"No playbook is run, so no gain is measured. "+
 			"`eetune apply --fast -- ansible-playbook ...` compares the times and the results first.")
 	plan.Config = []result.ConfigChange{planned}
-	return s.job.agree(ctx, plan, "Turn the fast connection on "+where+"?")
+	return s.job.agree(ctx, plan, "Turn the fast connection on "+enabledFor(planned.ForUser)+"?")
 }
+
+const willTakeOut = "Disable takes out what is listed above."
 
 // Disable asks, and takes out the loader that [Job.Enable] or a proven cure has written. It reaches no host.
 func (j *Job) Disable(ctx context.Context, forUser bool) (report.Run, error) {
@@ -114,8 +121,11 @@ func (j *Job) Disable(ctx context.Context, forUser bool) (report.Run, error) {
 	}
 	var notes []string
 	if len(s.config) == 0 {
-		notes = append(notes, "There is no such loader, so nothing was changed.")
-	} else if err := j.agree(ctx, s.document("disable", nil), "Take the fast connection out?"); err != nil {
+		notes = append(notes, "The fast connection was not turned on "+enabledFor(forUser)+", so nothing was changed.")
+		if !forUser {
+			notes = append(notes, j.projectElsewhere()...)
+		}
+	} else if err := j.agree(ctx, s.document("disable", nil, willTakeOut), "Take the fast connection out?"); err != nil {
 		return report.Run{}, err
 	} else if err := j.undoConfig(s.config); err != nil {
 		return report.Run{}, err
@@ -163,7 +173,7 @@ func (j *Job) checkInForce(ctx context.Context, changes []result.ConfigChange) (
 			why = "Ansible cannot be asked: " + err.Error()
 		}
 		if c.NotInForce = why; why == "" {
-			notes = []string{"The fast connection is in force here."}
+			notes = []string{"The fast connection is in force here, for ansible-playbook. With -vvv, its tasks show \"eetune: EXEC\"."}
 		}
 	}
 	return notes

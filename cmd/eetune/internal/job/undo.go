@@ -2,11 +2,13 @@ package job
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/eetune/eetune/cmd/eetune/internal/host/tune"
 	"github.com/eetune/eetune/cmd/eetune/internal/report"
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
+	"github.com/eetune/eetune/cmd/eetune/internal/store/project"
 	"github.com/eetune/eetune/plugins"
 )
 
@@ -85,7 +87,31 @@ func (j *Job) listChanges(ctx context.Context, filter Filter) (*subjects, []resu
 	} else if err != nil { // a setting may be the very thing that keeps Ansible from starting
 		s = &subjects{job: j, tuner: t, forks: 1, notes: []string{"No host was looked at: " + err.Error()}}
 	}
-	s.config = config
+	s.config, s.notes = config, append(s.notes, s.placesNotSeen()...)
 	return s, s.each(ctx, "status", s.list, func(subject tune.Subject) result.Host { return t.Status(ctx, subject, filter.Run) }),
 		nil
+}
+
+// placesNotSeen keeps a forgotten -i, or the wrong folder, from reading as if eetune had changed nothing.
+func (s *subjects) placesNotSeen() (notes []string) {
+	if s.onlyThisMachine() {
+		notes = append(notes, "There is no inventory, so the only host looked at is this machine. Name one with -i.")
+	}
+	if s.site != nil {
+		notes = append(notes, s.job.projectElsewhere()...)
+	}
+	return notes
+}
+
+// projectElsewhere names a project of eetune's above this folder or beside an inventory, if this folder is none.
+func (j *Job) projectElsewhere() (notes []string) {
+	if j.Project().Exists() {
+		return nil
+	}
+	for _, path := range append([]string{j.Project().Dir}, j.Settings.Inventory...) {
+		if folder := project.Above(path); folder != "" {
+			return []string{fmt.Sprintf("The project in %s was not looked at. Run eetune there, or name it with --project.", folder)}
+		}
+	}
+	return nil
 }

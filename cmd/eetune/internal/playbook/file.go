@@ -63,6 +63,9 @@ func (f *RecordingFile) Finish(status int) (*play.Recording, error) {
 	// A command that succeeds without a play, as with --list-tasks, has still read its inventory.
 	case err != nil, noTask && status == 0 && read.Playbook.Unfinished:
 		return nil, os.Remove(f.events)
+	case noTask && status == 0:
+		return nil, errors.Join(errors.New("no task ran on any host, so there is nothing to explain; see whether -i is missing"),
+			os.Remove(f.events))
 	}
 	return read.Playbook, nil
 }

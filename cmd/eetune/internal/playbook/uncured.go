@@ -87,13 +87,14 @@ func largest(parts play.Parts) play.Kind {
 	return slices.MaxFunc(parts, func(a, b play.Part) int { return cmp.Compare(a.Time, b.Time) }).Kind
 }
 
-// mostOf returns the place of the task that has the most of some kinds of work.
-func mostOf(r *play.Recording, s play.Summary, kinds []play.Kind) (place string) {
-	var most play.Millis
+// mostOf returns the place of the task that has over half of some kinds of work, if one has.
+func mostOf(r *play.Recording, s play.Summary, kinds []play.Kind) string {
+	var all play.Millis
 	for _, t := range s.Tasks {
-		if took := t.Parts.Time(kinds...); took > most {
-			most, place = took, r.Place(t.TaskInfo)
-		}
+		all += t.Parts.Time(kinds...)
 	}
-	return place
+	if i := slices.IndexFunc(s.Tasks, func(t play.TaskSummary) bool { return t.Parts.Time(kinds...) > all/2 }); i >= 0 {
+		return r.Place(s.Tasks[i].TaskInfo)
+	}
+	return ""
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -52,7 +53,11 @@ func writeOwnWheel(dir, ldflags string) error {
 	if err := errors.Join(os.MkdirAll(dir, 0o755), goCommand([]string{"CGO_ENABLED=0"}, build...)); err != nil {
 		return err
 	}
-	return writeWheel(dir, program, platforms)
+	if err := writeWheel(dir, program, platforms); err != nil {
+		return err
+	}
+	log.Printf("Wrote the wheel to %s. To install it: pip install --no-index --find-links %[1]s eetune", dir)
+	return nil
 }
 
 // writeWheel packs the program as a script, which an installer puts into the environment's bin as it is.

@@ -172,8 +172,8 @@ func (t *Terminal) figure(c *result.Cured) {
 		return
 	}
 	t.say(0, bold, "%s", curedHeadline(c))
-	if c.After > 0 {
-		t.shares(curedShares(c), c.Before-c.After)
+	if shares := curedShares(c); c.After > 0 && len(shares) > 1 {
+		t.shares(shares, c.Before-c.After)
 	}
 	t.say(0, faint, "%s", curedLabel(c))
 	t.blank()

@@ -112,6 +112,8 @@ func (t *Terminal) Profile(p result.Profile, verbose bool) {
 	t.blank()
 	if len(findings) == 0 {
 		t.say(0, bold, "No cause was found that is worth a cure.")
+	} else if !slices.ContainsFunc(findings, func(f result.PlaybookFinding) bool { return !f.AtMost }) {
+		t.say(0, bold, "The largest costs, for which no sure cure is known:")
 	} else {
 		t.say(0, bold, "What a cure would have saved:")
 	}

@@ -73,7 +73,8 @@ func Parse(ctx context.Context, argv []string) (*Line, error) {
 		return nil, cmp.Or(installed.CheckInstalledVersion(ctx), err)
 	case answer.Refused:
 		// Ansible's own complaint may quote a value that is a secret.
-		return nil, errors.New("ansible-playbook refuses this command line; run it without eetune to see why")
+		return nil, errors.New("ansible-playbook refuses this command line; " +
+			"put eetune's own flags, such as --yes, before --, or run it without eetune to see why")
 	}
 	return &answer.Line, nil
 }

@@ -205,7 +205,7 @@ func (w *Writer) afterWriting(kept []*offer, config configFile) []string {
 	notes := []string{fmt.Sprintf("Plain ansible-playbook has this now. To share it, commit %s and %s.", config.shown(),
 		w.Project.Dir)}
 	if slices.ContainsFunc(kept, func(o *offer) bool { return o.change.AddsLoader }) {
-		notes = append(notes, "Whoever has no eetune on their PATH gets plain ssh.")
+		notes = append(notes, "Whoever has no eetune gets plain ssh.")
 		if _, err := exec.LookPath("eetune"); err != nil && os.Getenv(binaryVariable) == "" {
 			notes = append(notes, "That goes for you too: put eetune on your PATH, or name it in "+binaryVariable+".")
 		}

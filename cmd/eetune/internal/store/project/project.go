@@ -33,6 +33,23 @@ type Project struct {
 // In returns the project of a folder, which need not have a .eetune yet.
 func In(folder string) Project { return Project{Dir: filepath.Join(folder, ".eetune")} }
 
+// Exists reports whether eetune has ever stored anything for the project.
+func (p Project) Exists() bool {
+	info, err := os.Stat(p.Dir)
+	return err == nil && info.IsDir()
+}
+
+// Above returns the nearest folder above path in which a project exists, or "".
+func Above(path string) string {
+	path, err := filepath.Abs(path)
+	for ; err == nil && path != filepath.Dir(path); path = filepath.Dir(path) {
+		if In(filepath.Dir(path)).Exists() {
+			return filepath.Dir(path)
+		}
+	}
+	return ""
+}
+
 // Key names a host in the settings. The inventory file's path is absolute, or empty if there is no file.
 func (p Project) Key(host, inventoryFile string) HostKey {
 	if inventoryFile == "" {
