@@ -90,7 +90,7 @@ test-fast:
 	@testinfra/setup.sh testing
 	for bin in $(CORES); do \
 		PATH="$$bin:$$PATH" ansible --version </dev/null | sed -n 1p && \
-		PATH="$$bin:$$PATH" EETUNE_TEST_FULL=1 $(TEST) -parallel 3 ./testinfra/fast -skip PublicProjects || exit; \
+		PATH="$$bin:$$PATH" EETUNE_TEST_FULL=1 $(TEST) -parallel 3 ./testinfra/fast -skip Public || exit; \
 	done
 	$(if $(DEVSEC)$(KUBESPRAY)$(GEERLINGGUY),testinfra/setup.sh projects && $(FOR_PROJECTS) EETUNE_TEST_FULL=1 $(TEST) ./testinfra/fast -run Public)
 

@@ -49,8 +49,11 @@ func TestAPublicLocalPlayGivesTheSameResults(t *testing.T) {
 	if kubespray == "" {
 		t.Skip("KUBESPRAY names no project's folder")
 	}
+	program, _ := exec.LookPath("ansible-playbook") // site.New says so if there is none
+	if filepath.Dir(program) == "/usr/bin" {
+		t.Skip("the target can be lent only an Ansible that has a folder of its own")
+	}
 	run := func(eetune string) (r publicRuns) {
-		program, _ := exec.LookPath("ansible-playbook") // site.New has found it
 		project, spec := newPublicProject(t), site.PublicTarget
 		spec.Share = []string{kubespray, project.Bin, project.Dir, filepath.Dir(filepath.Dir(program))}
 		spec.Name = "controller"
