@@ -23,7 +23,8 @@ type Proxy struct {
 	open     sync.Map // of net.Conn
 }
 
-func startProxy(address string, port int, roundTrip time.Duration) (*Proxy, error) {
+// startProxy passes connections on to the address behind or, if that is nil, to the one that they came to.
+func startProxy(address string, behind net.IP, port int, roundTrip time.Duration) (*Proxy, error) {
 	listener, err := net.Listen("tcp4", net.JoinHostPort(address, strconv.Itoa(port)))
 	if err != nil {
 		return nil, err
@@ -35,16 +36,19 @@ func startProxy(address string, port int, roundTrip time.Duration) (*Proxy, erro
 			if err != nil {
 				return
 			}
-			go p.serve(client, port+behindProxy)
+			go p.serve(client, net.TCPAddr{IP: behind, Port: port + behindProxy})
 		}
 	}()
 	return p, nil
 }
 
-func (p *Proxy) serve(client net.Conn, port int) {
+func (p *Proxy) serve(client net.Conn, sshd net.TCPAddr) {
 	defer client.Close()
 	time.Sleep(2 * p.oneWay) // TCP's own handshake
-	server, err := net.DialTCP("tcp", nil, &net.TCPAddr{IP: client.LocalAddr().(*net.TCPAddr).IP, Port: port})
+	if sshd.IP == nil {
+		sshd.IP = client.LocalAddr().(*net.TCPAddr).IP
+	}
+	server, err := net.DialTCP("tcp", nil, &sshd)
 	if err != nil {
 		return
 	}

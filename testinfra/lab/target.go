@@ -92,7 +92,8 @@ func (l *Lab) Start(spec Spec) (*Target, error) {
 		spec:   spec,
 		number: n,
 	}
-	if spec.OwnNetwork {
+	hasProxy := spec.Proxy || spec.RoundTrip > 0
+	if spec.OwnNetwork && !hasProxy { // a proxy stays on the controller's side of the link
 		t.Addr = vethAddr(n, 2)
 	}
 	listen, known := t.Addr, t.Addr
@@ -101,8 +102,15 @@ func (l *Lab) Start(spec Spec) (*Target, error) {
 		listen, known = "0.0.0.0", fmt.Sprintf("[127.*]:%d", t.Port)
 	}
 	var err error
-	if spec.Proxy || spec.RoundTrip > 0 {
-		t.Proxy, err = startProxy(listen, t.Port, spec.RoundTrip)
+	var behind net.IP
+	if spec.OwnNetwork {
+		behind = net.ParseIP(vethAddr(n, 2))
+	}
+	if hasProxy {
+		t.Proxy, err = startProxy(listen, behind, t.Port, spec.RoundTrip)
+	}
+	if behind != nil {
+		listen = behind.String()
 	}
 	if err == nil {
 		err = l.prepare(t, listen)
@@ -223,7 +231,7 @@ func (t *Target) connect() error {
 	// The kernel takes a while to remove the link of an earlier boot.
 	_, err := runSh(`ip link delete "$1" 2>/dev/null; ip link add "$1" type veth peer name eth0 netns "$2" && ip addr add "$3" dev "$1" && ip link set "$1" up &&
 		nsenter -t "$2" -n sh -c "ip link set lo up && ip addr add $4 dev eth0 && ip link set eth0 up"`,
-		"lab"+strconv.Itoa(t.number), strconv.Itoa(t.PID()), vethAddr(t.number, 1)+"/30", t.Addr+"/30")
+		"lab"+strconv.Itoa(t.number), strconv.Itoa(t.PID()), vethAddr(t.number, 1)+"/30", vethAddr(t.number, 2)+"/30")
 	return err
 }
 
