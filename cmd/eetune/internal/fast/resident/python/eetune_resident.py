@@ -134,6 +134,8 @@ class Resident(object):
         """Returns why this Python cannot run a module, if it cannot."""
         if sys.platform == "darwin":
             return {"refused": "on macOS, a fork is safe only to start another program"}
+        if not hasattr(time, "tzset"):  # cross-compiling leaves it out
+            return {"refused": "this Python has no time.tzset, so a fork would not see a new time zone"}
         stale = self.watch.changed()
         if stale:
             return {"stale": stale}
