@@ -40,12 +40,15 @@ func relay500(b *bench) {
 	}
 	b.write("hosts", inventory.String())
 	b.play("ping: ", "ping: ", relayPeak)
-	c := b.run("ulimit -n 1024; eetune run --fast -- ansible-playbook site.yml -f 10 || true", false)
-	expect(c, "h499 ")
-	if trouble := regexp.MustCompile(`(?m)^fatal.*|without the fast.*\n.*`).FindAllString(c.output, 5); trouble != nil {
-		must(fmt.Errorf("not every host was held:\n%s", strings.Join(trouble, "\n")))
+	const usualLimit, forks = "ulimit -S -n 1024; ", " -f 10"
+	c := b.run(usualLimit+runFast+forks, true)
+	if trouble := regexp.MustCompile(`without the fast.*\n.*`).FindString(c.output); trouble != "" {
+		must(fmt.Errorf("not every host was held:\n%s", trouble))
 	}
-	ratio("the relay's memory with 500 hosts, at 1024 open files", peaks(c)[0], 300, "MiB", 1)
+	ratio("the relay's memory with 500 hosts", peaks(c)[0], 300, "MiB", 1)
+	b.play("ping: ", "ping: ")
+	ratio("the whole controller's, beside plain Ansible", c.mebibytes, b.run("ansible-playbook site.yml"+forks, true).mebibytes,
+		"MiB", 1.25)
 }
 
 func resident(b *bench) {
