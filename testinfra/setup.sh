@@ -178,7 +178,7 @@ lint) CI=true forge lint golangci-lint 'golangci-lint>=2.11' ruff mypy shellchec
 ansible)
 	debian ansible-core softhsm2
 	for core in 2.16 2.19 2.20; do
-		CI=true forge "ansible-$core" ansible "ansible-core=$core" python=3.12 bcrypt netaddr
+		CI=true forge "ansible-$core" ansible "ansible-core=$core" python=3.12 bcrypt netaddr passlib
 	done
 	CI=true newest
 	;;

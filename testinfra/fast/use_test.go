@@ -176,11 +176,14 @@ func TestALocalTaskHasTheTerminalThatAnsibleGivesIt(t *testing.T) {
 	t.Parallel()
 	p := site.New(t)
 	p.WriteText("-- hosts --\nhere ansible_connection=local")
-	tasks(p, "{shell: 'echo on the terminal >/dev/tty', become: false}")
-	const shared = "export ANSIBLE_WORKER_SESSION_ISOLATION=false; "
-	for _, command := range []string{"ansible-playbook site.yml", "eetune run --fast -- ansible-playbook site.yml"} {
-		if out, _ := p.Sh(0, shared+"script -qec '"+command+"' /dev/null"); !strings.Contains(out, "on the terminal") {
-			t.Errorf("%s:\n%s", command, out)
-		}
+	tasks(p, "{shell: 'echo written $((1 + 1)) >/dev/tty', become: false, ignore_errors: true}")
+	hasTerminal := func(command string) bool {
+		out, _ := p.Sh(0, "export ANSIBLE_WORKER_SESSION_ISOLATION=false; script -qec '"+command+"' /dev/null")
+		return strings.Contains(out, "written 2")
+	}
+	plain, fast := hasTerminal("ansible-playbook site.yml"), hasTerminal("eetune run --fast -- ansible-playbook site.yml")
+	// Core 2.19 took the terminal from its workers, and only later releases have the setting that gives it back.
+	if minor := coreMinor(t); plain != fast || !plain && (minor < 19 || minor > 20) {
+		t.Errorf("the task has a terminal: %t under plain Ansible, and %t under eetune", plain, fast)
 	}
 }
