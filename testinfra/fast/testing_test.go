@@ -26,6 +26,9 @@ func TestResultsAreThoseOfSSHOnDebianTesting(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
+			if name == "passwords" && coreMinor(t) < 22 {
+				t.Skip("over plain ssh, this release of Ansible does not know sudo-rs's prompt")
+			}
 			t.Parallel()
 			archive := txtar.Parse(bytes.ReplaceAll(text, []byte(`Defaults requiretty\n`), nil)) // sudo-rs has no such setting
 			play{archive, lab.Spec{Systemd: true, Testing: true}}.compare(t)
