@@ -86,6 +86,13 @@ func TestReal(t *testing.T) {
 	t.Run("cap_mkdb", func(t *testing.T) { capMkdbAgrees(t, h) })
 	t.Run("refusals", func(t *testing.T) { refusalsHold(t, h) })
 	t.Run("fast connection", func(t *testing.T) { fastConnection(t, h, binary, Python, true) })
+	t.Run("fast connection with Python 3", func(t *testing.T) { // which hands a task its streams over a socket
+		const python3 = "/usr/local/bin/python3"
+		if _, err := h.Try("test -x " + python3); err != nil {
+			t.Skip("the host has no " + python3)
+		}
+		fastConnection(t, h, binary, python3, true)
+	})
 	raiseLimit(t, h, 471_519) // as with 16 GiB
 	for _, s := range scenarios {
 		t.Run(s.name, func(t *testing.T) { s.run(t, newProject(t, h, binary, Python, s.inventory)) })
