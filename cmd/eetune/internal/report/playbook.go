@@ -110,11 +110,12 @@ func (t *Terminal) Profile(p result.Profile, verbose bool) {
 	}
 
 	t.blank()
-	if len(findings) == 0 {
+	switch {
+	case len(findings) == 0:
 		t.say(0, bold, "No cause was found that is worth a cure.")
-	} else if !slices.ContainsFunc(findings, func(f result.PlaybookFinding) bool { return !f.AtMost }) {
+	case !slices.ContainsFunc(findings, func(f result.PlaybookFinding) bool { return !f.AtMost }):
 		t.say(0, bold, "The largest costs, for which no sure cure is known:")
-	} else {
+	default:
 		t.say(0, bold, "What a cure would have saved:")
 	}
 	for _, f := range findings {
