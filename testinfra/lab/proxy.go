@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// behindProxy is added to the port of an sshd that has a proxy in front of it.
+// behindProxy is added to the port of an sshd that shares its address with a proxy.
 const behindProxy = 10000
 
 // A Proxy stands for the network between the controller and a target. It is safe for concurrent use.
@@ -23,8 +23,8 @@ type Proxy struct {
 	open     sync.Map // of net.Conn
 }
 
-// startProxy passes connections on to the address behind or, if that is nil, to the one that they came to.
-func startProxy(address string, behind net.IP, port int, roundTrip time.Duration) (*Proxy, error) {
+// startProxy passes connections on to sshd. If that has no IP, it is the one that they came to.
+func startProxy(address string, port int, sshd net.TCPAddr, roundTrip time.Duration) (*Proxy, error) {
 	listener, err := net.Listen("tcp4", net.JoinHostPort(address, strconv.Itoa(port)))
 	if err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func startProxy(address string, behind net.IP, port int, roundTrip time.Duration
 			if err != nil {
 				return
 			}
-			go p.serve(client, net.TCPAddr{IP: behind, Port: port + behindProxy})
+			go p.serve(client, sshd)
 		}
 	}()
 	return p, nil

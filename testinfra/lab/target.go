@@ -102,18 +102,20 @@ func (l *Lab) Start(spec Spec) (*Target, error) {
 		listen, known = "0.0.0.0", fmt.Sprintf("[127.*]:%d", t.Port)
 	}
 	var err error
-	var behind net.IP
-	if spec.OwnNetwork {
-		behind = net.ParseIP(vethAddr(n, 2))
+	sshd := net.TCPAddr{Port: t.Port}
+	if spec.OwnNetwork { // sshd keeps its usual port, which a role that rewrites sshd_config gives it again
+		sshd.IP = net.ParseIP(vethAddr(n, 2))
+	} else if hasProxy {
+		sshd.Port += behindProxy
 	}
 	if hasProxy {
-		t.Proxy, err = startProxy(listen, behind, t.Port, spec.RoundTrip)
+		t.Proxy, err = startProxy(listen, t.Port, sshd, spec.RoundTrip)
 	}
-	if behind != nil {
-		listen = behind.String()
+	if sshd.IP != nil {
+		listen = sshd.IP.String()
 	}
 	if err == nil {
-		err = l.prepare(t, listen)
+		err = l.prepare(t, net.JoinHostPort(listen, strconv.Itoa(sshd.Port)))
 	}
 	if err == nil {
 		err = t.boot()
@@ -144,11 +146,7 @@ func (l *Lab) prepare(t *Target, listen string) error {
 			return errors.Join(err, pythonErr)
 		}
 	}
-	port := t.Port
-	if t.Proxy != nil {
-		port += behindProxy
-	}
-	config := fmt.Sprintf("HostKey /etc/ssh/lab_host_key\nListenAddress %s\n", net.JoinHostPort(listen, strconv.Itoa(port)))
+	config := fmt.Sprintf("HostKey /etc/ssh/lab_host_key\nListenAddress %s\n", listen)
 	if t.spec.ListenAll {
 		config += "MaxStartups 1000\n" // it stands for many hosts
 	}
