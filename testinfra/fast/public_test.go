@@ -61,7 +61,7 @@ func TestAPublicLocalPlayGivesTheSameResults(t *testing.T) {
 		project.Targets = []*lab.Target{target}
 		target.MustSh(t, "cp -r "+kubespray+" /opt/project; cp -r "+project.Dir+"/callback_plugins /opt/project")
 		for range 2 {
-			r.output += target.MustSh(t, fmt.Sprintf(withoutTimers+
+			r.output += target.MustSh(t, fmt.Sprintf(repeatable+
 				"cd /opt/project; export LC_ALL=C.UTF-8 HOME=/run/home PATH=%s:%s:$PATH; "+
 				"PYTHONDONTWRITEBYTECODE=1 %s contrib/offline/generate_list.sh </dev/null 2>&1", project.Bin, filepath.Dir(program), eetune))
 		}
@@ -101,8 +101,9 @@ func newPublicProject(t *testing.T, specs ...lab.Spec) *site.Project {
 	return project
 }
 
-// withoutTimers turns off the callback that kubespray has print each task's time.
-const withoutTimers = "export ANSIBLE_CALLBACKS_ENABLED=results; "
+// repeatable turns off the callback that kubespray has print each task's time.
+// It also fixes the order of Python's sets, which filters such as difference pass on to a loop.
+const repeatable = "export ANSIBLE_CALLBACKS_ENABLED=results PYTHONHASHSEED=1; "
 
 // runOverSSH has one fork, so that the hosts' results come in one order.
 func runOverSSH(t *testing.T, public site.Public, eetune string) (r publicRuns) {
@@ -111,7 +112,7 @@ func runOverSSH(t *testing.T, public site.Public, eetune string) (r publicRuns) 
 	// The first login with a terminal makes files in /var/log, whose size a role looks at. With pipelining there is none either.
 	project.Sh(0, "for host in $(cat hosts); do ssh -tt $host true; done")
 	for range 2 {
-		stdout, said := project.Sh(0, public.Exports()+withoutTimers+eetune+"ansible-playbook site.yml --forks 1 "+public.Flags)
+		stdout, said := project.Sh(0, public.Exports()+repeatable+eetune+"ansible-playbook site.yml --forks 1 "+public.Flags)
 		if r.output += stdout; strings.Contains(said, "eetune:") {
 			t.Errorf("something fell back:\n%s", said)
 		}
