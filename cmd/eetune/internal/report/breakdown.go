@@ -195,8 +195,12 @@ func skippedWords(r *play.Recording) string {
 	case tasks == 0:
 		return fmt.Sprintf("Hosts skipped %s of tasks that other hosts ran.", others)
 	default:
-		text := fmt.Sprintf("Every host skipped %d of the %s, which took %s, or %.0f%% of the run.",
-			tasks, english.Plural(len(r.Tasks), "task", ""), took, float64(100*took/max(r.Wall, 1)))
+		share := "less than 1%"
+		if percent := float64(100 * took / max(r.Wall, 1)); percent >= 1 {
+			share = fmt.Sprintf("%.0f%%", percent)
+		}
+		text := fmt.Sprintf("Every host skipped %d of the %s, which took %s, or %s of the run.",
+			tasks, english.Plural(len(r.Tasks), "task", ""), took, share)
 		if otherRuns > 0 {
 			text += fmt.Sprintf(" Some hosts also skipped %s of other tasks.", others)
 		}

@@ -44,6 +44,9 @@ func headline(r *play.Recording) string {
 	if r.Controller.CheckMode {
 		text += ", under --check"
 	}
+	if r.WasFast() { // after `eetune enable`, nothing in the command says so
+		text += ", over the fast connection"
+	}
 	if r.Damaged > 0 {
 		text += fmt.Sprintf(", but the recording is damaged in %s, and may lack tasks", english.Plural(r.Damaged, "place", ""))
 	}

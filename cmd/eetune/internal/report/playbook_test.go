@@ -42,3 +42,19 @@ func TestARecordingWithoutADivisionHasNoSuchTable(t *testing.T) {
 		t.Error(&text)
 	}
 }
+
+func TestTheHeadlineNamesTheFastConnection(t *testing.T) {
+	r := recordingOf(t, madeup.Run{Hosts: 1, Tasks: 3, Forks: 1})
+	for _, fast := range []bool{false, true} {
+		if r.Controller.Fast = fast; strings.Contains(headline(r), "over the fast connection") != fast {
+			t.Errorf("with fast %t, the headline is %q", fast, headline(r))
+		}
+	}
+}
+
+func TestSkippedTasksThatTookLittleAreNotZeroPercent(t *testing.T) {
+	r := recordingOf(t, hardening(2, 70))
+	if r.Wall *= 100; !strings.Contains(skippedWords(r), "or less than 1% of the run") {
+		t.Error(skippedWords(r))
+	}
+}

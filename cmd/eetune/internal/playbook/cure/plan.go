@@ -180,13 +180,24 @@ func (t *trials) planOf(candidates ...*candidate) *result.Cured {
 	return &plan
 }
 
-func (t *trials) trialNotes(candidates []*candidate) []string {
-	var took play.Millis
-	for _, c := range candidates {
-		took += usualRuns*medianWall(t.latest()) - verdict.MinRuns*c.predicted
+// expectedTrials is what the trials take if each cure saves what is predicted, so that the next is tried on a faster playbook.
+func expectedTrials(wall play.Millis, candidates []*candidate) (runs int, took play.Millis) {
+	left := wall
+	for i, c := range candidates {
+		with := left * (1 - min(c.predicted/max(wall, 1), 1))
+		runs, took = runs+verdict.MinRuns, took+verdict.MinRuns*with
+		if halved := i == 0 && 2*with <= wall; !halved {
+			runs, took = runs+1, took+left
+		}
+		left = with
 	}
+	return runs, took
+}
+
+func (t *trials) trialNotes(candidates []*candidate) []string {
+	runs, took := expectedTrials(medianWall(t.latest()), candidates)
 	notes := []string{fmt.Sprintf("That takes about %d runs and %s, and up to %d runs if the times are unsteady.",
-		usualRuns*len(candidates), roughly(took), mostRuns*len(candidates))}
+		runs, roughly(took), mostRuns*len(candidates))}
 	if len(candidates) > 1 {
 		notes = append(notes, "The savings may overlap. The largest is tried first, "+
 			"and the others only if enough is left for them.")

@@ -10,11 +10,8 @@ import (
 	"github.com/eetune/eetune/cmd/eetune/internal/report/result"
 )
 
-// How many runs one cure takes. There is always one without it already.
-const (
-	usualRuns = 2*verdict.MinRuns - 1
-	mostRuns  = 2 * verdict.MaxRuns
-)
+// mostRuns is how many runs one cure can take.
+const mostRuns = 2 * verdict.MaxRuns
 
 // A proof is what the trials of one cure have shown.
 type proof struct {
