@@ -73,9 +73,14 @@ func (s *site) compare(t *testing.T, routes []route, env []string) {
 	const reached = "echo {{ inventory_hostname }} reached $(id -un)"
 	played, complaints, ansibleLog := run("ansible", "all", "-m", "raw", "-a", reached)
 	report, messages, eetuneLog := run("eetune", "facts", "--format", "json", "-vv")
-	fast, fastMessages, fastLog := run("eetune", "run", "--fast", "--", "ansible", "all", "-m", "shell", "-a", reached, "-e",
-		"ansible_python_interpreter=/usr/bin/python3")
+	// A module needs more than a login, such as a remote_tmp that its user can write, so raw is no measure for it.
+	module := []string{"all", "-m", "shell", "-a", reached, "-e", "ansible_python_interpreter=/usr/bin/python3"}
+	fast, fastMessages, fastLog := run("eetune", slices.Concat([]string{"run", "--fast", "--", "ansible"}, module)...)
 	t.Log(fastMessages)
+	plain, _, _ := run("ansible", module...)
+	if userIn(plain, "plain") == nobody && userIn(played, "plain") != nobody {
+		t.Fatalf("the module failed on the simplest route, so it shows nothing:\n%s", plain)
+	}
 	if hosts := gjson.Get(report, "hosts").Array(); len(hosts) != len(routes) {
 		t.Fatalf("eetune reported on %d of %d hosts:\n%s%s", len(hosts), len(routes), report, messages)
 	}
@@ -87,8 +92,8 @@ func (s *site) compare(t *testing.T, routes []route, env []string) {
 		t.Run(r.name, func(t *testing.T) {
 			host := gjson.Get(report, fmt.Sprintf("hosts.#(name==%q)", r.name))
 			ours, theirs := cmp.Or(host.Get("facts.user").String(), nobody), userIn(played, r.name)
-			if got := userIn(fast, r.name); got != theirs && !r.ansibleMayFail {
-				t.Errorf("Ansible reached %s, and over the fast connection %s:\n%s", theirs, got,
+			if got, want := userIn(fast, r.name), userIn(plain, r.name); got != want && !r.ansibleMayFail {
+				t.Errorf("Ansible's module reached %s, and over the fast connection %s:\n%s", want, got,
 					regexp.MustCompile(`(?m)^`+r.name+` \|(.*\n){1,7}`).FindString(fast))
 			}
 			if want := cmp.Or(r.reaches, r.name); ours != theirs && !r.ansibleMayFail || ours != want && want != whoever {
