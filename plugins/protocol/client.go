@@ -43,7 +43,7 @@ func (c *Client) Describe(ctx context.Context) (Description, error) {
 	})
 	out, err := c.rpc.Describe(ctx, &pb.DescribeRequest{TargetsBroker: id})
 	if err != nil {
-		return Description{}, reword(err)
+		return Description{}, reword(ctx, err)
 	}
 	d, err := convert[Description](out)
 	if err != nil {
@@ -134,7 +134,7 @@ func (c *Client) call(ctx context.Context, m method, q request) (reply, error) {
 	}
 	out, err := m(ctx, in, grpc.MaxCallRecvMsgSize(maxMessage))
 	if err != nil {
-		return reply{}, reword(err)
+		return reply{}, reword(ctx, err)
 	}
 	r, err := convert[reply](out)
 	if err != nil {
@@ -146,13 +146,13 @@ func (c *Client) call(ctx context.Context, m method, q request) (reply, error) {
 	return *r, nil
 }
 
-func reword(err error) error {
-	switch s := status.Convert(err); s.Code() {
-	case codes.Unknown:
+func reword(ctx context.Context, err error) error {
+	switch s := status.Convert(err); {
+	case s.Code() == codes.Unknown:
 		return errors.New(s.Message())
-	case codes.Canceled:
-		return context.Canceled
-	case codes.DeadlineExceeded:
+	case s.Code() == codes.Canceled && ctx.Err() != nil: // gRPC also says this of a connection that was closed
+		return ctx.Err()
+	case s.Code() == codes.DeadlineExceeded:
 		return context.DeadlineExceeded
 	default:
 		return fmt.Errorf("%w: %s", ErrBroken, s.Message())

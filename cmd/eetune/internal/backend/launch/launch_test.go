@@ -2,6 +2,7 @@ package launch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -115,6 +116,28 @@ func TestOnlyTheHostAtFaultFails(t *testing.T) {
 	_, err = p.Diagnose(t.Context(), plugins.Subject{Name: "hang"})
 	if expectError(t, err, "did not answer within the plugin timeout"); p.process != nil {
 		t.Errorf("process %d is left", hung)
+	}
+}
+
+func TestACallOnAProcessThatWasEndedForAnotherHostIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	p, err := find(t, Finder{Timeout: time.Minute}, nil).Ready("unruly")
+	if err != nil {
+		t.Fatal(err)
+	}
+	process, err := p.running()
+	if err != nil {
+		t.Fatal(err)
+	}
+	process.kill()
+	if findings, err := p.Diagnose(t.Context(), plugins.Subject{Name: "a"}); err != nil || len(findings) != 1 {
+		t.Errorf("got %v and %v, want one finding", findings, err)
+	}
+
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	if _, err := p.Diagnose(stopped, plugins.Subject{Name: "a"}); !errors.Is(err, context.Canceled) {
+		t.Errorf("a call of a stopped run ended with %v", err)
 	}
 }
 
