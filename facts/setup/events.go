@@ -21,7 +21,7 @@ type summary struct {
 // event is a line of probe.py's log.
 type event struct {
 	Event, Kind, Name, Detail  string
-	ID                         int
+	ID, Thread                 int
 	At, Began                  seconds
 	Python, Executable, Stdlib string
 	Nofile                     int64
@@ -48,6 +48,7 @@ func buildProfile(run summary, log []byte) *Profile {
 	}
 	var (
 		open       = map[int]*span{}
+		worksFor   = map[int]*span{} // each thread's collector
 		collectors []*span
 		started    = run.Ended
 		extra      seconds // the probe's own work after the module
@@ -71,10 +72,14 @@ func buildProfile(run summary, log []byte) *Profile {
 			s = &span{kind: e.Kind, name: e.Name, detail: e.Detail, began: e.At}
 			open[e.ID] = s
 			if e.Kind == collectorKind {
-				collectors = append(collectors, s)
+				collectors, worksFor[e.Thread] = append(collectors, s), s
 			} else if n := len(collectors); n > 0 {
-				// Collectors run in turn, so a call from any thread belongs to the latest.
-				collectors[n-1].calls = append(collectors[n-1].calls, s)
+				// Collectors run in turn, so a new thread works for the latest. It goes on after
+				// the gather timeout has ended that collector, but then nobody waits for it.
+				latest := collectors[n-1]
+				if worksFor[e.Thread] = cmp.Or(worksFor[e.Thread], latest); worksFor[e.Thread] == latest {
+					latest.calls = append(latest.calls, s)
+				}
 			}
 		case e.Event == "spawned" && s != nil:
 			s.spawned = e.At

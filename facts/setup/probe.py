@@ -30,6 +30,7 @@ STDLIB = os.path.dirname(os.__file__)
 LOG = os.open(os.path.join(FOLDER, "events"), os.O_WRONLY | os.O_APPEND)
 fcntl.fcntl(LOG, fcntl.F_SETFD, fcntl.FD_CLOEXEC)
 ids = itertools.count(1)
+this_thread = threading.local()
 
 
 def log(event, **fields):
@@ -46,7 +47,8 @@ def text(value):
 def begin(kind, name, detail=""):
     # type: (str, Any, Any) -> int
     span = next(ids)
-    log("begin", id=span, kind=kind, name=text(name), detail=text(detail))
+    thread = vars(this_thread).setdefault("first_span", span)  # the system's own thread ids are used again
+    log("begin", id=span, thread=thread, kind=kind, name=text(name), detail=text(detail))
     return span
 
 

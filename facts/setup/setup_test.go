@@ -66,6 +66,28 @@ func TestThousandsOfCallsStayBoundedAndWithinTheirCollector(t *testing.T) {
 	}
 }
 
+func TestThreadsThatOutlastTheirCollectorAreNotChargedToTheNext(t *testing.T) {
+	p := buildProfile(summary{Began: 100, Ended: 112}, []byte(`{"event":"started","at":100}
+{"event":"begin","id":1,"thread":1,"at":100,"kind":"collector","name":"hardware"}
+{"event":"begin","id":2,"thread":2,"at":101,"kind":"command","name":"udevadm"}
+{"event":"end","id":1,"at":110}
+{"event":"begin","id":3,"thread":1,"at":110,"kind":"collector","name":"network"}
+{"event":"begin","id":4,"thread":2,"at":110.1,"kind":"command","name":"udevadm"}
+{"event":"begin","id":5,"thread":1,"at":110.2,"kind":"command","name":"ip"}
+{"event":"begin","id":6,"thread":6,"at":110.3,"kind":"command","name":"ethtool"}
+{"event":"end","id":3,"at":111}
+`))
+	var got []string
+	for _, c := range p.Collectors {
+		for _, step := range c.Steps {
+			got = append(got, fmt.Sprint(c.Name, " ", step.Name, " ", step.Count))
+		}
+	}
+	if want := "hardware udevadm 1, network ip 1, network ethtool 1"; strings.Join(got, ", ") != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func decode(t *testing.T, text string) (f Facts) {
 	if err := json.Unmarshal([]byte(text), &f); err != nil {
 		t.Fatal(err)
