@@ -136,7 +136,7 @@ test-selinux:
 
 test-freebsd:
 	@test -n "$$EETUNE_TEST_FREEBSD" || { echo 'set EETUNE_TEST_FREEBSD to a disposable FreeBSD host that accepts root by key'; exit 1; }
-	$(TEST) -v ./testinfra/freebsd -run Real
+	$(TEST) -timeout 120m -v ./testinfra/freebsd -run Real
 
 test-kubernetes:
 	@testinfra/kubernetes/setup.sh
