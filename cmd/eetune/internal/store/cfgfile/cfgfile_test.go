@@ -99,7 +99,8 @@ for old, new in json.load(sys.stdin):
 func TestOnlyTheSettingChangesAndUndoRestoresEveryByte(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	lines := []string{"[ssh_connection]", "[defaults]", "[other] ; x", "", "  ", "# forks = 1", "; x", "forks=5", "FORKS : 7 ; x",
-		"ssh_args = -4", `ssh_args = "-4"`, "ssh_args = '-4", " -q'", `ssh_args = ""`, "ssh_args=", "a = b;c", " more", "\tk = é"}
+		"ssh_args = -4", `ssh_args = "-4"`, "ssh_args = '-4", " -q'", `ssh_args = ""`, "ssh_args=", "a = b;c", " more", "\tk = é",
+		"\x1cpython = space", "\x1f"}
 	var pairs [][2]string
 	for len(pairs) < 3000 {
 		chosen := []string{lines[random.IntN(3)]}
@@ -121,6 +122,7 @@ func TestOnlyTheSettingChangesAndUndoRestoresEveryByte(t *testing.T) {
 
 func FuzzSetAndUndo(f *testing.F) {
 	f.Add("[defaults]\r\nforks: 5 ; x\r\n[ssh_connection]\r\nssh_args = a\r\n  b")
+	f.Add("[defaults]\n\x1c0=") // only Python takes this indent for a space
 	f.Fuzz(func(t *testing.T, old string) {
 		if !strings.Contains(old, "eetune") { // a copy of eetune's own comment may go in its place
 			roundTrip(t, old)

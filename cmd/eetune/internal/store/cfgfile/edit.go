@@ -172,7 +172,7 @@ func Undo(text string, e Edit) (string, error) {
 		delete(want, name)
 		// A remark that someone has put behind the value stays.
 		line := f.lines[o.first]
-		if f.lines[o.first] = ""; strings.TrimSpace(line[o.last().to:]) != "" {
+		if f.lines[o.first] = ""; trim(line[o.last().to:]) != "" {
 			f.lines[o.first] = indentOf(line) + strings.TrimLeftFunc(line[o.last().to:], isSpace)
 		}
 	case o != nil && e.Value != "" && want[name] == e.Value:
@@ -186,7 +186,7 @@ func Undo(text string, e Edit) (string, error) {
 		}
 		want[name] = rest.values()[name]
 	}
-	if i := slices.IndexFunc(f.lines, func(line string) bool { return strings.TrimSpace(line) == "# "+e.Comment }); i >= 0 &&
+	if i := slices.IndexFunc(f.lines, func(line string) bool { return trim(line) == "# "+e.Comment }); i >= 0 &&
 		e.Comment != "" {
 		f.lines[i] = ""
 	}
@@ -199,7 +199,7 @@ func Undo(text string, e Edit) (string, error) {
 // removeIfEmpty removes a section that holds nothing, not even a comment, with the blank line that add put before it.
 func (f *file) removeIfEmpty(section string) {
 	header, found := f.headers[section]
-	if !found || strings.TrimSpace(f.lines[header]) != "["+section+"]" {
+	if !found || trim(f.lines[header]) != "["+section+"]" {
 		return
 	}
 	end := len(f.lines)
@@ -208,12 +208,12 @@ func (f *file) removeIfEmpty(section string) {
 			end = min(end, other)
 		}
 	}
-	if strings.TrimSpace(strings.Join(f.lines[header+1:end], "")) != "" {
+	if trim(strings.Join(f.lines[header+1:end], "")) != "" {
 		return
 	}
-	if f.lines[header] = ""; header > 0 && strings.TrimSpace(f.lines[header-1]) == "" {
+	if f.lines[header] = ""; header > 0 && trim(f.lines[header-1]) == "" {
 		f.lines[header-1] = ""
-	} else if header == 0 && end < len(f.lines) && strings.TrimSpace(f.lines[end-1]) == "" {
+	} else if header == 0 && end < len(f.lines) && trim(f.lines[end-1]) == "" {
 		f.lines[end-1] = "" // the next section has become the first
 	}
 }

@@ -35,6 +35,8 @@ func (o *option) last() span { return o.value[len(o.value)-1] }
 // isSpace is Python's, which has four more characters than Go's.
 func isSpace(r rune) bool { return unicode.IsSpace(r) || 0x1c <= r && r <= 0x1f }
 
+func trim(text string) string { return strings.TrimFunc(text, isSpace) }
+
 // content returns where a line's text lies, less its comment and the space around it.
 func content(line string) (from, to int) {
 	from = len(line) - len(strings.TrimLeftFunc(line, isSpace))
