@@ -108,7 +108,8 @@ test-install:
 test-profile:
 	@testinfra/setup.sh test
 	@testinfra/setup.sh roles
-	EETUNE_TEST_FULL=1 $(TEST) -v ./testinfra/profile
+	EETUNE_TEST_FULL=1 $(TEST) -v ./testinfra/profile -skip PublicProjects
+	$(if $(DEVSEC)$(KUBESPRAY)$(GEERLINGGUY),testinfra/setup.sh projects && $(FOR_PROJECTS) EETUNE_TEST_FULL=1 $(TEST) -v ./testinfra/profile -run PublicProjects)
 
 test-logins:
 	@testinfra/setup.sh test
@@ -165,7 +166,8 @@ bench-projects:
 
 bench-profile:
 	@testinfra/setup.sh test
-	$(TEST) -run '^$$' -bench . -benchtime 5x ./testinfra/profile
+	$(TEST) -run '^$$' -bench 'Recording$$|Explaining' -benchtime 5x ./testinfra/profile
+	$(if $(DEVSEC)$(KUBESPRAY)$(GEERLINGGUY),testinfra/setup.sh projects && $(FOR_PROJECTS) $(TEST) -run '^$$' -bench PublicProjects -benchtime 2x ./testinfra/profile)
 
 bench-kubernetes:
 	@testinfra/kubernetes/setup.sh
