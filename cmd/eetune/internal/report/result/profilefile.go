@@ -17,7 +17,8 @@ import (
 	"github.com/eetune/eetune/facts/play"
 )
 
-const maxFileSize = 512 << 20
+// maxFileSize leaves room for the events of play.MaxRuns runs, which take up to about a kibibyte each.
+const maxFileSize = 2 << 30
 
 var profileStart = regexp.MustCompile(`"command":\s*"` + ProfileCommand + `"|^\{\s*"(playbook|findings)":`)
 
@@ -53,8 +54,8 @@ func ReadProfile(path string) (profile Profile, err error) {
 	}
 	defer file.Close()
 	if info, err := file.Stat(); err == nil && info.Size() > maxFileSize {
-		return profile, fmt.Errorf("%s is above the size limit of %d MiB for a recording; record fewer hosts, with --limit", path,
-			maxFileSize>>20)
+		return profile, fmt.Errorf("%s is above the size limit of %d GiB for a recording; record fewer hosts, with --limit", path,
+			maxFileSize>>30)
 	}
 	if start, _ := reader.Peek(100); play.AreEvents(start) {
 		profile.Playbook, err = play.ReadEvents(reader)

@@ -2,6 +2,7 @@ package result
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -49,5 +50,26 @@ func TestAFileIsReadAsFarAsItGoes(t *testing.T) {
 		if _, err := read(text); err == nil || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestTheSizeLimitLeavesRoomForTheMostRuns(t *testing.T) {
+	var events bytes.Buffer
+	run := madeup.Run{Hosts: 100, Tasks: 10, Forks: 50}
+	if err := run.Write(&events); err != nil {
+		t.Fatal(err)
+	}
+	if size := int64(events.Len()/(run.Hosts*run.Tasks)) * play.MaxRuns; size > maxFileSize {
+		t.Errorf("the events of %d runs take %d MiB, and would be refused", play.MaxRuns, size>>20)
+	}
+}
+
+func TestAFileAboveTheSizeLimitIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "events")
+	if err := errors.Join(os.WriteFile(path, []byte(`{"event":`), 0o644), os.Truncate(path, maxFileSize+1)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := ReadProfile(path); err == nil || !strings.Contains(err.Error(), "above the size limit of 2 GiB") {
+		t.Errorf("got %v", err)
 	}
 }
