@@ -32,6 +32,7 @@ func (p *project) keepRecording(name string) {
 //	before SCRIPT     run in the project first
 //	want CAUSE WHERE  a finding that must come before all others
 //	cure SCRIPT       takes the advice
+//	between SCRIPT    run between the two runs with the cure
 //	quick             it is cheap enough for every run of the tests
 //
 // The long form also cures it, and holds the saving against the prediction.
@@ -66,12 +67,12 @@ func TestPlantedCauses(t *testing.T) {
 				p.keepRecording(name)
 				return
 			}
-			p.expectCauses(lines["want"], strings.Join(lines["cure"], "\n"))
+			p.expectCauses(lines["want"], strings.Join(lines["cure"], "\n"), strings.Join(lines["between"], "\n"))
 		})
 	}
 }
 
-func (p *project) expectCauses(want []string, cure string) {
+func (p *project) expectCauses(want []string, cure, between string) {
 	if full() {
 		p.Sh(0, "ansible-playbook site.yml") // so that both sides find the work done, and ssh logged in
 	}
@@ -98,7 +99,9 @@ func (p *project) expectCauses(want []string, cure string) {
 	}
 	before := recording.Get("playbook.wall_ms").Float()
 	p.Sh(0, cure)
-	after := min(p.wall(), p.wall()) // the first may have to make the cure's changes
+	first := p.wall()
+	p.Sh(0, between)
+	after := min(first, p.wall()) // the first may have to make the cure's changes
 	p.Logf("predicted %.0f ms, saved %.0f ms of %.0f: %+.0f%%", predicted, before-after, before, 100*((before-after)/predicted-1))
 	if saved := before - after; saved < 0.75*predicted || saved > 1.25*predicted {
 		p.Errorf("the saving is not within a quarter of the prediction\n%s", said)
