@@ -66,7 +66,8 @@ func (p play) output(t *testing.T, command string) (lines []string, forks int) {
 	if !p.has("[five forks]") {
 		command += " --forks 1"
 	}
-	stdout, stderr := project.Sh(0, "timeout 100 "+command+" --vault-password-file vault\n"+p.file("after.sh"))
+	// Core 2.19.3 outlives SIGTERM, and now and then hangs by itself with a KeyError in its results thread (ansible/ansible#86027).
+	stdout, stderr := project.Sh(0, "timeout -k 5 100 "+command+" --vault-password-file vault\n"+p.file("after.sh"))
 	// Ansible wraps a warning at a width that the length of a path decides.
 	stderr = strings.Join(strings.Fields(stderr), "")
 	paths := regexp.MustCompile(`/tmp/[\w.-]+(/\d{3}\b)?|"(start|end|delta)": "[^"]*"|WorkerProcess.*?errantly`)
