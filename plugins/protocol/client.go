@@ -35,13 +35,7 @@ type Client struct {
 
 // Describe opens the way back to the controller, and asks what the backend is.
 func (c *Client) Describe(ctx context.Context) (Description, error) {
-	id := c.broker.NextId()
-	go c.broker.AcceptAndServe(id, func(options []grpc.ServerOption) *grpc.Server {
-		s := NewServer(options)
-		pb.RegisterTargetsServer(s, &c.lender)
-		return s
-	})
-	out, err := c.rpc.Describe(ctx, &pb.DescribeRequest{TargetsBroker: id})
+	out, err := c.rpc.Describe(ctx, &pb.DescribeRequest{TargetsBroker: c.serveTargets()})
 	if err != nil {
 		return Description{}, reword(ctx, err)
 	}
@@ -50,6 +44,24 @@ func (c *Client) Describe(ctx context.Context) (Description, error) {
 		return Description{}, err
 	}
 	return *d, nil
+}
+
+// serveTargets returns the broker id of the Targets service, but only once the service listens.
+// go-plugin refuses a plugin that dials sooner, and gRPC then fails its calls for a second.
+func (c *Client) serveTargets() uint32 {
+	id := c.broker.NextId()
+	waiting, stopWaiting := context.WithCancel(context.Background())
+	go func() {
+		defer stopWaiting() // if it could not listen
+		c.broker.AcceptAndServe(id, func(options []grpc.ServerOption) *grpc.Server {
+			stopWaiting()
+			s := NewServer(options)
+			pb.RegisterTargetsServer(s, &c.lender)
+			return s
+		})
+	}()
+	<-waiting.Done()
+	return id
 }
 
 // Diagnose implements [plugins.Diagnoser].
